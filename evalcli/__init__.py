@@ -1,0 +1,1 @@
+"""Evaluate models from saved predictions."""

@@ -1,0 +1,1 @@
+"""Flags and YAML jobs in, exit codes out."""

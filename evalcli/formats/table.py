@@ -1,0 +1,106 @@
+"""What every readable format offers: named columns, read as a stream of row ranges."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from evalcli.columns import Columns, concat, row_count, take
+from evalcli.ragged import Array
+
+Kind: TypeAlias = Literal["bool", "int", "float", "text", "bytes", "other"]
+
+ARRAY = "array"  # the only column of a bare array
+FILE = "<file>"  # on request from any table: each row's file, relative to its folder, without the ending
+ROWS = "<rows>"  # on request from any table: whole rows with their own types, for writers to expand
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column. Struct fields are columns of their own, with dotted names (`objects.bbox`)."""
+
+    name: str
+    kind: Kind  # of the innermost values
+    shape: tuple[int | None, ...] = ()  # of one row; None for a list, whose length can vary
+    class_names: tuple[str, ...] | None = None  # where the file stores them
+    is_index: bool = False  # a data frame's index, not data
+
+
+def host_bytes(size: int) -> Array:
+    return np.empty(size, np.uint8)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to cut a table into pieces."""
+
+    bytes: int = 1 << 22  # decoded, per piece; a piece holds at least one row
+    rows: int | None = None  # at most this many
+    allocate: Callable[[int], Array] = host_bytes  # a GPU back end hands out pinned memory
+
+    def rows_of(self, row_bytes: float) -> int:
+        fit = max(1, int(self.bytes // max(row_bytes, 1)))
+        return min(fit, self.rows or fit)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows, perhaps not yet read. `read(start, stop)` may run on any thread, many times."""
+
+    rows: int
+    nbytes: int  # about what reading it all will hold
+    read: Callable[[int, int], Columns]
+
+    @classmethod
+    def of(cls, columns: Columns) -> "Piece":
+        """Rows that are already in memory."""
+        size = sum(column.nbytes for column in columns.values())
+        return cls(row_count(columns), size, lambda start, stop: take(columns, slice(start, stop)))
+
+    def load(self) -> Columns:
+        return self.read(0, self.rows)
+
+    def cut(self, start: int, stop: int) -> "Piece":
+        size = self.nbytes * (stop - start) // max(self.rows, 1)
+        return Piece(stop - start, size, lambda a, b: self.read(start + a, start + b))
+
+
+class Table(ABC):
+    """A file, a folder of files or arrays in memory. It keeps no file open, and can be pickled.
+
+    Columns arrive as NumPy arrays in native byte order and C order where the shape is fixed by the
+    format, as `Ragged` for lists, as `Strings` for text and as `Ragged` uint8 for bytes. Decimals and
+    numbers with nulls become float64 with NaN, bfloat16 becomes float32, and categoricals their values.
+    Whatever is wrong with a file is raised as an `InputError` that names it.
+    """
+
+    name: str  # as the user gave it
+    fields: dict[str, Field]  # in file order
+    rows: int | None  # None where counting takes a pass over the data
+    files: Sequence[str] = ()
+
+    @abstractmethod
+    def pieces(
+        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+    ) -> Iterator[Piece]:
+        """Rows `start` to `stop`, in order, with no empty piece.
+
+        The iterator runs on one thread and the pieces are read on many, so whatever can wait for
+        `Piece.read` should.
+        """
+
+    def locate(self, row: int) -> str:
+        """The file and the row (from 0) or line (from 1), for a message."""
+        return f"{self.name}, row {row}"
+
+    def count_rows(self) -> int:
+        if self.rows is None:
+            self.rows = sum(piece.rows for piece in self.pieces(list(self.fields)[:1], Plan()))
+        return self.rows
+
+    def read(self, columns: Sequence[str], stop: int | None = None) -> Columns:
+        """Whole columns, or their first rows, in memory. Empty if the table has no rows."""
+        parts = [piece.load() for piece in self.pieces(columns, Plan(rows=stop), 0, stop)]
+        return concat(parts) if parts else {}

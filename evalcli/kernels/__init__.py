@@ -1,0 +1,42 @@
+"""Arrays in, arrays out. The four operators have three back ends, which agree to the bit."""
+
+import os
+from functools import cache
+
+from evalcli.errors import InputError
+from evalcli.kernels.backend import Backend
+
+
+@cache
+def select(device: str = "cpu") -> Backend:
+    """The back end for `cpu`, `cuda`, `cuda:N` or `auto`."""
+    if device == "cpu":
+        return _cpu()
+    kind, colon, index = device.partition(":")
+    if device != "auto" and not (kind == "cuda" and (not colon or index.isdecimal())):
+        raise InputError(f"--device is {device!r}; expected cpu, cuda, cuda:N or auto.")
+    from evalcli.kernels.cuda import open_device
+
+    try:
+        return open_device(int(index or 0))
+    except InputError:
+        if device == "auto":
+            return _cpu()
+        raise
+
+
+def native_allowed() -> bool:
+    return os.environ.get("EVALCLI_NATIVE") != "0"
+
+
+def _cpu() -> Backend:
+    if native_allowed():
+        try:
+            from evalcli.kernels.native import NativeBackend
+        except ImportError:  # installed without a compiler
+            pass
+        else:
+            return NativeBackend()
+    from evalcli.kernels.numpy import NumpyBackend
+
+    return NumpyBackend()

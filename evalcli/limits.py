@@ -1,0 +1,17 @@
+"""Sizes beyond which input is refused before memory is allocated for it. docs/formats.md lists them."""
+
+from evalcli.errors import InputError
+
+CLASSES = 1 << 21
+TAGS = 1 << 13
+PIXELS_PER_IMAGE = 1 << 30
+HEADER_BYTES = 1 << 20
+JSON_BYTES = 1 << 33
+YAML_BYTES = 1 << 22
+YAML_NODES = 200_000  # with aliases expanded
+NESTING = 64
+
+
+def check(count: int, limit: int, what: str, where: object) -> None:
+    if count > limit:
+        raise InputError(f"{where}: {count:,} {what}; the limit is {limit:,}.")

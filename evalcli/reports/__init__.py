@@ -1,0 +1,1 @@
+"""Results as tables, JSON, Markdown, JUnit, CSV and HTML; gates."""

@@ -1,0 +1,110 @@
+"""What a run found. Its JSON form is a contract: keys may be added, never renamed or removed."""
+
+from typing import Any, TypeAlias
+
+import msgspec
+from msgspec import Struct, field
+
+SCHEMA_VERSION = 1
+
+Row: TypeAlias = dict[str, Any]
+Metrics: TypeAlias = dict[str, float | None]  # None where undefined
+
+
+class Interval(Struct):
+    low: float | None
+    high: float | None
+    level: float
+    method: str  # "wilson" or "bootstrap"
+
+
+class Slice(Struct):
+    """The samples for which `column` holds `value`."""
+
+    column: str
+    value: str
+    metrics: Metrics
+    counts: dict[str, int]
+    per_class: list[Row] = []
+    intervals: dict[str, Interval] = {}
+
+
+class Gate(Struct):
+    name: str  # such as top1, iou[person] or top1@site:night, with wildcards expanded
+    kind: str  # "min", "max", "max_drop" or "not_worse"
+    limit: float
+    value: float | None
+    passed: bool
+    baseline: float | None = None
+
+
+class Headline(Struct):
+    """The figures that reports lead with, so that they need not know the task."""
+
+    metric: str = ""
+    per_class: str = ""  # the key by which classes are ranked, worst (lowest) first
+
+
+class Input(Struct):
+    path: str
+    columns: dict[str, str] = {}  # role -> the column chosen for it
+
+
+class Run(Struct):
+    """How the result was made. Nothing here can change the figures."""
+
+    version: str = ""
+    backend: str = ""
+    seconds: float = 0.0
+    workers: int = 0
+    inputs: list[Input] = []
+
+
+class Result(Struct, kw_only=True):
+    """Figures at full precision.
+
+    `per_class` rows start with `id` and `name`. Reports draw any entry of `tables` as a table, and two
+    shapes as charts: `confusions` (rows of label, prediction and count, the first two as class ids,
+    with label_name and prediction_name) and `pr_curves` (rows of id, name, and equally long lists
+    recall and precision).
+    """
+
+    schema_version: int = SCHEMA_VERSION
+    command: str = ""
+    metrics: Metrics = {}
+    counts: dict[str, int] = {}
+    per_class: list[Row] = []
+    tables: dict[str, list[Row]] = {}
+    slices: list[Slice] = []
+    intervals: dict[str, Interval] = {}
+    gates: list[Gate] = []
+    warnings: list[str] = []
+    settings: dict[str, Any] = {}
+    fingerprint: str | None = None  # of the labels, whatever their format and row order
+    headline: Headline = field(default_factory=Headline)
+    run: Run = field(default_factory=Run)
+
+    @property
+    def passed(self) -> bool:
+        return all(gate.passed for gate in self.gates)
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = msgspec.to_builtins(self)
+        return document
+
+
+class JobResult(Struct, kw_only=True):
+    """One job of a YAML run: its result, or the error that stopped it."""
+
+    name: str
+    command: str
+    exit_code: int
+    result: Result | None = None
+    error: str | None = None
+
+
+class RunResult(Struct, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    command: str = "run"
+    exit_code: int = 0
+    jobs: list[JobResult] = []
