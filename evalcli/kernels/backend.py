@@ -1,6 +1,7 @@
 """The one signature of each operator."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,9 +14,15 @@ LONG_SEQUENCE = 4096  # longer ones are decoded in float64: float32 sums get too
 
 
 class Ranks(NamedTuple):
-    rank: Array  # (N,) int32: the classes that outrank the label; -1 where the row holds a NaN
+    """A row that holds a NaN has rank -1, no tie, and its label on top."""
+
+    rank: Array  # (N,) int32: the classes that outrank the label
     tied: Array  # (N,) bool: another class equals the label's score
     top: Array  # (N,) int32: the label at rank 0, else the best other class (the last of equals under "last")
+
+    @classmethod
+    def empty(cls, rows: int) -> "Ranks":
+        return cls(np.empty(rows, np.int32), np.empty(rows, bool), np.empty(rows, np.int32))
 
 
 class Confusion(NamedTuple):
@@ -24,12 +31,38 @@ class Confusion(NamedTuple):
     image: Array
     label: Array
     prediction: Array
-    count: Array
+    count: Array  # type: ignore[assignment]  # hides tuple.count
 
 
 class Decoded(NamedTuple):
     paths: Ragged  # of int32; zeros where the score is not finite
-    scores: Array  # (B,) float64: NaN if an emission is NaN or +inf, -inf if no path is feasible
+    scores: Array  # (B,) float64: NaN if an emission or a sum is NaN or +inf, -inf if no path is feasible
+
+
+class Crf(NamedTuple):
+    """The scores of moves, contiguous and in the precision of the sums."""
+
+    transitions: Array  # (N, N) as [from, to]
+    start: Array  # (N,)
+    end: Array  # (N,)
+
+    @classmethod
+    def cast(cls, transitions: Array, start: Array, end: Array, precision: type[np.floating]) -> "Crf":
+        largest = np.finfo(precision).max  # rounding must not bring in +inf
+        with np.errstate(over="ignore"):
+            parts = [np.ascontiguousarray(part, precision) for part in (transitions, start, end)]
+        return cls(*(np.minimum(part, largest) for part in parts))
+
+
+def precisions(emissions: Array, lengths: Array) -> Iterator[tuple[type[np.floating], Array]]:
+    """Each precision that Viterbi needs, with its non-empty sequences, longest first."""
+    order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    narrow = emissions.dtype.kind == "f" and emissions.itemsize <= 4
+    wide = np.count_nonzero(lengths > LONG_SEQUENCE) if narrow else len(order)
+    if wide:
+        yield np.float64, order[:wide]
+    if wide < len(order):
+        yield np.float32, order[wide:]
 
 
 class Backend(ABC):
