@@ -82,3 +82,18 @@ def factorize(column: Column) -> tuple[Array, Column]:
     values, first, codes = np.unique(column, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return np.argsort(order)[codes], values[order]
+
+
+def sort_keys(column: Column) -> Array:
+    """Numbers that sort as the column does."""
+    if not isinstance(column, Strings):
+        return np.asarray(column)
+    texts = column.tolist()
+    ranks = {text: rank for rank, text in enumerate(sorted(set(texts)))}
+    return np.fromiter((ranks[text] for text in texts), np.int64, len(texts))
+
+
+def to_rows(columns: Mapping[str, Column]) -> list[dict[str, Any]]:
+    """A few rows as Python values, for a result's tables."""
+    lists = [column.tolist() for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]

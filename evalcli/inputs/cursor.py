@@ -1,0 +1,47 @@
+"""Cutting a table's stream of pieces at the rows where another input is cut."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from evalcli.columns import Columns, concat
+from evalcli.formats.table import Piece
+
+
+class Cursor:
+    def __init__(self, pieces: Iterator[Piece]) -> None:
+        self._pieces = pieces
+        self._piece: Piece | None = None
+        self._used = 0
+
+    def available(self) -> int:
+        """The rows left in the current piece; 0 at the end of the table."""
+        if self._piece is None or self._used == self._piece.rows:
+            self._piece, self._used = next(self._pieces, None), 0
+        return self._piece.rows - self._used if self._piece else 0
+
+    def take(self, rows: int) -> Piece:
+        """The next `rows` rows, still unread; fewer at the end of the table."""
+        parts = []
+        while rows and (count := min(rows, self.available())):
+            assert self._piece
+            parts.append(self._piece.cut(self._used, self._used + count))
+            self._used += count
+            rows -= count
+        return parts[0] if len(parts) == 1 else _chain(parts)
+
+
+def _chain(parts: Sequence[Piece]) -> Piece:
+    bounds = [0]
+    for part in parts:
+        bounds.append(bounds[-1] + part.rows)
+
+    def read(start: int, stop: int) -> Columns:
+        return concat(
+            [
+                part.read(max(start, first) - first, min(stop, last) - first)
+                for part, (first, last) in zip(parts, pairwise(bounds), strict=True)
+                if first < stop and start < last
+            ]
+        )
+
+    return Piece(bounds[-1], sum(part.nbytes for part in parts), read)

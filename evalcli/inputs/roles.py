@@ -1,0 +1,160 @@
+"""Finding the column that plays each role in a table."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalcli.errors import InputError, examples, nearest
+from evalcli.formats.table import ARRAY, Field, Table
+from evalcli.result import Input
+
+NUMERIC = ("bool", "int", "float")
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    usual: Sequence[str]  # space-separated names of equal standing; earlier groups win
+    fits: Callable[[Field], bool]
+    expects: str  # what fits, in words
+
+
+def loose(name: str) -> str:
+    """A column's name without regard to letter case, spaces or dashes."""
+    return re.sub(r"[^\w<>]|_", "", name.casefold())
+
+
+def rank(field: Field) -> int:
+    """The axes of one row, not counting leftover ones of size 1."""
+    return sum(size != 1 for size in field.shape)
+
+
+ID = Role(
+    "id",
+    (
+        "id ids sample_id example_id row_id uid uuid guid",
+        "image_id img_id sentence_id sent_id sequence_id seq_id doc_id item_id",
+        "file_name file_path image_path image_name img_path path file",
+    ),
+    lambda field: not rank(field) and field.kind in ("int", "float", "text"),
+    "one number or text a row",
+)
+LENGTH = Role(
+    "length",
+    ("length lengths seq_len seq_length sequence_length num_tokens",),
+    lambda field: not rank(field) and field.kind in NUMERIC,
+    "one integer a row",
+)
+LABEL_NAMES = (
+    "label labels true_label true_labels y_true target targets gold gold_label ground_truth truth gt gt_label"
+    " label_id label_ids true_class actual actual_label true reference references",
+    "y class class_id category category_id label_name class_name gold_tags true_tags",
+    "tag tags tag_ids ner_tags pos_tags upos",
+)
+PREDICTION_NAMES = (
+    "prediction predictions pred preds predicted y_pred y_hat pred_label pred_labels predicted_label"
+    " predicted_labels pred_class predicted_class pred_id pred_ids pred_tags predicted_tags",
+)
+
+
+class Side:
+    """A table, and the columns chosen in it. `overrides` are the user's ROLE=NAME pairs, given by `flag`."""
+
+    def __init__(self, table: Table, overrides: Mapping[str, str] | None = None, flag: str = "--column"):
+        self.table = table
+        self.overrides = dict(overrides or {})
+        self.flag = flag
+        self.chosen: dict[str, str | tuple[str, ...]] = {}  # several columns are stacked on a new last axis
+        self._sought: set[str] = set()
+
+    def find(self, role: Role) -> Field | None:
+        """Choose the column for a role: the user's, or else the one with a usual name that fits."""
+        self._sought.add(role.name)
+        if role.name in self.overrides:
+            if self.overrides[role.name] == "none":
+                return None
+            field = self.named(self.overrides[role.name])
+            return self._choose(role, field) if field else self._no_such_column(role)
+        for group in role.usual:
+            names = {loose(name) for name in group.split()}
+            fitting = [field for field in self.free() if role.fits(field)]
+            found = [field for field in fitting if loose(field.name) in names] or [
+                field for field in fitting if loose(field.name.rpartition(".")[2]) in names
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.table.name}: the columns {examples(field.name for field in found)} could each be "
+                    f"the {role.name}. Choose one with {self.flag} {role.name}=NAME."
+                )
+            if found:
+                return self._choose(role, found[0])
+        return None
+
+    def require(self, role: Role) -> Field:
+        """As `find`, but a table's only column will do whatever its name, and finding none is an error."""
+        field = self.find(role) or self.only(role)
+        if field is None:
+            raise self.missing(role)
+        return field
+
+    def only(self, role: Role) -> Field | None:
+        """Choose a bare array, or the only column of a table beside its ids and its index."""
+        ids = {loose(name) for group in ID.usual for name in group.split()}
+        fields = [field for field in self.table.fields.values() if not field.is_index]
+        fields = [field for field in fields if loose(field.name) not in ids]
+        if len(fields) == 1 and fields[0] in self.free() and (fields[0].name == ARRAY or role.fits(fields[0])):
+            return self._choose(role, fields[0])
+        return None
+
+    def missing(self, role: Role, advice: str = "") -> InputError:
+        return InputError(
+            f"{self.table.name}: no {role.name} column ({role.expects}) among {examples(self.table.fields, 12)}. "
+            f"Name it with {self.flag} {role.name}=NAME{advice}."
+        )
+
+    def bind(self, role: str, columns: str | Iterable[str]) -> None:
+        """Choose without searching."""
+        self._sought.add(role)
+        self.chosen[role] = columns if isinstance(columns, str) else tuple(columns)
+
+    def named(self, name: str) -> Field | None:
+        fields = self.table.fields
+        close = [field for field in fields.values() if loose(field.name) == loose(name)]
+        return fields.get(name) or (close[0] if len(close) == 1 else None)
+
+    def free(self) -> list[Field]:
+        """The columns that have no role yet, and that the user has not named for one."""
+        taken = {*self.columns(), *self.overrides.values()}
+        return [field for field in self.table.fields.values() if field.name not in taken]
+
+    def columns(self) -> list[str]:
+        chosen = ([names] if isinstance(names, str) else names for names in self.chosen.values())
+        return list(dict.fromkeys(name for names in chosen for name in names))
+
+    def check_overrides(self) -> None:
+        for role in self.overrides.keys() - self._sought:
+            raise InputError(
+                f"{self.flag} {role}={self.overrides[role]}: {self.table.name} is not read for a role "
+                f"{role!r}. {nearest(role, sorted(self._sought))}"
+            )
+
+    def describe(self) -> Input:
+        names = {role: name if isinstance(name, str) else ",".join(name) for role, name in self.chosen.items()}
+        return Input(self.table.name, names)
+
+    def _choose(self, role: Role, field: Field) -> Field:
+        if not role.fits(field):
+            what = "the array" if field.name == ARRAY else f"column {field.name!r}"
+            shape = ", ".join(["rows", *("list" if size is None else str(size) for size in field.shape)])
+            raise InputError(
+                f"{self.table.name}: {what} holds {field.kind} values of shape ({shape}); "
+                f"as the {role.name}, expected {role.expects}."
+            )
+        self.chosen[role.name] = field.name
+        return field
+
+    def _no_such_column(self, role: Role) -> Field:
+        name = self.overrides[role.name]
+        raise InputError(
+            f"{self.table.name}: no column {name!r} for {self.flag} {role.name}. {nearest(name, self.table.fields)}"
+        )

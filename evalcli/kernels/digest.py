@@ -1,0 +1,43 @@
+"""64-bit digests of rows. They are stored in results as fingerprints, so they must never change."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from evalcli.columns import Column, as_ragged
+from evalcli.ragged import Array, Ragged
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def digest(*columns: Column) -> Array:
+    """A uint64 for each row of the columns together. The width of a number's type does not matter."""
+    digests = _digest(columns[0])
+    for column in columns[1:]:
+        digests = _mix(digests * _ODD + _digest(column))
+    return digests
+
+
+def digest_unordered(rows: Ragged, columns: Iterable[Column]) -> Array:
+    """A uint64 for each of `rows`, from columns that line up with its values, whatever their order."""
+    return _mix(rows.sums(digest(*columns)))
+
+
+def _digest(column: Column) -> Array:
+    if isinstance(column, Ragged) or column.ndim > 1:
+        rows = as_ragged(column)
+        places = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
+        return _mix(rows.sums(_mix(_digest(rows.values) + places.view(np.uint64) * _ODD)))
+    if column.dtype.kind == "f":
+        return _mix((column.astype(np.float64) + 0.0).view(np.uint64))  # adding 0 turns -0 into 0
+    return _mix(column.astype(np.int64, copy=False).view(np.uint64))
+
+
+def _mix(bits: Array) -> Array:
+    """SplitMix64."""
+    bits = bits + _ODD
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
