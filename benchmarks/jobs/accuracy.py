@@ -1,0 +1,60 @@
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import workloads
+from harness import Job, Race, answer_of, cached, peer, repeated
+
+
+def logits(rows: int, classes: int, dtype: str = "float32") -> tuple[Path, Path]:
+    def write(folder: Path) -> None:
+        scores, labels = workloads.logits(rows, classes)
+        np.save(folder / "scores.npy", scores.astype(dtype))
+        np.save(folder / "labels.npy", labels)
+
+    folder = cached(f"logits-{rows}x{classes}-{dtype}", write)
+    return folder / "scores.npy", folder / "labels.npy"
+
+
+def from_npy(rows: int, classes: int, scale: int, dtype: str = "float32") -> Race:
+    scores, labels = logits(rows, classes, dtype)
+    return Race(
+        ["accuracy", repeated(scores, scale), "--labels", repeated(labels, scale), "--top-k", "1,5"],
+        peer("argpartition_top5", scores, labels),
+        tolerance=1e-3 if dtype == "float16" else 1e-9,  # halves tie, and argpartition has no rule for ties
+    )
+
+
+def from_parquet(copies: int, groups: int, scale: int) -> Race:
+    """The 50,000 x 1,000 logits, `copies` times over, in so many row groups."""
+    scores, labels = logits(50_000, 1000)
+
+    def write(folder: Path) -> None:
+        lists = pa.FixedSizeListArray.from_arrays(np.load(scores).ravel(), 1000)
+        table = pa.concat_tables([pa.table({"scores": lists, "label": np.load(labels)})] * copies)
+        pq.write_table(table, folder / "logits.parquet", row_group_size=len(table) // groups)
+
+    file = cached(f"logits-parquet-{copies}-in-{groups}", write) / "logits.parquet"
+    return Race(
+        ["accuracy", repeated(file, scale), "--top-k", "1,5"],
+        peer("decode_parquet", file),
+        answer_of(peer("argpartition_top5", scores, labels)),
+    )
+
+
+def tiny(scale: int) -> Race:
+    race = from_npy(100, 10, scale)
+    return Race(race.arguments, peer("import_libraries"), answer_of(race.peer))
+
+
+JOBS = [
+    Job("accuracy-npy", "NumPy argpartition", 0.6, partial(from_npy, 50_000, 1000)),
+    Job("accuracy-parquet", "imports and decoding alone", 1.2, partial(from_parquet, 1, 10)),
+    Job("accuracy-2gb-row-group", "imports and decoding alone", None, partial(from_parquet, 10, 1)),
+    Job("accuracy-float16", "NumPy argpartition", None, partial(from_npy, 50_000, 1000, dtype="float16")),
+    Job("accuracy-10-classes", "NumPy argpartition", None, partial(from_npy, 5_000_000, 10)),
+    Job("accuracy-21000-classes", "NumPy argpartition", None, partial(from_npy, 5000, 21_000)),
+    Job("accuracy-tiny", "imports alone", 1.5, tiny),
+]
