@@ -33,7 +33,7 @@ ID = Role(
     "id",
     (
         "id ids sample_id example_id row_id uid uuid guid",
-        "image_id img_id sentence_id sent_id sequence_id seq_id doc_id item_id",
+        "image_id img_id sentence_id sent_id sequence_id seq_id item_id",
         "file_name file_path image_path image_name img_path path file",
     ),
     lambda field: not rank(field) and field.kind in ("int", "float", "text"),
@@ -102,7 +102,11 @@ class Side:
         ids = {loose(name) for group in ID.usual for name in group.split()}
         fields = [field for field in self.table.fields.values() if not field.is_index]
         fields = [field for field in fields if loose(field.name) not in ids]
-        if len(fields) == 1 and fields[0] in self.free() and (fields[0].name == ARRAY or role.fits(fields[0])):
+        if (
+            len(fields) == 1
+            and fields[0] in self.free()
+            and (fields[0].name == ARRAY or role.fits(fields[0]))
+        ):
             return self._choose(role, fields[0])
         return None
 
@@ -139,7 +143,9 @@ class Side:
             )
 
     def describe(self) -> Input:
-        names = {role: name if isinstance(name, str) else ",".join(name) for role, name in self.chosen.items()}
+        names = {
+            role: name if isinstance(name, str) else ",".join(name) for role, name in self.chosen.items()
+        }
         return Input(self.table.name, names)
 
     def _choose(self, role: Role, field: Field) -> Field:

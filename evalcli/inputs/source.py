@@ -1,7 +1,7 @@
 """A task's input as a stream of batches of whole samples: rows, masks, sentences or images."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -73,6 +73,7 @@ class Source(ABC):
     samples: int | None  # for the progress bar; None where counting takes a pass
     inputs: list[Input]
     files: list[str]  # every file that it reads
+    warnings: Sequence[str] = ()
 
     @abstractmethod
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:

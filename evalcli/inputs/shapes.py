@@ -1,0 +1,123 @@
+"""List columns as matrices, and padded rows as sequences."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from evalcli.columns import Column, as_ragged, is_list, value_at
+from evalcli.errors import InputError
+from evalcli.formats.table import Field, Table
+from evalcli.inputs.classes import Where
+from evalcli.ragged import Array, Ragged, Strings, ranges
+
+Shape: TypeAlias = tuple[int | None, ...]  # of one row; None where it varies
+
+HEAD_ROWS = 32
+
+
+def row_shape(table: Table, field: Field) -> Shape:
+    """A column's shape, with each list's length where the first rows agree on it."""
+    if None not in field.shape:
+        return field.shape
+    column = table.read([field.name], HEAD_ROWS).get(field.name)
+    if column is None:
+        raise InputError(f"{table.name} has no rows.")
+    shape: list[int | None] = []
+    while is_list(column) and len(shape) < len(field.shape):
+        lengths = np.unique(column.lengths if column.missing is None else column.lengths[~column.missing])
+        shape.append(int(lengths[0]) if len(lengths) == 1 else None)
+        column = column.values
+    return (*shape, *(() if isinstance(column, Ragged) else column.shape[1:]))
+
+
+def squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def within(rows: Ragged, where: Where, unit: str = "position") -> Where:
+    """Turns a `where` for rows into one for their values."""
+
+    def place(index: int) -> str:
+        row, position = rows.locate(index)
+        return f"{where(row)}, {unit} {position}"
+
+    return place
+
+
+def dense(column: Column, where: Where, what: str, width: int | None = None) -> Column:
+    """Nested lists as an array, without a copy. The lists of a level must be equally long.
+
+    `width` is the length expected of the outermost ones; by default, the first row's.
+    """
+    if not is_list(column):
+        return column
+    lengths = column.lengths
+    if width is None:
+        width = int(lengths[0]) if len(lengths) else 0
+    if (uneven := lengths != width).any():
+        row = int(uneven.argmax())
+        found = "null" if column.missing is not None and column.missing[row] else f"{lengths[row]:,}"
+        raise InputError(f"{where(row)}: expected {width:,} {what}, as in other rows, but found {found}.")
+    values = dense(column.values, lambda index: where(index // max(width, 1)), what)
+    if isinstance(values, Strings):
+        return column
+    return values.reshape(len(column), width, *values.shape[1:])
+
+
+def matrix(column: Column, width: int, where: Where, what: str) -> Column:
+    """A column with `width` values in each row, as (rows, width), whatever axes of size 1 it has.
+
+    Text stays flat, row after row.
+    """
+    rows = len(column)
+    if is_list(column):
+        sizes = _sizes(column)
+        if (uneven := sizes != width).any():
+            row = int(uneven.argmax())
+            found = "null" if column.missing is not None and column.missing[row] else f"{sizes[row]:,}"
+            raise InputError(f"{where(row)}: expected {width:,} {what} but found {found}.")
+        while is_list(column):
+            column = column.values
+    if isinstance(column, Strings):
+        return column
+    if column.size != rows * width:
+        raise InputError(f"{where(0)}: expected {width:,} {what} but found {column.size // rows:,}.")
+    return column.reshape(rows, width)
+
+
+def scalars(column: Column, where: Where, what: str) -> Column:
+    """A column with one value in each row, whatever axes of size 1 it has."""
+    values = matrix(column, 1, where, what)
+    return values if isinstance(values, Strings) else values.reshape(len(values))
+
+
+def _sizes(rows: Ragged) -> Array:
+    """The number of innermost values in each row."""
+    if is_list(rows.values):
+        return rows.sums(_sizes(rows.values))
+    return rows.lengths * (1 if isinstance(rows.values, Strings) else int(np.prod(rows.values.shape[1:])))
+
+
+def checked_lengths(lengths: Column, available: Array, where: Where) -> Array:
+    """Lengths as int64, each a whole number from 0 to what its row has room for."""
+    lengths = scalars(lengths, where, "length")
+    good = (lengths >= 0) & (lengths <= available) & (lengths == np.floor(lengths))
+    if not good.all():
+        row = int(good.argmin())
+        raise InputError(
+            f"{where(row)}: the length is {value_at(lengths, row)}; expected a whole number from 0 to {available[row]}."
+        )
+    return np.asarray(lengths, np.int64)
+
+
+def sequences(column: Column, where: Where, what: str, lengths: Array | None = None) -> Ragged:
+    """Padded or ragged rows as ragged ones, cut to `lengths` from `checked_lengths`."""
+    rows = as_ragged(column)
+    if rows.missing is not None and rows.missing.any():
+        raise InputError(f"{where(int(rows.missing.argmax()))}: the {what} are null; expected a list.")
+    if lengths is None or np.array_equal(lengths, rows.lengths):
+        return rows
+    if (short := rows.lengths < lengths).any():
+        row = int(short.argmax())
+        raise InputError(f"{where(row)}: {rows.lengths[row]} {what} for a sequence of length {lengths[row]}.")
+    return Ragged.from_lengths(rows.values[ranges(rows.offsets[:-1], lengths)], lengths)

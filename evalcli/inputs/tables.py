@@ -1,0 +1,167 @@
+"""Tables with one row per sample, read side by side: joined on ids where both have them, else by position."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalcli.columns import Columns, concat, take
+from evalcli.errors import InputError
+from evalcli.formats import open_table
+from evalcli.formats.table import Piece, Plan, Table
+from evalcli.inputs import ids
+from evalcli.inputs.cursor import Cursor
+from evalcli.inputs.roles import Side
+from evalcli.inputs.source import SLICE, Batch, Pending, Shard, Source
+from evalcli.ragged import Array
+
+
+def open_sides(
+    predictions: Any, labels: Any, column: Mapping[str, str], labels_column: Mapping[str, str]
+) -> tuple[Side, Side]:
+    """The predictions' side and the labels'. Without `labels` they are one object."""
+    if labels is None:
+        side = Side(open_table(predictions, "predictions"), {**labels_column, **column})
+        return side, side
+    first, second = open_table(predictions, "predictions"), open_table(labels, "labels")
+    # The label can only be in one of the two, so either flag may name it.
+    own = {role: name for role, name in column.items() if role != "label"}
+    theirs = {role: name for role, name in column.items() if role == "label"} | dict(labels_column)
+    return Side(first, own), Side(second, theirs, "--labels-column")
+
+
+class TableSource(Source):
+    """The roles chosen in `sides`, in the row order of the first. It finds the ids itself.
+
+    `sample_bytes` is what a row grows to once the task has it, where that is far more than was read.
+    """
+
+    def __init__(self, sides: Sequence[Side], on_duplicate: str = "error", sample_bytes: int = 0) -> None:
+        self.sides = list(dict.fromkeys(sides))
+        self._sample_bytes = sample_bytes
+        self._dropped = np.zeros(0, np.int64)  # rows of the first side
+        self._joins: list[Array | None] = [None] * len(self.sides)
+        for side in self.sides:
+            if side.table.rows == 0:
+                raise InputError(f"{side.table.name} has no rows.")
+        ids.choose_ids([side for side in self.sides if side.flag])
+        for side in self.sides:
+            side.check_overrides()
+        self._pair(on_duplicate)
+        self.samples = self.sides[0].table.rows
+        self.inputs = [side.describe() for side in self.sides]
+        self.files = [file for side in self.sides for file in side.table.files]
+
+    def _pair(self, on_duplicate: str) -> None:
+        first = self.sides[0]
+        for index, side in enumerate(self.sides):
+            joined = index > 0 and "id" in side.chosen and "id" in first.chosen
+            if "id" in side.chosen:
+                repeated = ids.repeats(side, str(side.chosen["id"]))
+                if len(repeated) and on_duplicate == "error":
+                    raise ids.repeated_error(side, str(side.chosen["id"]), repeated)
+                if not joined:
+                    self._dropped = np.union1d(self._dropped, repeated)
+            if joined:
+                self._joins[index] = ids.join(first, side)
+            elif index:
+                if first.table.rows is not None and side.table.rows not in (None, first.table.rows):
+                    raise self._unequal(side)
+                self._warn_of_order(first, side)
+
+    def _warn_of_order(self, *pair: Side) -> None:
+        if pair[1].flag and any(
+            "id" in side.chosen and ids.looks_shuffled(side, str(side.chosen["id"])) for side in pair
+        ):
+            self.warnings = [
+                "Only one of the predictions and the labels has ids, and they are not in order. "
+                "The rows were paired by position: check that both were saved in the same order."
+            ]
+
+    def _unequal(self, side: Side) -> InputError:
+        first, second = self.sides[0].table, side.table
+        return InputError(
+            f"{first.name} has {first.count_rows():,} rows but {second.name} has {second.count_rows():,}; "
+            "they are paired by position, so expected as many in each."
+        )
+
+    def carry(self, name: str) -> bool:
+        for side in self.sides:
+            if field := side.named(name):
+                side.bind(SLICE + name, field.name)
+                return True
+        return False
+
+    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
+        start, stop = (0, None) if shard.parts == 1 else shard.bounds(self._count())
+        if self._sample_bytes:
+            plan = replace(plan, rows=plan.rows_of(self._sample_bytes))
+        cursors = [
+            Cursor(
+                side.table.pieces(side.columns(), plan, start, stop)
+                if rows is None
+                else _gathered(side.table, side.columns(), rows[start:stop], plan)
+            )
+            for side, rows in zip(self.sides, self._joins, strict=True)
+        ]
+        while count := min(cursor.available() for cursor in cursors):
+            pieces = [cursor.take(count) for cursor in cursors]
+            size = sum(piece.nbytes for piece in pieces) + count * self._sample_bytes
+            yield Pending(count, size, partial(self._load, pieces, start))
+            start += count
+        for side, cursor in zip(self.sides, cursors, strict=True):
+            if bool(cursor.available()) != bool(cursors[0].available()):
+                raise self._unequal(side)
+
+    def _count(self) -> int:
+        rows = self.sides[0].table.count_rows()
+        for side, join in zip(self.sides, self._joins, strict=True):
+            if join is None and side.table.count_rows() != rows:
+                raise self._unequal(side)
+        return rows
+
+    def _load(self, pieces: Sequence[Piece], start: int) -> Batch:
+        columns: Columns = {}
+        origins = {}
+        for side, piece, rows in zip(self.sides, pieces, self._joins, strict=True):
+            read = piece.load()
+            for role, names in side.chosen.items():
+                if role not in columns:
+                    stacked = not isinstance(names, str)
+                    columns[role] = np.stack([read[n] for n in names], -1) if stacked else read[str(names)]
+                    origins[role] = partial(_locate, side.table, rows)
+        batch = Batch(columns, np.arange(start, start + pieces[0].rows), origins)
+        if not len(self._dropped):
+            return batch
+        dropped = self._dropped[slice(*np.searchsorted(self._dropped, [start, start + len(batch)]))]
+        kept = np.delete(np.arange(len(batch)), dropped - start)
+        return batch.take(kept).counting("duplicates", len(dropped))
+
+
+def _locate(table: Table, rows: Array | None, position: int) -> str:
+    return table.locate(position if rows is None else int(rows[position]))
+
+
+def _gathered(table: Table, columns: Sequence[str], rows: Array, plan: Plan) -> Iterator[Piece]:
+    """The table's `rows` in that order, held in memory."""
+    if not len(rows):
+        return
+    wanted, order = np.unique(rows, return_inverse=True)
+    parts, start = [], int(wanted[0])
+    for piece in table.pieces(columns, Plan(), start, int(wanted[-1]) + 1):
+        here = wanted[slice(*np.searchsorted(wanted, [start, start + piece.rows]))]
+        if len(here):
+            parts.append(take(piece.load(), here - start))
+        start += piece.rows
+    held = concat(parts)
+    del parts
+    step = plan.rows_of(sum(column.nbytes for column in held.values()) / len(wanted))
+    for first in range(0, len(order), step):
+        yield Piece.of(take(held, order[first : first + step]))
+
+
+def open_extra(source: Any, role: str) -> Side:
+    """A further input that holds one role, such as --lengths. It is paired by position."""
+    return Side(open_table(source, role), flag="")
