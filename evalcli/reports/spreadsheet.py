@@ -1,0 +1,64 @@
+"""CSV with one figure a row, at full precision, so that any command's results stack and pivot alike."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from evalcli.formats.writers import spreadsheet_safe
+from evalcli.reports import layout
+from evalcli.reports.figures import Scope, class_keys, class_name
+from evalcli.reports.text import plain
+from evalcli.result import JobResult, Result, Row, RunResult
+
+COLUMNS = (
+    *("job", "kind", "slice_column", "slice_value", "class_id", "class_name"),
+    *("name", "value", "low", "high", "limit", "baseline", "passed"),
+)
+
+
+def render(document: Result | RunResult) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for job in layout.as_jobs(document):
+        writer.writerows(
+            [_cell(job.name), *(_cell(row.get(key)) for key in COLUMNS[1:])] for row in _rows(job)
+        )
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return spreadsheet_safe(plain(value)) if isinstance(value, str) else value
+
+
+def _rows(job: JobResult) -> Iterator[Row]:
+    if job.error is not None:
+        yield {"kind": "error", "name": job.error, "value": job.exit_code, "passed": False}
+    if (result := job.result) is None:
+        return
+    yield from _figures(result)
+    for row in result.tables.get(layout.metrics_table(result) or "", []):
+        for key in class_keys([row]):
+            yield {"kind": key, "name": row["metric"], "value": row[key]}
+    for part in result.slices:
+        for row in _figures(part):
+            yield row | {"slice_column": part.column, "slice_value": part.value}
+    for gate in result.gates:
+        figures = {"value": gate.value, "limit": gate.limit, "baseline": gate.baseline}
+        yield {"kind": f"gate_{gate.kind}", "name": gate.name, "passed": gate.passed, **figures}
+
+
+def _figures(scope: Scope) -> Iterator[Row]:
+    for name, value in scope.metrics.items():
+        interval = scope.intervals.get(name)
+        bounds = {} if interval is None else {"low": interval.low, "high": interval.high}
+        yield {"kind": "metric", "name": name, "value": value, **bounds}
+    for name, count in scope.counts.items():
+        yield {"kind": "count", "name": name, "value": count}
+    keys = class_keys(scope.per_class)
+    for row in scope.per_class:
+        owner = {"kind": "class", "class_id": row.get("id"), "class_name": class_name(row)}
+        yield from (owner | {"name": key, "value": row.get(key)} for key in keys)
