@@ -177,7 +177,8 @@ def detection(folder: Path, rng: Generator, images: int = 80) -> None:
 
 
 def sentence(rng: Generator) -> tuple[list[str], list[str]]:
-    tokens, tags = [], []
+    tokens: list[str] = []
+    tags: list[str] = []
     for word in rng.choice(SENTENCES).split():
         words = rng.choice(ENTITIES[word]).split() if word in ENTITIES else [word]
         tokens += words
@@ -194,8 +195,8 @@ def tagging(folder: Path, rng: Generator, sentences: int = 300, longest: int = 3
         for row in ids
     ]
     moves = np.full((len(TAGS), len(TAGS)), 0.05)  # [from, to]
-    for row in ids:
-        np.add.at(moves, (row[:-1], row[1:]), 1)
+    for path in ids:
+        np.add.at(moves, (path[:-1], path[1:]), 1)
     np.save(folder / "transitions.npy", 0.5 * np.log(moves / moves.sum(1, keepdims=True)).astype(np.float32))
     columns = {
         "id": range(sentences),

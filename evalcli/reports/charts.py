@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +70,7 @@ def _label(text: str) -> str:
     return text if len(text) <= 22 else f"{text[:15]}…{text[-6:]}"  # the end may hold an id
 
 
-def _points(points: list[tuple[str, float | None, Interval | None]]) -> Axes:
+def _points(points: Sequence[tuple[str, float | None, Interval | None]]) -> Axes:
     axes = _axes(0.8 + 0.24 * len(points))
     for place, (_, value, bounds) in enumerate(points):
         if bounds is not None and bounds.low is not None and bounds.high is not None:
@@ -180,7 +180,10 @@ def _curves(result: Result) -> Chart | None:
     lines = [axes.plot(row["recall"], row["precision"], linewidth=1.5)[0] for _, row in named]
     # The space keeps a name that starts with an underscore in the legend.
     labels = [f" {_label(name)}" for name, _ in named]
-    axes.figure.legend(lines, labels, loc="outside lower center", ncols=3, frameon=False, handletextpad=0.3)
+    columns = min(4, 64 // (max(map(len, labels)) + 4))
+    axes.figure.legend(
+        lines, labels, loc="outside lower center", ncols=columns, frameon=False, handletextpad=0.3
+    )
     axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="recall", ylabel="precision")
     axes.grid()
     return _finish(title, axes)

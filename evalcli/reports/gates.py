@@ -110,7 +110,7 @@ class _Rule:
 
 
 class _Classes:
-    """Finds a class in another list of rows, which may lack some classes, number them anew, or not name them."""
+    """Finds a class among other rows, which may lack some classes, number them anew, or not name them."""
 
     def __init__(self, rows: list[Row]) -> None:
         self._by_label = class_labels(rows)

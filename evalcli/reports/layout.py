@@ -1,4 +1,4 @@
-"""What a report says, as tables of plain text. The terminal, Markdown and HTML differ only in drawing them."""
+"""What a report says, as tables of plain text that the terminal, Markdown and HTML each draw."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

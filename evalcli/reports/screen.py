@@ -11,7 +11,7 @@ from rich.text import Text
 
 from evalcli.reports import layout
 from evalcli.reports.text import passed, verdict
-from evalcli.result import Result, RunResult
+from evalcli.result import JobResult, Result, RunResult
 
 CLASSES = 20
 ROWS = 10
@@ -19,7 +19,7 @@ GAP = 2
 NARROWEST_TEXT = 14  # text is folded down to this width before a column is left out
 
 
-def draw(document: Result | RunResult, all_classes: bool) -> None:
+def draw(document: Result | JobResult | RunResult, all_classes: bool) -> None:
     console = Console(highlight=False)
     with console.capture() as capture:
         for part in _parts(document, None if all_classes else CLASSES, console.width):
@@ -30,23 +30,30 @@ def draw(document: Result | RunResult, all_classes: bool) -> None:
     sys.stdout.flush()
 
 
-def _parts(document: Result | RunResult, classes: int | None, width: int) -> Iterator[RenderableType]:
-    for job in layout.as_jobs(document):
-        if job.result is None:
-            continue
-        yield Text(layout.job_title(job), "bold underline")
-        yield from (Text(line, "dim") for line in layout.inputs(job.result))
-        yield from map(Text, _pack(layout.counts(job.result), width))
-        for table in layout.tables(job.result, classes, ROWS):
+def _parts(
+    document: Result | JobResult | RunResult, classes: int | None, width: int
+) -> Iterator[RenderableType]:
+    if isinstance(document, JobResult):
+        if document.result is not None:
+            yield from _result(layout.job_title(document), document.result, classes, width)
             yield Text()
-            yield from _table(table, width)
-        if isinstance(document, RunResult):
-            yield Text()
-    if isinstance(document, RunResult):
+        return
+    if isinstance(document, Result):
+        yield from _result(document.command, document, classes, width)
+    else:
         yield from _table(layout.jobs(document), width)
     if outcome := verdict(document):
         yield Text()
         yield Text(outcome, "bold green" if passed(document) else "bold red")
+
+
+def _result(title: str, result: Result, classes: int | None, width: int) -> Iterator[RenderableType]:
+    yield Text(title, "bold underline")
+    yield from (Text(line, "dim") for line in layout.inputs(result))
+    yield from map(Text, _pack(layout.counts(result), width))
+    for table in layout.tables(result, classes, ROWS):
+        yield Text()
+        yield from _table(table, width)
 
 
 def _pack(items: list[str], width: int) -> list[str]:

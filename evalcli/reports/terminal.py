@@ -10,26 +10,27 @@ from contextlib import ExitStack, contextmanager
 
 from evalcli.reports.settings import STDOUT, ReportSettings
 from evalcli.reports.text import counted, gate_sentence, plain, plain_lines
-from evalcli.result import Result, RunResult
+from evalcli.result import JobResult, Result, RunResult
 
 FAILED_GATES = 20
 BAR_DELAY = 0.5  # seconds
 
 
-def show(document: Result | RunResult, settings: ReportSettings) -> None:
-    """The tables, unless they are unwanted; then, always, the warnings, failed gates and jobs' errors."""
+def show(document: Result | JobResult | RunResult, settings: ReportSettings) -> None:
+    """The tables, unless they are unwanted; then, always, the warnings, failed gates and errors.
+
+    A run's jobs are shown one by one as they end, so the run itself is shown as its summary.
+    """
     if not settings.quiet and STDOUT not in settings.targets().values():
         from evalcli.reports.screen import draw
 
         draw(document, settings.all_classes)
     if isinstance(document, Result):
         _show_problems(document, "")
-        return
-    for job in document.jobs:
-        if job.result is not None:
-            _show_problems(job.result, f"{job.name}: ")
-        if job.error is not None:
-            show_error(f"{job.name}: {job.error}")
+    elif isinstance(document, JobResult) and document.result is not None:
+        _show_problems(document.result, f"{document.name}: ")
+    elif isinstance(document, JobResult):
+        show_error(f"{document.name}: {document.error}")
 
 
 def _show_problems(result: Result, prefix: str) -> None:

@@ -1,0 +1,82 @@
+"""How the files of a run's jobs bear on each other."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from evalcli.api.jobs import Job
+from evalcli.api.targets import check_targets
+from evalcli.cli.config import Config
+from evalcli.errors import InputError
+from evalcli.formats.paths import expand, split_member
+from evalcli.reports.settings import STDOUT, ReportSettings, is_step_summary
+
+
+def check_files(config: Config) -> None:
+    """No file is written twice, and none is written once it has been read. Later jobs may read it."""
+    writers: dict[str, str] = {}
+    reads = {config.path: "this file"}
+    steps = [
+        (
+            planned.place,
+            f"job {planned.name!r}",
+            planned.job.reads,
+            planned.job.writes,
+            planned.job[ReportSettings],
+        )
+        for planned in config.jobs
+    ]
+    reports = [path for path in config.reports.targets().values() if path != STDOUT]
+    steps.append((config.path, "the whole run", [], reports, config.reports))
+    for place, who, inputs, outputs, settings in steps:
+        reads |= {path: f"an input of {who}" for path in inputs}
+        try:
+            check_targets(outputs, [])
+            for path in [*outputs, *{STDOUT} & set(settings.targets().values())]:
+                if _is_shared(path):
+                    continue
+                first = writers.setdefault(path if path == STDOUT else os.path.realpath(path), who)
+                if first != who:
+                    target = "to standard output" if path == STDOUT else path
+                    raise InputError(f"{first} and {who} both write {target}; give each its own file.")
+                for source, what in reads.items():
+                    if _replaces(path, source):
+                        raise InputError(f"{who} would overwrite {path}, {what}. Choose another path.")
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+
+
+def handed_over(earlier: Job, later: Job) -> Iterator[str]:
+    """The outputs of one job that the other reads."""
+    return (path for path in earlier.writes if any(_covers(source, path) for source in later.reads))
+
+
+def missing_inputs(job: Job, earlier: list[Job]) -> Iterator[str]:
+    """Those that are not there now, and that no earlier job will write."""
+    for source in job.reads:
+        found = os.path.exists(split_member(source)[0]) or any(glob.iglob(source, recursive=True))
+        if not found and not any(_covers(source, path) for other in earlier for path in other.writes):
+            yield source
+
+
+def _is_shared(path: str) -> bool:
+    is_device = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_device or is_step_summary(path)
+
+
+def _covers(source: str, path: str) -> bool:
+    """Whether a file, a folder or a glob takes in this path, which need not exist yet."""
+    source, path = os.path.realpath(split_member(source)[0]), os.path.realpath(path)
+    return os.path.commonpath([source, path]) in (source, path) or fnmatchcase(path, source)
+
+
+def _replaces(path: str, source: str) -> bool:
+    file = split_member(source)[0]
+    if os.path.realpath(path) == os.path.realpath(file):
+        return True
+    with suppress(InputError, OSError):  # an input that cannot be listed fails its own job
+        if os.path.isfile(path) and (os.path.isfile(file) or _covers(source, path)):
+            return any(os.path.samefile(path, found) for found in expand(file))
+    return False

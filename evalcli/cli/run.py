@@ -1,0 +1,120 @@
+"""`evalcli run`: the jobs of a YAML file, in order, and one set of reports for them all."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+from msgspec import Struct, structs
+
+from evalcli.api.jobs import run_job
+from evalcli.cli import exits
+from evalcli.cli.adapter import make_command
+from evalcli.cli.config import Config, PlannedJob, load_config
+from evalcli.cli.config_files import check_files, handed_over, missing_inputs
+from evalcli.errors import InputError, nearest
+from evalcli.options import option
+from evalcli.reports import check_available, terminal, write_reports
+from evalcli.reports.settings import STDOUT, ReportSettings
+from evalcli.reports.text import counted, plain
+from evalcli.result import JobResult, RunResult
+
+# A failed gate means little while something could not be scored at all.
+WORST_FIRST = (exits.BUG, exits.ENVIRONMENT, exits.BAD_INPUT, exits.GATE_FAILED, 0)
+
+
+class RunSettings(Struct, kw_only=True, frozen=True):
+    """Run the jobs of a YAML file, and report them together.
+
+    Example: evalcli run configs/demo.yaml --set confidence_interval=true --html report.html
+    """
+
+    config: Annotated[str, option("The YAML file. Paths in it are relative to it.", path="read")]
+    set: Annotated[
+        tuple[str, ...], option("Override a setting in every job that has it, or in one.", "[JOB.]KEY=VALUE")
+    ] = ()
+    only: Annotated[tuple[str, ...], option("Run just this job; can be repeated.", "JOB")] = ()
+    dry_run: Annotated[bool, option("Check the file and list each job's files; run nothing.")] = False
+
+
+def command() -> Callable[..., int]:
+    return make_command([RunSettings, ReportSettings], _run)
+
+
+def _run(values: dict[str, Any]) -> int:
+    flags = {key: value for key, value in values.items() if key in ReportSettings.__struct_fields__}
+    config = load_config(values["config"], values.get("set", ()), flags)
+    check_files(config)
+    jobs = _chosen(config, values.get("only", ()))
+    reports = [config.reports, *(planned.job[ReportSettings] for planned in jobs)]
+    for settings in reports:
+        check_available(settings)
+    if values.get("dry_run"):
+        return _dry_run(config, jobs)
+
+    stdout_taken = any(STDOUT in settings.targets().values() for settings in reports)
+    display = ReportSettings(
+        all_classes=config.reports.all_classes, quiet=config.reports.quiet or stdout_taken
+    )
+    done: list[JobResult] = []
+    closed: OSError | None = None
+    for planned in jobs:
+        own = planned.job[ReportSettings]
+        broken = [job for job, outcome in zip(jobs, done, strict=False) if outcome.error is not None]
+        done.append(_run_one(planned, broken, config.reports.quiet or own.quiet))
+        wishes = {"quiet": display.quiet or own.quiet, "all_classes": display.all_classes or own.all_classes}
+        try:
+            terminal.show(done[-1], structs.replace(display, **wishes))
+        except OSError as error:  # a closed pipe must not cost the other jobs or the reports
+            closed = error
+    run = RunResult(exit_code=min((job.exit_code for job in done), key=WORST_FIRST.index), jobs=done)
+    write_reports(run, config.reports)
+    if closed:
+        raise closed
+    terminal.show(run, display)
+    return run.exit_code
+
+
+def _chosen(config: Config, only: list[str]) -> list[PlannedJob]:
+    names = [planned.name for planned in config.jobs]
+    wanted = [name for text in only for name in ([text] if text in names else text.split(","))]
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"--only: {config.path} has no job {name!r}. {nearest(name, names)}")
+    return [planned for planned in config.jobs if not wanted or planned.name in wanted]
+
+
+def _run_one(planned: PlannedJob, broken: list[PlannedJob], quiet: bool) -> JobResult:
+    name, job = planned.name, planned.job
+    try:
+        for earlier in broken:
+            # What lies at that path now is from an older run, and would be scored in silence.
+            if path := next(handed_over(earlier.job, job), None):
+                raise InputError(
+                    f"not run, since it reads {path}, which job {earlier.name!r} failed to write."
+                )
+        with nullcontext() if quiet else terminal.progress(name) as progress:
+            result = run_job(job, progress)
+    except Exception as error:
+        code, message = exits.failure(error)
+        return JobResult(name=name, command=job.command, exit_code=code, error=message)
+    code = 0 if result.passed else exits.GATE_FAILED
+    return JobResult(name=name, command=job.command, exit_code=code, result=result)
+
+
+def _dry_run(config: Config, jobs: list[PlannedJob]) -> int:
+    problems = []
+    for index, planned in enumerate(jobs):
+        print(plain(f"{planned.name} ({planned.job.command})"))
+        for verb, paths in (("reads ", planned.job.reads), ("writes", planned.job.writes)):
+            for path in paths:
+                print(plain(f"  {verb} {path}"))
+        problems += [
+            f"{planned.place}: job {planned.name!r}: {path}: no such file or folder."
+            for path in missing_inputs(planned.job, [earlier.job for earlier in jobs[:index]])
+        ]
+    for path in config.reports.targets().values():
+        print(plain(f"The whole run writes {path}"))
+    if problems:
+        raise InputError("\n".join(problems))
+    print(f"{counted(len(jobs), 'job')} checked; nothing was run.")
+    return 0

@@ -1,0 +1,120 @@
+"""The page as a browser sees it: served on loopback inside a frame, whose parent reads its layout."""
+
+import base64
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
+
+import pytest
+
+from evalcli.reports import page
+from tests.conftest import unavailable
+from tests.reports.results import SPELT, comparison, gated, hostile_run, named, run_of, street
+
+FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+PROBE = """<!DOCTYPE html><meta charset="utf-8"><link rel="icon" href="data:,"><pre></pre>
+<script>
+onload = () => {
+  const frames = [...document.querySelectorAll("iframe")];
+  document.querySelector("pre").textContent = JSON.stringify(frames.map(frame => {
+    const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+    return {
+      title: page.title,
+      verdict: page.getElementById("verdict").textContent,
+      tags: [...new Set(all("body *").map(node => node.localName))],
+      cells: all("td").map(node => node.textContent),
+      images: all("img").map(node => [node.src.slice(0, 5), node.naturalWidth > 0]),
+      bars: all(".bar").map(node => node.getBoundingClientRect().width),
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      height: page.documentElement.scrollHeight,
+    };
+  }));
+};
+</script>
+<iframe src="hostile.html" width="1200"></iframe><iframe src="hostile.html" width="400"></iframe>
+<iframe src="large.html" width="1200"></iframe>
+"""
+
+
+@pytest.fixture(scope="module")
+def browsed(tmp_path_factory):
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if browser is None:
+        unavailable("Chromium is not on PATH")
+    folder, requests = tmp_path_factory.mktemp("page"), []
+    (folder / "probe.html").write_text(PROBE)
+    documents = {"hostile": hostile_run(), "large": named([f"class {i}" for i in range(1000)])}
+    for name, document in documents.items():
+        (folder / f"{name}.html").write_text(page.render(document, False), encoding="utf-8")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            requests.append(self.path)
+
+    root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/probe.html"
+        command = [browser, *FLAGS, *root, f"--user-data-dir={folder / 'profile'}", "--dump-dom", url]
+        try:
+            dom = subprocess.run(command, capture_output=True, check=True, timeout=180).stdout.decode()
+        finally:
+            server.shutdown()
+    return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", dom, re.S)[1])), requests
+
+
+def test_the_page_asks_for_nothing_else(browsed):
+    views, requests = browsed
+    assert set(requests) == {"/probe.html", "/hostile.html", "/large.html"}
+    assert all(image == ["data:", True] for view in views for image in view["images"])
+
+
+def test_hostile_names_stay_text(browsed):
+    view = browsed[0][0]
+    assert view["title"] == "evalcli run · FAILED: 2 of 2 jobs"
+    assert "script" not in view["tags"]
+    assert len(view["images"]) == 4
+    assert set(SPELT) <= set(view["cells"])
+
+
+def test_nothing_spills_sideways_even_on_a_phone(browsed):
+    assert [view["overflow"] for view in browsed[0]] == [0, 0, 0]
+
+
+def test_a_thousand_classes_fit_a_few_screens_worst_first(browsed):
+    view = browsed[0][2]
+    assert view["verdict"] == "FAILED: 20 of 20 gates"
+    assert len(view["bars"]) == 1000
+    assert view["bars"] == sorted(view["bars"])
+    assert view["bars"][500] == pytest.approx(view["bars"][-1] / 2, abs=1)
+    assert view["height"] < 6000  # as a plain table, the classes alone would take 29,000
+
+
+def chart_texts(text):
+    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', text)
+    return [set(ElementTree.fromstring(base64.b64decode(image)).itertext()) for image in images]
+
+
+def test_charts_spell_names_as_they_are():
+    names = ["$x^2$", "_other", "<b>&", "猫"]
+    *_, heat_map, curves = chart_texts(page.render(named(names), False))
+    assert set(names) <= heat_map
+    assert set(names) <= {text.strip() for text in curves}
+
+
+@pytest.mark.parametrize("document", [street(), run_of(gated()), comparison()])
+def test_the_page_is_the_same_each_time_and_names_no_address(document):
+    text = page.render(document, False)
+    assert text == page.render(document, False)
+    assert "://" not in text
