@@ -97,3 +97,8 @@ def to_rows(columns: Mapping[str, Column]) -> list[dict[str, Any]]:
     """A few rows as Python values, for a result's tables."""
     lists = [column.tolist() for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def to_host(column: Column) -> Column:
+    """A CuPy array as a NumPy one; any other column as it is."""
+    return column.get() if hasattr(column, "get") else column

@@ -11,11 +11,13 @@ Row: TypeAlias = dict[str, Any]
 Metrics: TypeAlias = dict[str, float | None]  # None where undefined
 
 
-class Interval(Struct):
+class Interval(Struct, omit_defaults=True):
     low: float | None
     high: float | None
     level: float
-    method: str  # "wilson" or "bootstrap"
+    method: str  # "wilson", "newcombe" or "bootstrap"
+    resamples: int | None = None
+    seed: int | None = None
 
 
 class Slice(Struct):
@@ -58,6 +60,7 @@ class Run(Struct):
     seconds: float = 0.0
     workers: int = 0
     inputs: list[Input] = []
+    notes: list[str] = []  # on shards and checkpoints
 
 
 class Result(Struct, kw_only=True):

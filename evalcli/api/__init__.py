@@ -1,1 +1,55 @@
-"""The public functions, which the command line calls too."""
+"""The public functions.
+
+Each takes paths or arrays, and any flag of its command as a keyword: `--top-k 1,5` is `top_k=(1, 5)`. They
+print nothing. Bad input raises `InputError`; a failed gate shows in `Result.passed` and `Result.gates`.
+"""
+
+from typing import Any
+
+from evalcli.api.jobs import parse_job, run_job
+from evalcli.result import Result
+
+
+def accuracy(predictions: Any, labels: Any = None, **settings: Any) -> Result:
+    """Top-k accuracy, precision, recall and F1 from scores, ranked classes or predicted classes."""
+    return _run("accuracy", predictions=predictions, labels=labels, **settings)
+
+
+def mean_iou(predictions: Any, labels: Any = None, **settings: Any) -> Result:
+    """Intersection over union of segmentation masks, counted over the whole data set."""
+    return _run("mean-iou", predictions=predictions, labels=labels, **settings)
+
+
+def viterbi(emissions: Any, transitions: Any = None, **settings: Any) -> Result:
+    """Each sequence's best tag path, scored if there are labels."""
+    return _run("viterbi", emissions=emissions, transitions=transitions, **settings)
+
+
+def nms(detections: Any, scores: Any = None, **settings: Any) -> Result:
+    """Non-maximum suppression within each image and class."""
+    return _run("nms", detections=detections, scores=scores, **settings)
+
+
+def mean_ap(detections: Any, labels: Any, **settings: Any) -> Result:
+    """Average precision of detections, by the COCO or the VOC protocol."""
+    return _run("mean-ap", detections=detections, labels=labels, **settings)
+
+
+def span_f1(predictions: Any, labels: Any = None, **settings: Any) -> Result:
+    """Entity precision, recall and F1 of decoded tags."""
+    return _run("span-f1", predictions=predictions, labels=labels, **settings)
+
+
+def compare(command: str, a: Any, b: Any, labels: Any = None, **settings: Any) -> Result:
+    """Model B's metrics minus model A's on the same samples, with paired intervals and p-values."""
+    return _run(f"compare {command.replace('_', '-')}", a=a, b=b, labels=labels, **settings)
+
+
+def merge(*states: Any, **settings: Any) -> Result:
+    """The result of all the samples behind some files saved with `save_state`."""
+    listed = [path for state in states for path in (state if isinstance(state, list | tuple) else [state])]
+    return _run("merge", states=listed, **settings)
+
+
+def _run(command: str, /, **values: Any) -> Result:
+    return run_job(parse_job(command, values))

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from evalcli import limits
-from evalcli.columns import Column, value_at
+from evalcli.columns import Column, to_host, value_at
 from evalcli.errors import InputError, nearest
 from evalcli.ragged import Array, Strings
 
@@ -77,11 +77,16 @@ def class_ids(
 
     `ignore` becomes IGNORED and, with `missing_ok`, an absent value MISSING. Anything else is an error.
     """
+    values = to_host(values)
     count = limits.CLASSES if classes.count is None else classes.count
     if isinstance(values, Strings) or classes.numbers_are_names:
         ids = _from_names(values, classes, ignore)
     else:
-        if values.dtype.kind in "iub" and ignore is None and _within(values, count):
+        if (
+            values.dtype.kind in "iub"
+            and not (ignore is not None and 0 <= ignore < count)
+            and _within(values, count)
+        ):
             return np.asarray(values, np.int64)
         ids = _from_numbers(values, count, ignore)
     bad = (ids >= count) | (ids < (MISSING if missing_ok else IGNORED))

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evalcli.columns import Column, as_ragged, is_list, value_at
+from evalcli.columns import Column, as_ragged, is_list, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Table
 from evalcli.inputs.classes import Where
@@ -100,7 +100,7 @@ def _sizes(rows: Ragged) -> Array:
 
 def checked_lengths(lengths: Column, available: Array, where: Where) -> Array:
     """Lengths as int64, each a whole number from 0 to what its row has room for."""
-    lengths = scalars(lengths, where, "length")
+    lengths = to_host(scalars(lengths, where, "length"))
     good = (lengths >= 0) & (lengths <= available) & (lengths == np.floor(lengths))
     if not good.all():
         row = int(good.argmin())

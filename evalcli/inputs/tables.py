@@ -41,6 +41,7 @@ class TableSource(Source):
     def __init__(self, sides: Sequence[Side], on_duplicate: str = "error", sample_bytes: int = 0) -> None:
         self.sides = list(dict.fromkeys(sides))
         self._sample_bytes = sample_bytes
+        self._on_duplicate = on_duplicate
         self._dropped = np.zeros(0, np.int64)  # rows of the first side
         self._joins: list[Array | None] = [None] * len(self.sides)
         for side in self.sides:
@@ -49,18 +50,18 @@ class TableSource(Source):
         ids.choose_ids([side for side in self.sides if side.flag])
         for side in self.sides:
             side.check_overrides()
-        self._pair(on_duplicate)
+        self._pair()
         self.samples = self.sides[0].table.rows
         self.inputs = [side.describe() for side in self.sides]
         self.files = [file for side in self.sides for file in side.table.files]
 
-    def _pair(self, on_duplicate: str) -> None:
+    def _pair(self) -> None:
         first = self.sides[0]
         for index, side in enumerate(self.sides):
             joined = index > 0 and "id" in side.chosen and "id" in first.chosen
             if "id" in side.chosen:
                 repeated = ids.repeats(side, str(side.chosen["id"]))
-                if len(repeated) and on_duplicate == "error":
+                if len(repeated) and self._on_duplicate == "error":
                     raise ids.repeated_error(side, str(side.chosen["id"]), repeated)
                 if not joined:
                     self._dropped = np.union1d(self._dropped, repeated)
@@ -133,11 +134,12 @@ class TableSource(Source):
                     columns[role] = np.stack([read[n] for n in names], -1) if stacked else read[str(names)]
                     origins[role] = partial(_locate, side.table, rows)
         batch = Batch(columns, np.arange(start, start + pieces[0].rows), origins)
-        if not len(self._dropped):
+        if self._on_duplicate == "error":
             return batch
         dropped = self._dropped[slice(*np.searchsorted(self._dropped, [start, start + len(batch)]))]
-        kept = np.delete(np.arange(len(batch)), dropped - start)
-        return batch.take(kept).counting("duplicates", len(dropped))
+        if len(dropped):
+            batch = batch.take(np.delete(np.arange(len(batch)), dropped - start))
+        return batch.counting("duplicates", len(dropped))
 
 
 def _locate(table: Table, rows: Array | None, position: int) -> str:

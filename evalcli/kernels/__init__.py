@@ -1,6 +1,7 @@
 """Arrays in, arrays out. The four operators have three back ends, which agree to the bit."""
 
 import os
+import re
 from functools import cache
 
 from evalcli.errors import InputError
@@ -12,17 +13,20 @@ def select(device: str = "cpu") -> Backend:
     """The back end for `cpu`, `cuda`, `cuda:N` or `auto`."""
     if device == "cpu":
         return _cpu()
-    kind, colon, index = device.partition(":")
-    if device != "auto" and not (kind == "cuda" and (not colon or index.isdecimal())):
-        raise InputError(f"--device is {device!r}; expected cpu, cuda, cuda:N or auto.")
+    check_device(device)
     from evalcli.kernels.cuda import open_device
 
     try:
-        return open_device(int(index or 0))
+        return open_device(int(device.partition(":")[2] or 0))
     except InputError:
         if device == "auto":
             return _cpu()
         raise
+
+
+def check_device(device: str) -> None:
+    if not re.fullmatch(r"cpu|auto|cuda(:[0-9]{1,4})?", device):
+        raise InputError(f"--device is {device!r}; expected cpu, cuda, cuda:N or auto.")
 
 
 def native_allowed() -> bool:

@@ -34,7 +34,7 @@ def show(document: Result | JobResult | RunResult, settings: ReportSettings) -> 
 
 
 def _show_problems(result: Result, prefix: str) -> None:
-    show_warnings(prefix + warning for warning in result.warnings)
+    show_warnings(prefix + warning for warning in [*result.warnings, *result.run.notes])
     failed = [gate for gate in result.gates if not gate.passed]
     for gate in failed[:FAILED_GATES]:
         _say("gate failed", "bold red", prefix + gate_sentence(gate))

@@ -9,7 +9,7 @@ from evalcli.ragged import Array
 
 def ratio(numerator: Array | float, denominator: Array | float, undefined: float = np.nan) -> Array:
     top, bottom = np.broadcast_arrays(numerator, denominator)
-    quotient: Array = np.divide(top, bottom, out=np.full(top.shape, undefined), where=bottom != 0)
+    quotient: Array = np.divide(top, bottom, out=np.full(top.shape, undefined, float), where=bottom != 0)
     return quotient
 
 

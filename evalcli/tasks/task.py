@@ -49,6 +49,11 @@ class Output:
     rows: Callable[[Batch, Columns], Columns]
     open: Callable[[str], AbstractContextManager["Writer"]] | None = None  # by default, by its ending
 
+    def writer(self) -> AbstractContextManager["Writer"]:
+        from evalcli.formats.writers import open_writer
+
+        return (self.open or open_writer)(self.path)
+
 
 class Task(ABC):
     """One job with its inputs opened. It can be pickled, and its methods may run on many threads."""
@@ -100,6 +105,11 @@ class Task(ABC):
     @classmethod
     def proportions(cls, result: Result) -> dict[str, tuple[int, int]]:
         """Metrics that are hits out of trials. If there are any, they get Wilson intervals, not a bootstrap."""
+        return {}
+
+    @classmethod
+    def hits(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
+        """For each of `proportions`, a flag for every trial, for McNemar's test."""
         return {}
 
     @abstractmethod

@@ -1,0 +1,198 @@
+"""Settings Structs as named options, and values from flags, YAML or Python as their typed form."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct
+
+from evalcli.errors import InputError, shorten
+from evalcli.options import PathUse, flag
+
+S = TypeVar("S", bound=Struct)
+
+
+class OptionError(InputError):
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    type: Any  # with its constraints
+    default: Any
+    required: bool  # and so an argument on the command line
+    help: str
+    metavar: str
+    path: PathUse | None
+
+    @property
+    def members(self) -> list[Any]:
+        """The types that its value can have."""
+        return _members(self.type)
+
+    @property
+    def repeatable(self) -> bool:
+        return any(get_origin(member) in (tuple, list, dict) for member in self.members)
+
+    @property
+    def is_switch(self) -> bool:
+        return set(self.members) <= {bool, NoneType}
+
+    def parse(self, value: Any) -> Any:
+        if self.members == [Any]:
+            return os.fspath(value) if isinstance(value, os.PathLike) else value
+        try:
+            return msgspec.convert(_coerce(value, self.type, split=self.path is None), self.type)
+        except (ValueError, TypeError, OverflowError, msgspec.ValidationError) as error:
+            typed = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+            reason = str(error).partition(" - at ")[0].replace("`", "").replace("Expected", "expected")
+            raise OptionError(f"{flag(self.name)} is {shorten(repr(typed))}; {reason}.", self.name) from None
+
+
+@cache
+def options_in(struct: type[Struct]) -> dict[str, Option]:
+    """Its arguments first, then its own options, then those that it inherits."""
+    options = []
+    for field in msgspec.structs.fields(struct):
+        meta = next(meta for meta in _annotations(field.type) if meta.description)
+        extra = meta.extra or {}
+        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+        options.append(
+            Option(field.name, field.type, default, field.required, meta.description or "", **extra)
+        )
+    own = struct.__annotations__
+    options.sort(key=lambda option: (not option.required, option.name != "labels", option.name not in own))
+    return {option.name: option for option in options}
+
+
+def build(struct: type[S], values: Mapping[str, Any]) -> S:
+    """The Struct from those of `values` that are its fields."""
+    parsed = {}
+    for name, option in options_in(struct).items():
+        if option.required and values.get(name) is None:
+            raise OptionError(f"{name} is required: {option.help}", name)
+        if name in values:
+            parsed[name] = option.parse(values[name])
+    return struct(**parsed)
+
+
+def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
+    """The paths that the settings name for these uses."""
+    paths = []
+    for struct in settings:
+        for option in options_in(type(struct)).values():
+            value = getattr(struct, option.name)
+            if option.path in uses:
+                paths += [path for path in (value if option.repeatable else [value]) if isinstance(path, str)]
+    return paths
+
+
+def _annotations(hint: Any) -> list[Meta]:
+    if get_origin(hint) is Annotated:
+        return [meta for meta in get_args(hint)[1:] if isinstance(meta, Meta)]
+    return []
+
+
+def _members(hint: Any) -> list[Any]:
+    if get_origin(hint) is Annotated:
+        return _members(get_args(hint)[0])
+    if get_origin(hint) in (Union, UnionType):
+        return [member for part in get_args(hint) for member in _members(part)]
+    return [hint]
+
+
+def _coerce(value: Any, hint: Any, split: bool = True) -> Any:
+    """Raises ValueError with what was expected."""
+    members = _members(hint)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if NoneType in members:
+        members.remove(NoneType)
+        if value is None or (str not in members and str(value).lower() in ("none", "null")):
+            return None
+    errors = []
+    for member in members:
+        try:
+            return _coerce_to(value, member, split)
+        except ValueError as error:
+            errors.append(str(error).removeprefix("expected "))
+    raise ValueError("expected " + " or ".join(errors))
+
+
+def _coerce_to(value: Any, hint: Any, split: bool) -> Any:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        for choice in arguments:
+            if str(choice).lower() == str(value).lower():
+                return choice
+        raise ValueError("expected " + ", ".join(map(str, arguments)))
+    if origin in (tuple, list):
+        items = value if isinstance(value, list | tuple | range | set) else [value]
+        parts = [
+            part for item in items for part in (_split(item) if split and isinstance(item, str) else [item])
+        ]
+        return [_coerce(part, arguments[0]) for part in parts]
+    if origin is dict:
+        mapping: dict[Any, Any] = {}
+        for key, item in _pairs(value, _members(arguments[1]) == [str]):
+            key, item = _coerce(key, arguments[0]), _coerce(item, arguments[1])
+            if mapping.setdefault(key, item) is not item and mapping[key] != item:
+                raise ValueError(f"expected one value for {key!r}")
+        return mapping
+    return _scalar(value, hint)
+
+
+def _scalar(value: Any, hint: Any) -> Any:
+    if hint is bool:
+        words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+        if str(value).lower() not in words:
+            raise ValueError("expected true or false")
+        return words[str(value).lower()]
+    if hint is str:
+        if not isinstance(value, str | int | float | os.PathLike):
+            raise ValueError("expected text")
+        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    if hint not in (int, float):
+        return value
+    try:
+        number = hint(str(value))
+    except ValueError:
+        number = None
+    if number is None or number != number or (hint is int and abs(number) >= 1 << 63):
+        raise ValueError("expected a whole number" if hint is int else "expected a number")
+    return number
+
+
+def _split(text: str) -> list[str]:
+    """At the commas outside square brackets."""
+    return [part.strip() for part in re.split(r",(?![^\[]*\])", text)]
+
+
+def _pairs(value: Any, text_values: bool) -> Iterable[tuple[Any, Any]]:
+    """A comma with no = after it belongs to a text value, and else to the next key."""
+    if isinstance(value, Mapping):
+        return value.items()
+    pairs = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if not isinstance(item, str):
+            raise ValueError("expected KEY=VALUE")
+        entries: list[str] = []
+        for part in _split(item):
+            if entries and "=" not in (part if text_values else entries[-1]):
+                entries[-1] += "," + part
+            else:
+                entries.append(part)
+        for entry in entries:
+            key, equals, text = entry.partition("=") if text_values else entry.rpartition("=")
+            if not (equals and key):
+                raise ValueError("expected KEY=VALUE")
+            pairs.append((key.strip(), text.strip()))
+    return pairs

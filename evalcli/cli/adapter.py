@@ -1,0 +1,99 @@
+"""Typer commands made from settings Structs, so that no option is typed out twice."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, get_args, get_origin
+
+import typer
+from msgspec import Struct
+
+from evalcli.api.options import Option, options_in
+from evalcli.options import flag
+
+_PANELS = {
+    "GateSettings": "Gates",
+    "Analysis": "Slices and intervals",
+    "ReportSettings": "Reports",
+    "Execution": "Execution",
+    "Scaling": "Execution",
+}
+
+
+def make_command(
+    structs: Iterable[type[Struct]],
+    action: Callable[[dict[str, Any]], int],
+    options: Mapping[str, Option] | None = None,
+) -> Callable[..., int]:
+    """A function for Typer, with the Structs' fields (or just `options`) and the first one's docstring.
+
+    `action` gets the options that were given, still as text, and returns the exit code.
+    """
+    structs = list(structs)
+    parameters = [
+        _parameter(option, _PANELS.get(struct.__name__))
+        for struct in structs
+        for name, option in options_in(struct).items()
+        if options is None or options.get(name) is option
+    ]
+
+    def command(**values: Any) -> int:
+        return action({name: value for name, value in values.items() if value not in (None, [], ())})
+
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    command.__doc__ = _plain(inspect.cleandoc(structs[0].__doc__ or ""))
+    return command
+
+
+def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
+    kind: Any = bool if option.is_switch else list[str] if option.repeatable else str
+    text = _plain(option.help)
+    if option.required and option.name != "labels":
+        default = typer.Argument(
+            help=text, metavar=option.name.upper() + ("..." if option.repeatable else "")
+        )
+    else:
+        names = flag(option.name)
+        if option.is_switch and option.default is not False:
+            names += "/" + flag("no_" + option.name)
+        choices = [
+            str(choice)
+            for member in option.members
+            if get_origin(member) is Literal
+            for choice in get_args(member)
+        ]
+        if choices and not option.metavar:
+            text += f" One of {', '.join(choices)}."
+        if shown := _default(option):
+            text += f" Default: {shown}."
+        metavar = None if option.is_switch else option.metavar or _metavar(option, bool(choices))
+        default = typer.Option(
+            None, names, help=text, metavar=metavar, show_default=False, rich_help_panel=panel
+        )
+        kind = kind | None
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+
+
+def _metavar(option: Option, has_choices: bool) -> str:
+    if option.path:
+        return "PATH"
+    return (
+        "N"
+        if int in option.members
+        else "X"
+        if float in option.members
+        else "NAME"
+        if has_choices
+        else "TEXT"
+    )
+
+
+def _default(option: Option) -> str:
+    if option.required or option.is_switch or option.default in (None, {}, (), "auto"):
+        return ""
+    return ",".join(map(str, option.default)) if isinstance(option.default, tuple) else str(option.default)
+
+
+def _plain(text: str) -> str:
+    """Help is rendered as rich markup, which would swallow `[html]`."""
+    return text.replace("[", r"\[")

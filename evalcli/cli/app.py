@@ -1,0 +1,82 @@
+"""The Typer application."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from evalcli import kernels
+from evalcli.api.jobs import options_of, parse_job, run_job, structs_of
+from evalcli.cli import exits
+from evalcli.cli.adapter import make_command
+from evalcli.reports import terminal
+from evalcli.reports.settings import ReportSettings
+from evalcli.tasks import COMMANDS
+from evalcli.version import __version__
+
+HELP = """Evaluate classification, segmentation, detection and tagging models from saved predictions.
+
+Exit codes: 0 done, 2 bad usage or input, 3 a gate failed, 4 the environment failed.
+"""
+_OWN_MODULES = ("run", "inspect")
+
+
+def build_app(arguments: Sequence[str]) -> typer.Typer:
+    """With only the command that `arguments` name, if they name one: building the others takes time."""
+    app = _group(HELP)
+    app.callback()(_options)
+    for name in _wanted(arguments, [*COMMANDS, "compare", "merge", *_OWN_MODULES]):
+        if name == "compare":
+            comparisons = _group(structs_of("compare accuracy")[0].__doc__)
+            for compared in _wanted(arguments[1:], list(COMMANDS)):
+                comparisons.command(compared)(_job_command(f"compare {compared}"))
+            app.add_typer(comparisons, name=name)
+        elif name in _OWN_MODULES:
+            app.command(name)(import_module(f"evalcli.cli.{name}").command())
+        else:
+            app.command(name)(_job_command(name))
+    return app
+
+
+def _group(text: str | None) -> typer.Typer:
+    return typer.Typer(
+        help=text,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _wanted(arguments: Sequence[str], names: list[str]) -> list[str]:
+    return [name for name in arguments[:1] if name in names] or names
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evalcli {__version__} (back end: {kernels.select().name})")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version and the back end."
+    ),
+) -> None:
+    pass
+
+
+def _job_command(command: str) -> Callable[..., int]:
+    return make_command(structs_of(command), partial(_run, command), options_of(command))
+
+
+def _run(command: str, values: dict[str, Any]) -> int:
+    job = parse_job(command, values)
+    settings = job[ReportSettings]
+    with nullcontext() if settings.quiet else terminal.progress(command) as progress:
+        result = run_job(job, progress)
+    terminal.show(result, settings)
+    return 0 if result.passed else exits.GATE_FAILED

@@ -1,0 +1,109 @@
+"""One pass over a shard: batches are scored on threads, and their states and rows gathered in order."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evalcli.columns import Columns, take
+from evalcli.engine.settings import Execution
+from evalcli.engine.stream import Progress, in_order, usable_cores
+from evalcli.engine.totals import COUNTS, FINGERPRINT, SUMMARIES, WHOLE, Totals
+from evalcli.formats.table import Plan
+from evalcli.inputs.slices import Slicer
+from evalcli.inputs.source import Batch, Pending, Shard
+from evalcli.ragged import Array, Strings
+from evalcli.state import Kept, Keyed, State, Total
+from evalcli.tasks.task import Output, Task
+
+BUDGET = 64 << 20  # bytes in all the batches in flight, whatever the core count
+
+# What is kept of each sample: nothing, what the bootstrap needs, or that and what pairs it with another model's.
+Keep = Literal["nothing", "summaries", "identified"]
+
+
+class Scored(NamedTuple):
+    samples: int
+    totals: Totals
+    rows: list[Columns]  # for each output
+
+
+@dataclass(frozen=True)
+class Scan:
+    task: Task
+    execution: Execution
+    slicer: Slicer | None = None
+    keep: Keep = "nothing"
+
+    @property
+    def workers(self) -> int:
+        return self.execution.workers or usable_cores()
+
+    def run(
+        self, shard: Shard, writers: Sequence[Callable[[Columns], None]], progress: Progress | None
+    ) -> Totals:
+        """`writers` take the rows of the task's outputs."""
+        totals, done = Totals(), 0
+        expected = self.task.source.samples
+        with closing(self._scored(shard, self.task.outputs())) as results:
+            for scored in results:
+                totals.update(scored.totals)
+                for write, rows in zip(writers, scored.rows, strict=False):
+                    write(rows)
+                done += scored.samples
+                if progress:
+                    progress(done, expected and -(-expected // shard.parts))
+        return totals
+
+    def _scored(self, shard: Shard, outputs: Sequence[Output]) -> Generator[Scored, None, None]:
+        backend, most = self.task.backend, 2 * self.workers + 2
+        budget = max(BUDGET, 4 * backend.batch_bytes)
+        plan = Plan(
+            min(backend.batch_bytes, budget // self.workers), self.execution.batch_size, backend.allocate
+        )
+        batches: Iterator[Pending] = self.task.source.batches(plan, shard)
+        first = list(islice(batches, 2))
+        if len(first) < 2:
+            yield from (self._score(pending, outputs) for pending in first)
+            return
+        calls = (
+            (pending.nbytes, partial(self._score, pending, outputs)) for pending in chain(first, batches)
+        )
+        with ThreadPoolExecutor(self.workers) as threads:
+            yield from in_order(threads, calls, most, budget)
+
+    def _score(self, pending: Pending, outputs: Sequence[Output]) -> Scored:
+        batch = pending.load()
+        if len(batch):
+            batch = self.task.check(batch)
+        totals = Totals()
+        if batch.counts:
+            totals[WHOLE].add(COUNTS, Keyed(Strings.of(batch.counts), np.array(list(batch.counts.values()))))
+        if not len(batch):
+            return Scored(pending.samples, totals, [])
+        samples = self.task.observe(batch)
+        totals[WHOLE].update(self._tally(samples))
+        digests = self.task.label_digests(batch, samples)
+        if digests is not None:
+            totals[WHOLE].add(FINGERPRINT, Total(int(digests.sum())))
+        if self.keep == "identified":
+            totals[WHOLE].add(SUMMARIES, Kept(self.task.summarise(samples) | _identity(batch, digests)))
+        for key, rows in self.slicer.split(batch) if self.slicer else ():
+            totals[key].update(self._tally(take(samples, rows)))
+        return Scored(pending.samples, totals, [output.rows(batch, samples) for output in outputs])
+
+    def _tally(self, samples: Columns) -> State:
+        state = self.task.tally(samples)
+        if self.keep == "summaries":
+            state.add(SUMMARIES, Kept(self.task.summarise(samples)))
+        return state
+
+
+def _identity(batch: Batch, digests: Array | None) -> Columns:
+    columns = {"<id>": batch.columns.get("id"), "<position>": batch.positions, "<labels>": digests}
+    return {name: column for name, column in columns.items() if column is not None}

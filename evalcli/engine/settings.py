@@ -1,0 +1,97 @@
+"""The options that every scoring command shares, and those of `merge` and `compare`."""
+
+import re
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from evalcli import kernels
+from evalcli.errors import InputError
+from evalcli.inputs.source import Shard
+from evalcli.options import option
+
+SaveState = Annotated[str | None, option("Save the counts, for evalcli merge.", "FILE", path="write")]
+
+
+class Execution(Struct, kw_only=True, frozen=True):
+    """How a job runs. None of it changes the result."""
+
+    device: Annotated[str, option("Where the kernels run.", "cpu|cuda[:N]|auto")] = "cpu"
+    workers: Annotated[
+        Annotated[int, Meta(ge=1, le=4096)] | None,
+        option("Threads; by default, one for each usable core.", "N"),
+    ] = None
+    batch_size: Annotated[
+        Annotated[int, Meta(ge=1)] | None, option("At most this many samples in a batch.", "ROWS")
+    ] = None
+
+    def __post_init__(self) -> None:
+        kernels.check_device(self.device)
+
+
+class Scaling(Struct, kw_only=True, frozen=True):
+    save_state: SaveState = None
+    shard: Annotated[str | None, option("Score only part I of N, from 1; use with --save-state.", "I/N")] = (
+        None
+    )
+    scheduler: Annotated[str | None, option("Run on Dask; needs evalcli[dask].", "ADDRESS|local")] = None
+    checkpoint: Annotated[
+        str | None, option("Keep finished shards here, and resume from them.", "DIR", path="write")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.own_shard()
+
+    def own_shard(self) -> Shard:
+        if self.shard is None:
+            return Shard()
+        match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", self.shard.strip())
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InputError(f"--shard is {self.shard!r}; expected I/N with I from 1 to N, such as 2/8.")
+        return Shard(int(match[1]) - 1, int(match[2]))
+
+
+class Resampling(Struct, kw_only=True, frozen=True):
+    confidence_level: Annotated[float, option("The level of intervals and tests.", "X", gt=0, lt=1)] = 0.95
+    resamples: Annotated[int, option("Bootstrap resamples.", "N", ge=20, le=1_000_000)] = 1000
+    seed: Annotated[int, option("The bootstrap's seed.", "N", ge=0)] = 0
+
+
+class Analysis(Resampling, kw_only=True, frozen=True):
+    by: Annotated[tuple[str, ...], option("Also score each value of this column.", "COLUMN")] = ()
+    by_table: Annotated[Any, option("A table of --by columns, keyed by id or image.", path="data")] = None
+    confidence_interval: Annotated[bool, option("Give each metric an interval.")] = False
+
+    def __post_init__(self) -> None:
+        if self.by_table is not None and not self.by:
+            raise InputError("--by-table needs --by, the column to slice on.")
+
+
+class MergeSettings(Struct, kw_only=True, frozen=True):
+    """Add up states saved with --save-state, and report them as one run.
+
+    Example: evalcli merge part-*.state --min top1=0.76
+    """
+
+    states: Annotated[
+        tuple[str, ...], option("State files, folders of them or globs.", path="read", min_length=1)
+    ]
+    save_state: SaveState = None
+    confidence_interval: Annotated[
+        bool, option("Give intervals; implied if the states were saved with it.")
+    ] = False
+
+
+class CompareSettings(Resampling, kw_only=True, frozen=True):
+    """Score two models on the same samples, and test whether B differs from A.
+
+    Example: evalcli compare accuracy main.parquet branch.parquet --fail-if-worse
+    """
+
+    a: Annotated[Any, option("The reference model's predictions.", path="data")]
+    b: Annotated[Any, option("The candidate's predictions.", path="data")]
+    fail_if_worse: Annotated[bool, option("Exit 3 if B is significantly worse than A.")] = False
+    metric: Annotated[
+        tuple[str, ...], option("What --fail-if-worse tests; by default, the main metric.", "NAME")
+    ] = ()
+    output: Annotated[str | None, option("Write the samples that got worse.", path="write")] = None

@@ -1,0 +1,56 @@
+"""Running calls on an executor, in order and within a budget: batches on threads, or shards on a cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+T = TypeVar("T")
+
+Progress: TypeAlias = Callable[[int, int | None], None]  # done, total
+
+
+def in_order(
+    executor: "Executor",
+    calls: Iterable[tuple[int, Callable[[], T]]],
+    most: int,
+    budget: float = float("inf"),
+) -> Iterator[T]:
+    """The results of (cost, call) pairs, with at most `most` calls and `budget` of cost in flight.
+
+    One call runs whatever it costs.
+    """
+    flying: deque[tuple[int, Future[T]]] = deque()
+    spent = 0
+    try:
+        for cost, call in calls:
+            while flying and (len(flying) >= most or spent + cost > budget):
+                spent -= flying[0][0]
+                yield flying.popleft()[1].result()
+            flying.append((cost, executor.submit(call)))
+            spent += cost
+        while flying:
+            yield flying.popleft()[1].result()
+    finally:
+        for _, future in flying:
+            future.cancel()
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, or its container's quota if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(_read(f"/sys/fs/cgroup/{name}") for name in files).split())
+            if quota > 0:
+                return min(cores, -(-quota // period))
+    return cores
+
+
+def _read(path: str) -> str:
+    with open(path) as file:
+        return file.read()

@@ -1,0 +1,73 @@
+"""The states of a run, for the whole input and for each slice, and the result that they give."""
+
+from collections import defaultdict
+
+from evalcli.engine.settings import Resampling
+from evalcli.result import Interval, Result, Slice
+from evalcli.state import State
+from evalcli.tasks import task_type
+from evalcli.tasks.task import Spec
+
+WHOLE = ("", "")  # any other key is a slice's column and value
+
+# The engine's own tallies, beside the task's.
+COUNTS = "<counts>"
+FINGERPRINT = "<fingerprint>"
+SUMMARIES = "<summaries>"
+WARNINGS = "<warnings>"
+
+
+class Totals:
+    def __init__(self) -> None:
+        self.states: dict[tuple[str, str], State] = defaultdict(State)
+
+    def __getitem__(self, key: tuple[str, str]) -> State:
+        return self.states[key]
+
+    def update(self, other: "Totals") -> None:
+        for key, state in other.states.items():
+            self.states[key].update(state)
+
+    def result(self, spec: Spec, resampling: Resampling | None = None) -> Result:
+        """With intervals, if `resampling` is given."""
+        whole = self[WHOLE]
+        result = _report(spec, whole, resampling)
+        result.command, result.settings = spec.command, dict(spec.settings)
+        names, counts = whole.keyed(COUNTS)
+        result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
+        result.warnings = list(dict.fromkeys(whole.notes(WARNINGS) + result.warnings))
+        if FINGERPRINT in whole.tallies:
+            result.fingerprint = f"{whole.total(FINGERPRINT) % (1 << 64):016x}"
+        for key in sorted(self.states.keys() - {WHOLE}, key=_natural):
+            part = _report(spec, self.states[key], resampling)
+            result.slices.append(Slice(*key, part.metrics, part.counts, part.per_class, part.intervals))
+        return result
+
+
+def _natural(key: tuple[str, str]) -> tuple[str, bool, int, str]:
+    """Whole numbers in their order, then text."""
+    column, value = key
+    return column, not value.isdecimal(), len(value) if value.isdecimal() else 0, value
+
+
+def _report(spec: Spec, state: State, resampling: Resampling | None) -> Result:
+    result = task_type(spec.command).report(spec, state)
+    if resampling:
+        result.intervals = _intervals(spec, state, result, resampling)
+    return result
+
+
+def _intervals(spec: Spec, state: State, result: Result, resampling: Resampling) -> dict[str, Interval]:
+    from evalcli.engine.resample import bootstrap_interval, draw
+    from evalcli.stats.proportions import wilson
+
+    task, level = task_type(spec.command), resampling.confidence_level
+    if proportions := task.proportions(result):
+        return {
+            name: Interval(*wilson(*counts, level), level, "wilson") for name, counts in proportions.items()
+        }
+    if not (summaries := state.rows(SUMMARIES)):
+        return {}
+    (draws,) = draw(task, [(spec, summaries)], resampling)
+    defined = [name for name in result.metrics if name in draws and result.metrics[name] is not None]
+    return {name: bootstrap_interval(draws[name], resampling) for name in defined}

@@ -1,0 +1,186 @@
+"""What a classifier's columns mean: scores, ranks or classes; rows or sequences; and which classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from evalcli import limits
+from evalcli.columns import Column, flat, is_list, to_host
+from evalcli.errors import InputError, examples
+from evalcli.inputs.classes import ClassSet
+from evalcli.inputs.classification.columns import Found, find_labels, find_pairs, find_predictions
+from evalcli.inputs.roles import Side
+from evalcli.inputs.shapes import HEAD_ROWS
+from evalcli.ragged import Array
+
+Kind = Literal["scores", "binary", "ranked", "pairs", "class"]
+
+_HEAD_VALUES = 1 << 16
+
+
+@dataclass
+class Layout:
+    kind: Kind
+    predictions: Found
+    width: int = 1  # values for each row or token
+    sequential: bool = False
+    classes: ClassSet = field(default_factory=ClassSet)
+    open_vocabulary: bool = False  # the classes are the names that occur
+    one_hot: int = 0  # the width of one-hot labels
+    label_order: Array | None = None  # the labels' own numbering -> class ids
+    warnings: list[str] = field(default_factory=list)
+
+
+def find_layout(
+    side: Side, labels_side: Side, names: Sequence[str] | None, ranked: bool | None, binary: bool
+) -> Layout:
+    pairs = find_pairs(side)
+    labels = find_labels(labels_side, separate=labels_side is not side)
+    predictions = pairs or find_predictions(side, labels, names or labels.class_names, binary)
+    layout = Layout("pairs" if pairs else _kind(predictions, labels, ranked, binary), predictions)
+    _set_axes(layout, predictions, labels)
+    _set_classes(layout, predictions, labels, names)
+    return layout
+
+
+def head_of(found: Found) -> Array:
+    """The numbers in the first rows of a column."""
+    chosen = found.side.chosen[found.role]
+    size = int(np.prod([size or 128 for size in found.shape]))
+    read = found.side.table.read(
+        [chosen] if isinstance(chosen, str) else chosen, max(_HEAD_VALUES // max(size, 1), 1)
+    )
+    return np.concatenate([_numbers(column) for column in read.values()] or [np.zeros(0)])
+
+
+def _numbers(column: Column) -> Array:
+    while is_list(column):
+        column = flat(column)
+    return np.asarray(to_host(column), np.float64).ravel()
+
+
+def _whole(found: Found) -> bool:
+    head = head_of(found)
+    return bool((np.isnan(head) | (head == np.floor(head))).all())
+
+
+def _kind(predictions: Found, labels: Found, ranked: bool | None, binary: bool) -> Kind:
+    axes, label_axes = len(predictions.shape), len(labels.shape)
+    if binary and (axes > label_axes or predictions.kind == "text"):
+        raise InputError(
+            f"--decision-threshold is for one score a row, which {predictions.name} does not hold."
+        )
+    if binary:
+        return "binary"
+    if not axes:
+        is_score = predictions.role == "scores" or (predictions.kind == "float" and not _whole(predictions))
+        return "binary" if is_score and not ranked else "class"
+    if ranked is not None:
+        if predictions.kind == "text" and not ranked:
+            raise InputError(f"{predictions.name} holds names, which --no-ranked cannot read as scores.")
+        return "ranked" if ranked else "scores"
+    if axes == label_axes and not labels.wide and not _looks_one_hot(labels):
+        if predictions.kind != "float" or (axes == 1 and _whole(predictions)):
+            return "class"
+    if predictions.kind == "float":
+        return "scores"
+    if predictions.kind == "text":
+        return "ranked"
+    raise InputError(
+        f"{predictions.name} holds a matrix of integers. Pass --ranked if they are class ids, best first, "
+        "or --no-ranked if they are scores, votes or one-hot rows."
+    )
+
+
+def _looks_one_hot(labels: Found) -> bool:
+    if labels.kind == "text" or not labels.shape[-1]:
+        return False
+    head = head_of(labels)
+    if len(head) % labels.shape[-1]:
+        return False
+    return bool(np.isin(head, (0, 1)).all() and (head.reshape(-1, labels.shape[-1]).sum(1) == 1).all())
+
+
+def _set_axes(layout: Layout, predictions: Found, labels: Found) -> None:
+    outer = predictions.shape
+    if layout.kind not in ("class", "binary") and outer:
+        layout.width = _commonest_width(predictions) if outer[-1] is None else outer[-1]
+        outer = outer[:-1]
+    layout.sequential = bool(outer)
+    if len(labels.shape) == len(outer) + 1 and labels.kind != "text" and labels.shape[-1]:
+        layout.one_hot = labels.shape[-1]
+    mismatched = layout.kind == "scores" and layout.one_hot not in (0, layout.width) and not labels.wide
+    if len(outer) > 1 or mismatched or (len(labels.shape) != len(outer) and not layout.one_hot):
+        raise InputError(
+            f"{predictions.name} has predictions of shape {_shape(predictions)} and {labels.name} labels of shape "
+            f"{_shape(labels)}. Expected scores (rows, classes) with labels (rows), or (rows, tokens, classes) with "
+            "(rows, tokens); labels may also be one-hot."
+        )
+    if layout.kind == "scores" and not layout.width:
+        raise InputError(f"{predictions.name}: its rows hold no scores.")
+    limits.check(layout.width, limits.CLASSES, "classes", predictions.name)
+
+
+def _commonest_width(predictions: Found) -> int:
+    """Of lists that should be equally long, so that the error names a row that stands out."""
+    name = str(predictions.side.chosen[predictions.role])
+    column = predictions.side.table.read([name], HEAD_ROWS)[name]
+    while is_list(column.values):
+        column = column.values
+    return int(np.bincount(column.lengths, minlength=1).argmax())
+
+
+def _shape(found: Found) -> str:
+    return (
+        "(" + ", ".join(["rows", *("varying" if size is None else str(size) for size in found.shape)]) + ")"
+    )
+
+
+def _set_classes(layout: Layout, predictions: Found, labels: Found, names: Sequence[str] | None) -> None:
+    names = names or predictions.class_names or labels.class_names
+    count = {"scores": layout.width, "binary": 2}.get(layout.kind) or (len(names) if names else None)
+    numbers_are_names = False
+    if wide := predictions.wide:
+        if ordered := names and wide.in_order_of(names):
+            predictions.side.bind("scores", ordered.columns)
+        elif wide.numbered and wide.names != [str(index) for index in range(len(wide.names))]:
+            # Columns such as 1, 2, 3: a label 2 is the column of that name.
+            numbers_are_names = labels.kind != "text" or not names
+            names = wide.names if numbers_are_names else names
+        elif not wide.numbered and names:
+            raise InputError(
+                f"{predictions.name} has score columns for {examples(wide.names)}, but the classes are "
+                f"{examples(names)}. Give the same names in both, or leave out --classes."
+            )
+        elif not wide.numbered:
+            names = wide.names
+    if names and count != len(names):
+        raise InputError(
+            f"There are {len(names):,} class names, but {predictions.name} has scores for {count:,} classes."
+        )
+    if not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
+        names = sorted(predictions.texts() | (set(labels.wide.names) if labels.wide else labels.texts()))
+        count, layout.open_vocabulary = len(names), True
+        limits.check(count, limits.CLASSES, "classes", predictions.name)
+    layout.classes = ClassSet(count, names, numbers_are_names)
+    _set_label_order(layout, labels)
+
+
+def _set_label_order(layout: Layout, labels: Found) -> None:
+    """Labels that name their own classes are matched to the predictions' by name, not by position."""
+    own, classes = labels.wide.names if labels.wide else labels.class_names, layout.classes
+    if labels.wide and labels.wide.numbered and not classes.by_name.keys() >= set(own or ()):
+        layout.label_order = np.array([int(name) for name in labels.wide.names])
+    elif own and list(own) != list(classes.names or ()) and classes.by_name.keys() >= set(own):
+        layout.label_order = np.array([classes.by_name[name] for name in own])
+        if not labels.wide:
+            layout.warnings.append(
+                "The labels' file numbers the classes in another order; they were matched by name."
+            )
+    elif labels.wide and list(own or ()) != list(classes.names or ()):
+        raise InputError(
+            f"{labels.name} has one-hot columns for {examples(labels.wide.names)}, which do not say in what order "
+            "the predictions number the classes. Give those names in id order with --classes."
+        )

@@ -1,0 +1,98 @@
+"""Which slice each sample of a batch belongs to, from the inputs' own columns or from a side table."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from evalcli.columns import Column, as_strings, factorize, is_list, value_at
+from evalcli.errors import InputError, examples
+from evalcli.formats import open_table
+from evalcli.inputs import ids
+from evalcli.inputs.roles import ID, Role, Side
+from evalcli.inputs.shapes import scalars
+from evalcli.inputs.source import SLICE, Batch, Source
+from evalcli.ragged import Array, Strings
+
+MISSING = "(missing)"
+
+_KEY = Role("id", (*ID.usual, "image img name key"), ID.fits, ID.expects)
+
+
+class Slicer:
+    def __init__(self, source: Source, names: Sequence[str], side_table: Any) -> None:
+        self.names = list(dict.fromkeys(names))
+        self._table = None if side_table is None else _SideTable(side_table, self.names)
+        self._external = self._table.columns if self._table else {}
+        self.files = self._table.files if self._table else ()
+        for name in self.names:
+            if name not in self._external and not source.carry(name):
+                paths = [given.path for given in source.inputs] + ([self._table.name] if self._table else [])
+                raise InputError(
+                    f"--by {name}: there is no such column in {' or '.join(paths)}. "
+                    "It can also come from a table keyed by id or image, with --by-table."
+                )
+
+    def split(self, batch: Batch) -> Iterator[tuple[tuple[str, str], Array]]:
+        """Each slice's column and value, and its rows in the batch."""
+        rows = self._table.rows_of(batch) if self._table and self._external else None
+        for name in self.names:
+            column = self._external[name][rows] if name in self._external else batch[SLICE + name]
+            if is_list(column) or getattr(column, "ndim", 1) > 1:
+                column = scalars(column, lambda _: f"--by {name}", "value for each sample")  # noqa: B023
+            codes, values = factorize(column)
+            groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+            for value, group in zip(_names(values), groups, strict=True):
+                yield (name, value), group
+
+
+def _names(values: Column) -> list[str]:
+    absent = "" if isinstance(values, Strings) else "nan"
+    return [MISSING if name == absent else name for name in as_strings(values).tolist()]
+
+
+class _SideTable:
+    """Held in memory. A sample's id is looked up as it is, then without its folders and ending."""
+
+    def __init__(self, source: Any, names: Sequence[str]) -> None:
+        side = Side(open_table(source, "by_table"))
+        self.name, self.files = side.table.name, side.table.files
+        fields = {name: field.name for name in names if (field := side.named(name))}
+        for name, column in fields.items():
+            side.bind(SLICE + name, column)
+        key = side.find(_KEY)
+        if key is None:
+            raise InputError(
+                f"{self.name}: --by-table needs a column named id, image_id, image or file_name; "
+                f"it has {examples(side.table.fields, 12)}."
+            )
+        read = side.table.read(list(fields.values())) if fields else {}
+        self.columns = {name: read.get(column, Strings.of([])) for name, column in fields.items()}
+        keys = as_strings(ids.read_ids(side, key.name)).tolist()
+        self._rows = {text: row for row, text in enumerate(keys)}
+        if len(self._rows) < len(keys):
+            repeated = [text for row, text in enumerate(keys) if self._rows[text] != row]
+            raise InputError(f"{self.name}: {len(repeated):,} ids occur again: {examples(repeated)}.")
+        self._stems: dict[str, int] = {}
+        for text, row in self._rows.items():
+            self._stems[_stem(text)] = -1 if _stem(text) in self._stems else row
+
+    def rows_of(self, batch: Batch) -> Array:
+        keys = as_strings(batch.ids).tolist()
+        rows = np.array(
+            [self._rows[key] if key in self._rows else self._stems.get(_stem(key), -1) for key in keys]
+        )
+        if (rows < 0).any():
+            raise InputError(
+                f"{self.name} has no row for the id {value_at(batch.ids, int(rows.argmin()))!r}; "
+                f"its ids are {examples(self._rows)}. Every sample needs its slice."
+            )
+        return rows
+
+
+def _stem(path: str) -> str:
+    """`val/007.jpg` and `7` name the same sample."""
+    name = path.replace("\\", "/").rpartition("/")[2]
+    stem, _, ending = name.rpartition(".")
+    name = stem if stem and ending.isalpha() else name
+    return (name.lstrip("0") or "0") if name.isdecimal() else name

@@ -1,0 +1,49 @@
+"""The percentile bootstrap, as weights on samples rather than copies of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evalcli.ragged import Array
+
+_BLOCK_WEIGHTS = 1 << 20
+_BLOCK_RESAMPLES = 64
+
+
+def weights(multiplicity: Array, resamples: int, seed: int) -> Iterator[Array]:
+    """Blocks of (resamples, kinds) float64: how often each kind of sample is drawn.
+
+    `multiplicity` is how many samples there are of each kind.
+    """
+    generator = np.random.default_rng(seed)
+    kinds, samples = len(multiplicity), int(multiplicity.sum())
+    # A multinomial costs about eight plain draws for each kind.
+    kind_of = np.repeat(np.arange(kinds), multiplicity) if samples < 8 * kinds else None
+    step = max(1, min(_BLOCK_RESAMPLES, _BLOCK_WEIGHTS // kinds))
+    for start in range(0, resamples, step):
+        block = np.empty((min(step, resamples - start), kinds))
+        for row in block:
+            if kind_of is None:
+                row[:] = generator.multinomial(samples, multiplicity / samples)
+            else:
+                row[:] = np.bincount(kind_of[generator.integers(samples, size=samples)], minlength=kinds)
+        yield block
+
+
+def interval(draws: Array, level: float) -> tuple[float | None, float | None]:
+    """Over the resamples in which the figure is defined."""
+    draws = draws[~np.isnan(draws)]
+    if not len(draws):
+        return None, None
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+def p_value(differences: Array) -> float | None:
+    """Two-sided, for no difference: twice the share of resamples on the rarer side of 0, and never 0."""
+    differences = differences[~np.isnan(differences)]
+    if not len(differences):
+        return None
+    rounding = 1e-12
+    rarer = min(np.count_nonzero(differences <= rounding), np.count_nonzero(differences >= -rounding))
+    return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))

@@ -1,0 +1,134 @@
+"""Accuracy's state, and the figures that come from it."""
+
+from functools import partial
+
+import numpy as np
+
+from evalcli.columns import Columns, flat, is_list, take, to_rows
+from evalcli.inputs.classes import class_name
+from evalcli.ragged import Array
+from evalcli.result import Headline, Result
+from evalcli.state import Counts, Lowest, State, Total
+from evalcli.stats.counts import defined, mean_where, precision_recall_f1, ratio, weighted_sums
+from evalcli.tasks.accuracy import calibration
+from evalcli.tasks.confusions import most_confused, split_pairs, tally_pairs
+from evalcli.tasks.task import Spec, Statistic
+
+WORST = 20
+_DENSE_CLASSES = 128
+
+
+def tally(spec: Spec, samples: Columns) -> State:
+    tokens = {name: flat(column) for name, column in samples.items()}
+    correct = [np.count_nonzero(tokens["rank"] < k) for k in spec.settings["top_k"]]
+    state = State(
+        {
+            "correct": Counts(np.array(correct)),
+            "tied": Total(np.count_nonzero(tokens["tied"])),
+            "pairs": tally_pairs(*_count_pairs(tokens["label"], tokens["top"])),
+        }
+    )
+    if "margin" in samples:
+        wrong = take(samples, np.flatnonzero(samples["rank"] > 0))
+        state.add("worst", Lowest({name: wrong[name] for name in ("margin", "id", "label", "top")}, WORST))
+    if "bins" in spec.settings:
+        state.update(calibration.tally(tokens, spec.settings["bins"]))
+    return state
+
+
+def _count_pairs(labels: Array, predictions: Array) -> tuple[Array, Array, Array]:
+    side = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
+    if side <= _DENSE_CLASSES:
+        counts = np.bincount(labels * side + predictions)
+        cells = np.flatnonzero(counts)
+        counts = counts[cells]
+    else:
+        cells, counts = np.unique(labels * side + predictions, return_counts=True)
+    return cells // side, cells % side, counts
+
+
+def _means(correct: Array, predicted: Array, support: Array) -> dict[str, Array]:
+    """Over the last axis: the classes."""
+    figures = precision_recall_f1(correct, predicted, support)
+    return {
+        **{f"macro_{name}": mean_where(values, predicted + support > 0) for name, values in figures.items()},
+        "weighted_f1": ratio((figures["f1"] * support).sum(-1), support.sum(-1)),
+        "balanced_accuracy": mean_where(figures["recall"], support > 0),
+    }
+
+
+def report(spec: Spec, state: State) -> Result:
+    keys, counts = state.keyed("pairs")
+    labels, predictions = split_pairs(keys)
+    count, top_k, total = spec.facts["classes"], spec.settings["top_k"], int(counts.sum())
+    ids = np.arange(count) if count else np.flatnonzero(np.bincount(np.concatenate([labels, predictions])))
+    correct, predicted, support = (
+        np.bincount(np.searchsorted(ids, classes), weights, len(ids)).astype(np.int64)
+        for classes, weights in (
+            (labels, counts * (labels == predictions)),
+            (predictions, counts),
+            (labels, counts),
+        )
+    )
+    hits = dict(zip(top_k, state.counts("correct", len(top_k)).tolist(), strict=True))
+    name = partial(class_name, spec.classes)
+    figures = precision_recall_f1(correct, predicted, support)
+    rows = to_rows({"id": ids, "support": support, "predicted": predicted, "correct": correct, **figures})
+    result = Result(
+        metrics=defined(
+            {f"top{k}": ratio(hit, total) for k, hit in hits.items()} | _means(correct, predicted, support)
+        ),
+        counts={
+            "total": total,
+            **{f"correct_top{k}": hit for k, hit in hits.items()},
+            "tied": state.total("tied"),
+        },
+        per_class=[
+            {"id": row["id"], "name": name(row["id"])}
+            | row
+            | ({} if row["support"] or row["predicted"] else dict.fromkeys(figures))
+            for row in rows
+        ],
+        tables={"confusions": most_confused(labels, predictions, counts, name)},
+        headline=Headline(f"top{top_k[0]}", "recall"),
+    )
+    if worst := to_rows(state.rows("worst")):
+        result.tables["worst_samples"] = [
+            {
+                "id": row["id"],
+                "label": name(row["label"]),
+                "prediction": name(row["top"]),
+                "margin": -row["margin"],
+            }
+            for row in worst
+        ]
+    if "bins" in spec.settings:
+        calibration.report(result, state, spec.settings["bins"], "score_type" in spec.settings)
+    return result
+
+
+def statistic(spec: Spec, summaries: Columns) -> Statistic:
+    tokens = {name: flat(column) for name, column in summaries.items()}
+    ranks = summaries["rank"]
+    sample = ranks.owners() if is_list(ranks) else np.arange(len(ranks))
+    ids, codes = np.unique([tokens["label"], tokens["top"]], return_inverse=True)
+    (labels, top), ones, top_k = codes.reshape(2, -1), np.ones(len(sample)), spec.settings["top_k"]
+    by_class = [
+        weighted_sums(sample, classes, counts, len(ids))
+        for classes, counts in ((labels, labels == top), (top, ones), (labels, ones))
+    ]
+    by_k = weighted_sums(sample, np.searchsorted(top_k, tokens["rank"], side="right"), ones, len(top_k) + 1)
+    calibrated = (
+        calibration.statistic(tokens, sample, spec.settings["bins"]) if "bins" in spec.settings else None
+    )
+
+    def metrics(weights: Array) -> dict[str, Array]:
+        hits = by_k(weights).cumsum(axis=1)
+        total = hits[:, -1]
+        return {
+            **{f"top{k}": ratio(hits[:, index], total) for index, k in enumerate(top_k)},
+            **_means(*(sums(weights) for sums in by_class)),
+            **(calibrated(weights, total) if calibrated else {}),
+        }
+
+    return metrics
