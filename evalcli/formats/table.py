@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from evalcli.columns import Columns, concat, row_count, take
+from evalcli.errors import InputError, nearest
 from evalcli.ragged import Array
 
 Kind: TypeAlias = Literal["bool", "int", "float", "text", "bytes", "other"]
@@ -26,6 +28,7 @@ class Field:
     shape: tuple[int | None, ...] = ()  # of one row; None for a list, whose length can vary
     class_names: tuple[str, ...] | None = None  # where the file stores them
     is_index: bool = False  # a data frame's index, not data
+    stored: str = field(default="", compare=False)  # the file's own type; "null" if it holds no value
 
 
 def host_bytes(size: int) -> Array:
@@ -59,12 +62,35 @@ class Piece:
         size = sum(column.nbytes for column in columns.values())
         return cls(row_count(columns), size, lambda start, stop: take(columns, slice(start, stop)))
 
+    @classmethod
+    def deferred(cls, rows: int, nbytes: int, load: Callable[[], Columns]) -> "Piece":
+        """Rows that can only be decoded all together. Reads of parts share one decoding."""
+        lock = Lock()
+        loaded: list[Columns] = []
+
+        def read(start: int, stop: int) -> Columns:
+            if stop - start == rows:
+                return load()
+            with lock:
+                if not loaded:
+                    loaded.append(load())
+            return take(loaded[0], slice(start, stop))
+
+        return cls(rows, nbytes, read)
+
     def load(self) -> Columns:
         return self.read(0, self.rows)
 
     def cut(self, start: int, stop: int) -> "Piece":
         size = self.nbytes * (stop - start) // max(self.rows, 1)
         return Piece(stop - start, size, lambda a, b: self.read(start + a, start + b))
+
+    def split(self, step: int | None, start: int = 0, stop: int | None = None) -> Iterator["Piece"]:
+        """Whichever of the rows `start` to `stop` it holds, at most `step` at a time."""
+        stop = self.rows if stop is None else min(stop, self.rows)
+        step = step or max(self.rows, 1)
+        for first in range(max(start, 0), stop, step):
+            yield self.cut(first, min(first + step, stop))
 
 
 class Table(ABC):
@@ -80,6 +106,8 @@ class Table(ABC):
     fields: dict[str, Field]  # in file order
     rows: int | None  # None where counting takes a pass over the data
     files: Sequence[str] = ()
+    format: str = "table"  # for people to read
+    nbytes: int | None = None  # about what all of it holds once decoded, if known
 
     @abstractmethod
     def pieces(
@@ -94,6 +122,11 @@ class Table(ABC):
     def locate(self, row: int) -> str:
         """The file and the row (from 0) or line (from 1), for a message."""
         return f"{self.name}, row {row}"
+
+    def require(self, columns: Sequence[str]) -> None:
+        for name in columns:
+            if name not in self.fields and name not in (FILE, ROWS):
+                raise InputError(f"{self.name} has no column {name!r}. {nearest(name, self.fields)}")
 
     def count_rows(self) -> int:
         if self.rows is None:

@@ -1,0 +1,238 @@
+"""Many files as one table."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from urllib.parse import unquote
+
+import numpy as np
+
+from evalcli.columns import Column, Columns, concat, is_list
+from evalcli.errors import InputError, examples
+from evalcli.formats.arrays import common_shape, repeated
+from evalcli.formats.failures import reading
+from evalcli.formats.paths import root_of, without_ending
+from evalcli.formats.records import Records
+from evalcli.formats.table import FILE, ROWS, Field, Piece, Plan, Table
+from evalcli.ragged import Array, Ragged, Strings, offsets_of
+
+NUMBERS = ("bool", "int", "float")  # each holds those before it
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+FILES_PER_PIECE = 64  # opening is the work in tiny files, so it is shared among the workers
+
+
+class TextOrNumbers(InputError):
+    """A column is text in one file and numbers in another. Where types were guessed, it is text."""
+
+    column: str
+
+
+class FolderTable(Table):
+    """Files in the order given, with `key=value` folders as columns. `open_file` must be picklable."""
+
+    def __init__(
+        self, name: str, files: Sequence[str], open_file: Callable[[str], Table], text: Collection[str] = ()
+    ) -> None:
+        self.name, self.files, self.open_file = name, files, open_file
+        self.root = root_of(name)
+        self._rows = np.empty(len(files), np.int64)  # -1 until counted
+        self._bytes = np.empty(len(files), np.int64)
+        self._layouts = np.empty(len(files), np.int64)  # equal where shapes and types are
+        model: Table | None = None
+        for index, path in enumerate(files):
+            with reading(path):
+                table = open_file(path)
+                self._bytes[index] = min(
+                    os.path.getsize(path) if table.nbytes is None else table.nbytes, 1 << 48
+                )
+            self._rows[index] = -1 if table.rows is None else table.rows
+            self._layouts[index] = hash(frozenset((f.name, f.shape, f.stored) for f in table.fields.values()))
+            if model is None or (model.rows == 0 and (table.rows != 0 or not model.fields)):
+                model, self.fields, self.format = table, dict(table.fields), table.format
+            elif table.rows != 0:
+                self._agree(model, table)
+        self.rows = None if (self._rows < 0).any() else int(self._rows.sum())
+        self.nbytes = int(self._bytes.sum())
+        self.partitions = self._find_partitions(text)
+        self.fields |= self.partitions
+
+    @cached_property
+    def file_rows(self) -> Array:
+        for index in np.flatnonzero(self._rows < 0):
+            self._rows[index] = self.open_file(self.files[index]).count_rows()
+        return self._rows
+
+    @cached_property
+    def stems(self) -> list[str]:
+        return [self._stem(path) for path in self.files]
+
+    def _stem(self, path: str) -> str:
+        prefix = os.path.join(self.root, "")
+        relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, self.root)
+        return without_ending(relative).replace(os.sep, "/")
+
+    def count_rows(self) -> int:
+        self.rows = int(self.file_rows.sum())
+        return self.rows
+
+    def locate(self, row: int) -> str:
+        starts = offsets_of(self.file_rows)
+        index = min(int(np.searchsorted(starts, row, side="right")), len(self.files)) - 1
+        return self.open_file(self.files[index]).locate(row - int(starts[index]))
+
+    def _agree(self, model: Table, table: Table) -> None:
+        for lacking, having in ((table, model), (model, table)):
+            if absent := [name for name in having.fields if name not in lacking.fields]:
+                raise InputError(
+                    f"{lacking.name} has no column {examples(absent)}, but {having.name} has. "
+                    "The files of a folder must have the same columns; choose some with a quoted glob."
+                )
+        for name, new in table.fields.items():
+            old = self.fields[name]
+            if old == new and "null" not in (old.stored, new.stored):
+                continue
+            if _is_blank(new, old) or _is_blank(old, new):
+                self.fields[name] = old if _is_blank(new, old) else new
+                continue
+            numeric = old.kind in NUMBERS and new.kind in NUMBERS
+            if len(old.shape) != len(new.shape) or (old.kind != new.kind and not numeric):
+                message = (
+                    f"{table.name}: {name!r} holds {_describe(new)}, but in {model.name} {_describe(old)}."
+                )
+                if old.shape or new.shape or "text" not in (old.kind, new.kind):
+                    raise InputError(message)
+                error = TextOrNumbers(message)
+                error.column = name
+                raise error
+            if old.class_names and new.class_names and old.class_names != new.class_names:
+                raise InputError(f"{table.name}: {name!r} has other class names than in {model.name}.")
+            wider = max(old, new, key=lambda field: NUMBERS.index(field.kind)) if numeric else old
+            shape = common_shape(old.shape, new.shape)
+            self.fields[name] = replace(wider, shape=shape, class_names=old.class_names or new.class_names)
+
+    def _partition(self, path: str) -> dict[str, str]:
+        pairs = (part.partition("=") for part in self._stem(path).split("/")[:-1])
+        return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}
+
+    def _find_partitions(self, text: Collection[str]) -> dict[str, Field]:
+        found: dict[str, Field] = {}
+        for path in self.files:
+            for key, value in self._partition(path).items() if "=" in path else ():
+                whole = value == HIVE_NULL or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
+                if key not in self.fields and (key not in found or not whole):
+                    found[key] = Field(
+                        key, "int" if whole and key not in text else "text", stored="partition"
+                    )
+        return found
+
+    def pieces(
+        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+    ) -> Iterator[Piece]:
+        self.require(columns)
+        counts = self.file_rows if start else self._rows
+        run: list[int] = []  # small files that will be read as one piece, and end at `row`
+        row = nbytes = 0
+
+        def gathered() -> Iterator[Piece]:
+            rows = int(counts[run].sum())
+            piece = Piece.deferred(rows, nbytes, partial(self._load, tuple(run), columns, plan))
+            return piece.split(plan.rows, start - row + rows, None if stop is None else stop - row + rows)
+
+        for index in range(len(self.files)):
+            count, size = int(counts[index]), int(self._bytes[index])
+            if stop is not None and row >= stop:
+                break
+            if count == 0 or (count > 0 and row + count <= start):
+                row += count
+                continue
+            small = count > 0 and size <= plan.bytes
+            if run and not (
+                small
+                and nbytes + size <= plan.bytes
+                and len(run) < FILES_PER_PIECE
+                and self._layouts[index] == self._layouts[run[0]]
+            ):
+                yield from gathered()
+                run, nbytes = [], 0
+            if small:
+                run.append(index)
+                row, nbytes = row + count, nbytes + size
+                continue
+            skipped = max(start - row, 0)
+            pieces = self._file_pieces(index, columns, plan, skipped, None if stop is None else stop - row)
+            row += skipped
+            for piece in pieces:
+                row += piece.rows
+                yield piece
+        if run:
+            yield from gathered()
+
+    def _load(self, run: Sequence[int], columns: Sequence[str], plan: Plan) -> Columns:
+        plan = Plan(plan.bytes, allocate=plan.allocate) if len(run) == 1 else Plan(plan.bytes)
+        return concat([piece.load() for index in run for piece in self._file_pieces(index, columns, plan)])
+
+    def _file_pieces(
+        self, index: int, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+    ) -> Iterator[Piece]:
+        path = self.files[index]
+        table = self.open_file(path)
+        if table.rows is not None and self._rows[index] not in (-1, table.rows):
+            raise InputError(f"{path} changed while it was being read.")
+        own = [name for name in columns if name != FILE and name not in self.partitions]
+        values = self._partition(path) if self.partitions else {}
+
+        def read(piece: Piece, start: int, stop: int) -> Columns:
+            rows = stop - start
+            found = piece.read(start, stop) if own else {}
+            for name in own:
+                if name != ROWS:
+                    found[name] = _conform(found[name], table.fields[name], self.fields[name])
+            for name, field in self.partitions.items():
+                if name in columns or ROWS in columns:
+                    found[name] = _constant(values.get(name, HIVE_NULL), field, rows)
+            if FILE in columns:
+                found[FILE] = repeated(self._stem(path), rows)
+            if ROWS in columns and self.partitions:
+                found[ROWS] = Records.of({name: found[name] for name in (ROWS, *self.partitions)})
+            return {name: found[name] for name in columns}
+
+        for piece in table.pieces(own or list(table.fields)[:1], plan, start, stop):
+            yield Piece(piece.rows, piece.nbytes, partial(read, piece))
+
+
+def _describe(field: Field) -> str:
+    return field.kind + (f" of shape {field.shape} a row".replace("None", "any") if field.shape else "")
+
+
+def _is_blank(field: Field, other: Field) -> bool:
+    """Only nulls or empty lists, which say nothing against the other file's type."""
+    return field.stored == "null" and len(field.shape) <= len(other.shape)
+
+
+def _constant(value: str, field: Field, rows: int) -> Column:
+    if value == HIVE_NULL:
+        return _blank(field, 0, rows)
+    return np.full(rows, int(value)) if field.kind == "int" else repeated(value, rows)
+
+
+def _blank(field: Field, depth: int, rows: int) -> Column:
+    offsets, missing = np.zeros(rows + 1, np.int64), np.ones(rows, bool)
+    if None in field.shape[depth:] or (field.kind not in NUMBERS and depth < len(field.shape)):
+        return Ragged(_blank(field, depth + 1, 0), offsets, missing)
+    if field.kind not in NUMBERS:
+        return (Strings if field.kind == "text" else Ragged)(np.zeros(0, np.uint8), offsets, missing)
+    shape = [rows, *(size or 0 for size in field.shape[depth:])]
+    return np.zeros(shape, np.int64) if field.kind == "int" and not rows else np.full(shape, np.nan)
+
+
+def _conform(column: Column, own: Field, common: Field, depth: int = 0) -> Column:
+    """One file's column with the kind of value that the folder's field has."""
+    if own.kind == common.kind and own.stored != "null":
+        return column
+    if is_list(column):
+        return Ragged(_conform(column.values, own, common, depth + 1), column.offsets, column.missing)
+    if own.stored == "null":
+        return _blank(common, depth, len(column))
+    return column.astype(np.result_type(column.dtype, np.float64 if common.kind == "float" else np.int64))

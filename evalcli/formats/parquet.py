@@ -1,0 +1,127 @@
+"""Parquet. Small row groups are decoded on the workers; large ones are streamed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evalcli.columns import Columns
+from evalcli.formats.arrow_table import ArrowTable
+from evalcli.formats.failures import damaged, reading
+from evalcli.formats.table import ROWS, Piece, Plan
+
+GROUP_BYTES = 1 << 23  # decoding a row group whole takes several times its size
+BUFFER_BYTES = 1 << 20
+MIN_BATCH_BYTES = 1 << 16  # below this, a call into pyarrow costs more than its decoding
+WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8}
+
+
+class ParquetTable(ArrowTable):
+    format = "Parquet"
+
+    def __init__(self, path: str) -> None:
+        self.name, self.metadata = path, None
+        with self._open(1) as file:
+            super().__init__(path, file.schema_arrow)
+            self.metadata = metadata = file.metadata
+            groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+            self.group_rows: list[int] = [group.num_rows for group in groups]
+            self.rows: int = metadata.num_rows
+            if sum(self.group_rows) != self.rows or min(self.group_rows, default=0) < 0:
+                raise damaged(path, "its row groups do not add up to its rows")
+            self.widths = [WIDTHS.get(column.physical_type, 16) for column in file.schema]
+            self.parquet_columns = range(metadata.num_columns)
+            if groups:  # from the first group alone, since a footer can describe millions of chunks
+                first = self._decoded_bytes(0, self.parquet_columns, ())
+                self.nbytes = first * self.rows // max(self.group_rows[0], 1)
+
+    @contextmanager
+    def _open(self, columns: int) -> Iterator[Any]:
+        # Without a buffer size, or with pre-buffering, pyarrow reads each column of a row group whole.
+        buffer = max(BUFFER_BYTES // max(columns // 8, 1), 1 << 12)
+        with reading(self.name), pa.OSFile(self.name) as source:
+            yield pq.ParquetFile(
+                source,
+                metadata=self.metadata,
+                pre_buffer=False,
+                buffer_size=buffer,
+                page_checksum_verification=True,
+            )
+
+    def pieces(
+        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+    ) -> Iterator[Piece]:
+        self.require(columns)
+        leaves = (
+            list(self.leaves.values())
+            if ROWS in columns
+            else [self.leaves[name] for name in columns if name in self.leaves]
+        )
+        indices = sorted(
+            {index for leaf in leaves or list(self.leaves.values())[:1] for index in leaf.parquet}
+        )
+        vector_sizes = [leaf.parquet[1] for leaf in leaves if leaf.field.stored == "Spark vector"]
+        stop = self.rows if stop is None else stop
+        for groups, first, rows, nbytes in self._runs(indices, vector_sizes, plan, start, stop):
+            if nbytes <= max(plan.bytes, GROUP_BYTES):
+                piece = Piece.deferred(rows, nbytes, partial(self._decode, groups, rows, indices, columns))
+                yield from piece.split(plan.rows, start - first, stop - first)
+            else:
+                step = max(plan.rows_of(nbytes / rows), MIN_BATCH_BYTES * rows // nbytes)
+                batches = self._stream(groups, rows, indices, step)
+                yield from self.batch_pieces(batches, columns, plan, start - first, stop - first)
+
+    def _runs(
+        self, indices: Sequence[int], vector_sizes: Sequence[int], plan: Plan, start: int, stop: int
+    ) -> Iterator[tuple[list[int], int, int, int]]:
+        """Adjacent row groups that together fit the plan, with their first row, rows and bytes."""
+        run: list[int] = []
+        row = rows = nbytes = 0
+        for group, count in enumerate(self.group_rows):
+            if row >= stop:
+                break
+            if count and row + count > start:
+                with reading(self.name):
+                    size = self._decoded_bytes(group, indices, vector_sizes)
+                if run and nbytes + size > plan.bytes:
+                    yield run, row - rows, rows, nbytes
+                    run, rows, nbytes = [], 0, 0
+                run.append(group)
+                rows, nbytes = rows + count, nbytes + size
+            row += count
+        if run:
+            yield run, row - rows, rows, nbytes
+
+    def _decoded_bytes(self, group: int, indices: Sequence[int], vector_sizes: Sequence[int]) -> int:
+        assert self.metadata is not None
+        chunks = self.metadata.row_group(group)
+        total = 0
+        for index in indices:
+            chunk = chunks.column(index)
+            total += max(
+                max(chunk.num_values, chunks.num_rows) * self.widths[index], chunk.total_uncompressed_size
+            )
+            if index in vector_sizes and chunk.is_stats_set:  # sparse vectors grow to their full size
+                total += 8 * chunks.num_rows * max(chunk.statistics.max or 0, 0)
+        return total
+
+    def _decode(self, groups: list[int], rows: int, indices: list[int], columns: Sequence[str]) -> Columns:
+        with self._open(len(indices)) as file:
+            data = file.reader.read_row_groups(groups, column_indices=indices, use_threads=False)
+        self._check_rows(data.num_rows, rows)
+        return self.convert(data, columns)
+
+    def _stream(self, groups: list[int], rows: int, indices: list[int], step: int) -> Iterator[Any]:
+        found = 0
+        with self._open(len(indices)) as file:
+            for batch in file.reader.iter_batches(step, groups, column_indices=indices, use_threads=False):
+                found += batch.num_rows
+                yield batch
+        self._check_rows(found, rows)
+
+    def _check_rows(self, found: int, promised: int) -> None:
+        if found != promised:
+            raise damaged(self.name, f"{found:,} rows were found where its footer lists {promised:,}")

@@ -1,0 +1,134 @@
+"""Columns as Arrow data, on their way out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalcli.columns import Column
+from evalcli.errors import InputError
+from evalcli.ragged import Array, Ragged, Rows, Strings
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Whole rows with the types that their file gave them: the `ROWS` column."""
+
+    table: Any  # pyarrow.Table
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column]) -> "Records":
+        """Columns side by side. Those inside `Records` give way where a name is taken."""
+        import pyarrow as pa
+
+        given = {name for name, column in columns.items() if not isinstance(column, Records)}
+        arrays: dict[str, Any] = {}
+        for name, column in columns.items():
+            if not isinstance(column, Records):
+                arrays[name] = to_arrow(column)
+                continue
+            inner = column.table.column_names
+            for key, array in zip(inner, column.table.columns, strict=True):
+                taken = key in given or key in arrays
+                arrays[_unused(key, {*given, *arrays, *inner}) if taken else key] = array
+        return cls(pa.Table.from_arrays(list(arrays.values()), names=list(arrays)))
+
+    @staticmethod
+    def concat(parts: Sequence["Records"]) -> "Records":
+        return Records(concat_tables([part.table for part in parts]))
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    def __getitem__(self, rows: Rows) -> "Records":
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self))
+            return Records(self.table.slice(start, max(stop - start, 0)))
+        return Records(self.table.take(to_arrow(np.flatnonzero(rows) if rows.dtype == bool else rows)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling a slice would copy all the buffers that it views.
+        return Records, (self[np.arange(len(self))].table,)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.table.nbytes)
+
+    def tolist(self) -> list[dict[str, Any]]:
+        return list(self.table.to_pylist())
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    name += "_input"
+    return _unused(name, taken) if name in taken else name
+
+
+def concat_tables(tables: Sequence[Any]) -> Any:
+    """Tables end to end, in types wide enough for all of them."""
+    import pyarrow as pa
+
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
+    types: dict[str, Any] = {}
+    for schema in dict.fromkeys(table.schema.remove_metadata() for table in tables):
+        for field in schema:
+            types[field.name] = _wider(types.get(field.name, field.type), field.type)
+    try:
+        widened = [
+            table.cast(pa.schema([(name, types[name]) for name in table.column_names]), safe=False)
+            for table in tables
+        ]
+    except pa.ArrowException as error:
+        raise InputError(f"The rows to write do not have the same columns throughout: {error}") from error
+    return pa.concat_tables(widened, promote_options="default")
+
+
+def _wider(first: Any, second: Any) -> Any:
+    import pyarrow as pa
+
+    if first == second:
+        return first
+    if pa.types.is_dictionary(first) or pa.types.is_dictionary(second):
+        return _wider(
+            *(kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (first, second))
+        )
+    if hasattr(first, "value_field") and hasattr(second, "value_field"):
+        return pa.large_list(_wider(first.value_type, second.value_type))
+    try:
+        schemas = [pa.schema([("", first)]), pa.schema([("", second)])]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.large_string()
+
+
+def to_arrow(column: Column) -> Any:
+    """Built from buffers, since `pyarrow.array` would import pandas."""
+    import pyarrow as pa
+
+    if isinstance(column, Ragged):
+        valid = None if column.missing is None else _bits(~column.missing)
+        buffers = [valid, pa.py_buffer(np.ascontiguousarray(column.offsets, np.int64))]
+        if isinstance(column, Strings):
+            buffers.append(pa.py_buffer(np.ascontiguousarray(column.values)))
+            return pa.Array.from_buffers(pa.large_string(), len(column), buffers)
+        values = to_arrow(column.values)
+        return pa.Array.from_buffers(pa.large_list(values.type), len(column), buffers, children=[values])
+    array = np.ascontiguousarray(column.get() if hasattr(column, "get") else column)  # CuPy
+    if array.ndim > 1:
+        rows, width = array.shape[:2]
+        flat = array.reshape(rows * width, *array.shape[2:])
+        if not width:  # Parquet has no fixed-size list of nothing
+            return to_arrow(Ragged(flat, np.zeros(rows + 1, np.int64)))
+        values = to_arrow(flat)
+        return pa.Array.from_buffers(pa.list_(values.type, width), rows, [None], children=[values])
+    if array.dtype.kind in "UTO":
+        return to_arrow(Strings.of(map(str, array.tolist())))
+    data = _bits(array) if array.dtype == bool else pa.py_buffer(array)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, data])
+
+
+def _bits(flags: Array) -> Any:
+    import pyarrow as pa
+
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
