@@ -63,7 +63,7 @@ def crf(sequences: int, tokens: int, tags: int, emission_scale: float = 1) -> tu
 
 
 def _detections(rng: np.random.Generator, centres: Array, sides: Array) -> Array:
-    """(images, boxes, 5) float32: xyxy and a score. No two scores of an image tie, as peers differ on ties."""
+    """(images, boxes, 5) float32: xyxy and a score. No scores tie in an image, as peers differ on ties."""
     images, boxes, _ = centres.shape
     scores = rng.permuted(np.tile(np.arange(1, boxes + 1) / boxes, (images, 1)), axis=1)
     return np.concatenate(
