@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 from evalcli.api.jobs import Job, Option, options_of, parse_job
@@ -30,7 +31,7 @@ class Config:
     reports: ReportSettings  # of the whole run
 
 
-@dataclass
+@dataclass(eq=False)
 class _Draft:
     head: Entry  # the job's first line
     command: str
@@ -41,53 +42,38 @@ class _Draft:
         return options_of(self.command)
 
 
-def load_config(path: str, overrides: Sequence[str] = (), flags: Mapping[str, Any] = {}) -> Config:
+def load_config(path: str, overrides: Sequence[str], flags: Mapping[str, Any]) -> Config:
     """`overrides` are the texts of --set, and `flags` the report options given on the command line."""
     file = ConfigFile(path, read_yaml(path))
-    top = file.entries((), file.document.value, "the file")
-    report_options = options_in(ReportSettings)
-    for key, entry in top.items():
-        if key not in (known := ["jobs", "defaults", *report_options]):
-            hint = (
-                "A job's setting goes in the job, or under defaults."
-                if _is_setting(key)
-                else nearest(key, known)
-            )
-            raise entry.error(f"unknown key {key!r}. {hint}")
+    reports = _top_level(file)
     content = file.document.value or {}
     defaults = file.entries(("defaults",), content.get("defaults"), "defaults")
     drafts = _drafts(file, content.get("jobs"), defaults.pop("command", None))
-    reports = {key: entry for key, entry in top.items() if key in report_options}
-    shared = set()
-    changes = [parse_override(text) for text in overrides]
-    for key, entry in changes:
-        if key.startswith("defaults.") and "defaults" not in drafts:
+    changes = []
+    for key, entry in map(parse_override, overrides):
+        if key_name(key) in options_in(ReportSettings):
+            reports[key_name(key)] = entry
+        elif key.startswith("defaults.") and "defaults" not in drafts:
             defaults[key_name(key.removeprefix("defaults."))] = entry
+        else:
+            changes.append((key, entry))
     _apply_defaults(drafts, defaults)
     for key, entry in changes:
-        if key_name(key) in report_options:
-            reports[key_name(key)] = entry
-        elif not key.startswith("defaults.") or "defaults" in drafts:
-            shared |= _apply_override(drafts, key, entry)
+        _apply_override(drafts, key, entry)
+    _narrow_baseline(list(drafts.values()))
     reports |= {key: Entry(value, "the command line") for key, value in flags.items()}
+    return Config(path, _jobs(drafts), _reports(reports, path))
 
-    jobs, problems = [], []
-    for name, draft in drafts.items():
-        # One baseline for the whole run is meant for the jobs that compare with it.
-        baseline, drops = draft.entries.get("baseline"), draft.entries.get("max_drop")
-        if not (drops and drops.value) and (baseline is defaults.get("baseline") or "baseline" in shared):
-            draft.entries.pop("baseline", None)
-        try:
-            jobs.append(PlannedJob(name, draft.head.place, _job(name, draft)))
-        except InputError as error:
-            problems.append(str(error))
-    if problems:
-        raise InputError("\n".join(problems))
-    values = resolve(reports, report_options)
-    try:
-        return Config(path, jobs, build(ReportSettings, values))
-    except InputError as error:
-        raise _culprit(error, reports, Entry(None, path)).error(error) from None
+
+def _top_level(file: ConfigFile) -> Entries:
+    """The report options there. Any other key but `jobs` and `defaults` is refused."""
+    entries, options = file.entries((), file.document.value, "the file"), options_in(ReportSettings)
+    known = ["jobs", "defaults", *options]
+    for key, entry in entries.items():
+        if key not in known:
+            hint = "It goes in a job, or under defaults." if _is_setting(key) else nearest(key, known)
+            raise entry.error(f"unknown key {key!r}. {hint}")
+    return {key: entry for key, entry in entries.items() if key in options}
 
 
 def _is_setting(key: str) -> bool:
@@ -108,9 +94,15 @@ def _drafts(file: ConfigFile, jobs: Any, default_command: Entry | None) -> dict[
             raise head.error(f"the job {name!r} is given twice; it is also at {drafts[name].head.place}.")
         command = entries.pop("command", default_command)
         if command is None:
-            raise head.error(f"the job {name!r} has no `command`. {nearest('', JOB_COMMANDS)}")
+            raise _no_command(name, head, entries)
         drafts[name] = _Draft(head, _command(command), entries)
     return drafts
+
+
+def _no_command(name: str, head: Entry, entries: Entries) -> InputError:
+    for key in get_close_matches("command", entries, n=1):
+        return entries[key].error(f"unknown key {key!r}. Did you mean 'command'?")
+    return head.error(f"the job {name!r} needs a `command`: {', '.join(COMMANDS)}, merge or compare COMMAND.")
 
 
 def _command(entry: Entry) -> str:
@@ -131,8 +123,8 @@ def _apply_defaults(drafts: dict[str, _Draft], defaults: Entries) -> None:
             draft.entries.setdefault(key, entry)
 
 
-def _apply_override(drafts: dict[str, _Draft], key: str, entry: Entry) -> set[str]:
-    """`KEY`, `JOB.KEY` or `jobs.JOB.KEY`, each perhaps with `.ITEM`. Returns the key if it is for every job."""
+def _apply_override(drafts: dict[str, _Draft], key: str, entry: Entry) -> None:
+    """`KEY`, `JOB.KEY` or `jobs.JOB.KEY`, each perhaps with `.ITEM`."""
     owners = [
         (name, key.removeprefix(prefix))
         for name in sorted(drafts, key=len, reverse=True)
@@ -154,22 +146,44 @@ def _apply_override(drafts: dict[str, _Draft], key: str, entry: Entry) -> set[st
     for draft in takers:
         before = draft.entries.get(setting)
         draft.entries[setting] = with_item(before, draft.options[setting], item, entry) if dot else entry
-    return set() if owners else {setting}
+
+
+def _narrow_baseline(drafts: list[_Draft]) -> None:
+    """A baseline given to several jobs at once is meant for those that compare with it."""
+    comparing = [draft for draft in drafts if "max_drop" in draft.entries and draft.entries["max_drop"].value]
+    used = [draft.entries.get("baseline") for draft in comparing]
+    for draft in drafts:
+        if draft not in comparing and any(draft.entries.get("baseline") is entry for entry in used):
+            draft.entries.pop("baseline", None)
 
 
 def _keys(drafts: dict[str, _Draft]) -> list[str]:
     return list(dict.fromkeys(key for draft in drafts.values() for key in draft.options))
 
 
-def _job(name: str, draft: _Draft) -> Job:
-    values = resolve(draft.entries, draft.options)
+def _jobs(drafts: dict[str, _Draft]) -> list[PlannedJob]:
+    """Every job's first fault is told at once."""
+    jobs, problems = [], []
+    for name, draft in drafts.items():
+        values = resolve(draft.entries, draft.options)
+        try:
+            jobs.append(PlannedJob(name, draft.head.place, parse_job(draft.command, values, name)))
+        except InputError as error:
+            problems.append(f"{_culprit(error, draft.entries, draft.head.place)}: job {name!r}: {error}")
+    if problems:
+        raise InputError("\n".join(problems))
+    return jobs
+
+
+def _reports(entries: Entries, path: str) -> ReportSettings:
+    values = resolve(entries, options_in(ReportSettings))
     try:
-        return parse_job(draft.command, values, name)
+        return build(ReportSettings, values)
     except InputError as error:
-        raise _culprit(error, draft.entries, draft.head).error(f"job {name!r}: {error}") from None
+        raise InputError(f"{_culprit(error, entries, path)}: {error}") from None
 
 
-def _culprit(error: InputError, entries: Entries, otherwise: Entry) -> Entry:
-    """The entry that an error is about: the one that it carries, or else the first flag that it mentions."""
+def _culprit(error: InputError, entries: Entries, otherwise: str) -> str:
+    """The place of the key that an error carries, or else of the first flag that it mentions."""
     keys = [getattr(error, "key", ""), *map(key_name, re.findall(r"--[a-z][a-z-]*", str(error)))]
-    return next((entries[key] for key in keys if key in entries), otherwise)
+    return next((entries[key].place for key in keys if key in entries), otherwise)

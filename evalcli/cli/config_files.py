@@ -31,7 +31,7 @@ def check_files(config: Config) -> None:
     reports = [path for path in config.reports.targets().values() if path != STDOUT]
     steps.append((config.path, "the whole run", [], reports, config.reports))
     for place, who, inputs, outputs, settings in steps:
-        reads |= {path: f"an input of {who}" for path in inputs}
+        reads |= dict.fromkeys(inputs, f"an input of {who}")
         try:
             check_targets(outputs, [])
             for path in [*outputs, *{STDOUT} & set(settings.targets().values())]:
