@@ -32,6 +32,11 @@ def class_name(row: Row) -> str:
     return str(row.get("id") if row.get("name") is None else row["name"])
 
 
+def unlabelled(row: Row) -> bool:
+    """Whether no label is of this class. Its recall is then 0 by convention, which says nothing."""
+    return bool(row.get("support", row.get("gold")) == 0)
+
+
 def class_labels(rows: list[Row]) -> dict[str, Row]:
     """Rows by class name; a name that repeats gets its id too, as in `crane#134`."""
     uses = Counter(map(class_name, rows))

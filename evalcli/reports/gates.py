@@ -16,6 +16,7 @@ from evalcli.reports.figures import (
     slice_label,
     spell,
     totals,
+    unlabelled,
 )
 from evalcli.reports.settings import GateSettings
 from evalcli.result import Gate, Result, Row
@@ -82,12 +83,13 @@ class _Rule:
         rows, old_rows = _Classes(scope.per_class), _Classes(old.per_class if old else [])
         for label, row in classes.items():
             name = spell(self.key, label, part)
-            value, earlier = defined(rows.find(row).get(self.key)), old_rows.find(row)
-            before = defined(earlier.get(self.key))
+            current, earlier = rows.find(row), old_rows.find(row)
+            value, before = defined(current.get(self.key)), defined(earlier.get(self.key))
             if old is not None and self.key not in earlier and (value or not self.selection.every_class):
                 raise InputError(f"the baseline has no {name}. Make it with the same classes and options.")
             # A class that only the predictions hold scores 0 for one model and nothing for another.
             missing = value is None or (old is not None and before is None)
+            missing |= self.key == "recall" and unlabelled(current)
             if self.selection.every_class and missing and not value and not before:
                 self.absent.append(name)
             else:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from evalcli.reports.figures import class_labels, class_name, defined, is_number, lower_is_better
+from evalcli.reports.figures import class_labels, class_name, defined, is_number, lower_is_better, unlabelled
 from evalcli.reports.text import cell, counted, gate_figures, number, plain
 from evalcli.result import Interval, JobResult, Result, Row, RunResult, Slice
 
@@ -36,6 +36,7 @@ def tables(result: Result, classes: int | None, rows: int) -> list[Table]:
 
 
 def inputs(result: Result, limit: int = 6) -> list[str]:
+    """What was read, with the column chosen for each role."""
     lines = []
     for source in result.run.inputs[:limit]:
         chosen = ", ".join(f"{role}={column}" for role, column in source.columns.items())
@@ -84,10 +85,15 @@ def worst_first(items: Sequence[T], key: str, value: Callable[[T], Any]) -> list
     return sorted(items, key=lambda item: (defined(value(item)) is None, sign * (defined(value(item)) or 0)))
 
 
+def worst_classes(result: Result) -> list[Row]:
+    key = result.headline.per_class
+    return sorted(worst_first(result.per_class, key, lambda row: row.get(key)), key=unlabelled)
+
+
 def per_class(result: Result, limit: int | None) -> Table:
     rows, key, title = result.per_class, result.headline.per_class, "Classes"
     if limit is not None and len(rows) > limit:
-        rows = worst_first(rows, key, lambda row: row.get(key))[:limit]
+        rows = worst_classes(result)[:limit]
         title = f"Worst classes by {key}" if key else title
     table = from_rows(title, rows, lead=key)
     table.note = classes_note(len(rows), result)
@@ -134,6 +140,8 @@ def other_tables(result: Result) -> list[str]:
 
 def named(result: Result, name: str, limit: int | None) -> Table:
     rows = result.tables[name]
+    if limit is not None and len(rows) <= 1.5 * limit:
+        limit = None  # cutting would save little
     table = from_rows(name.replace("_", " ").capitalize(), rows[:limit])
     if len(table.rows) < len(rows):
         table.note = f"the first {len(table.rows):,} of {len(rows):,} rows; --json has them all"

@@ -64,7 +64,7 @@ def _result(result: Result, limit: int | None) -> dict[str, Any]:
 def _classes(result: Result, limit: int | None) -> dict[str, Any]:
     """The table of classes, worst first, and the length of each one's bar in per cent."""
     key = result.headline.per_class
-    rows = layout.worst_first(result.per_class, key, lambda row: row.get(key))[:limit]
+    rows = layout.worst_classes(result)[:limit]
     table = layout.from_rows(f"Classes, worst {key} first" if key else "Classes", rows, lead=key)
     table.note = layout.classes_note(len(rows), result)
     values = [abs(defined(row.get(key)) or 0) for row in rows]

@@ -67,9 +67,9 @@ def test_a_jobs_report_on_stdout_is_all_of_stdout(evalcli):
 
 
 SHARDS = [
-    "one: {command: accuracy, predictions: scores.npy, labels: labels.npy, shard: 1/2, save_state: s/1.state}",
-    "two: {command: accuracy, predictions: scores.npy, labels: labels.npy, shard: 2/2, save_state: s/2.state}",
-    "all: {command: merge, states: s/*.state, min: {top1: 0.75, total: 4}}",
+    "one: {command: accuracy, predictions: scores.npy, labels: labels.npy, shard: 1/2, save_state: s/1.st}",
+    "two: {command: accuracy, predictions: scores.npy, labels: labels.npy, shard: 2/2, save_state: s/2.st}",
+    "all: {command: merge, states: s/*.st, min: {top1: 0.75, total: 4}}",
 ]
 
 
@@ -84,7 +84,7 @@ def test_a_later_job_reads_earlier_outputs_but_never_stale_ones(evalcli):
 def test_dry_run(evalcli):
     code, out, _ = evalcli(SHARDS, "--dry-run", "--json", "all.json", head="jobs:\n")
     assert code == 0
-    assert "writes run[1]/s/2.state" in out
+    assert "writes run[1]/s/2.st" in out
     assert sorted(path.name for path in Path().rglob("*.*")) == ["labels.npy", "run.yaml", "scores.npy"]
     code, _, err = evalcli(SHARDS, "--dry-run", "--only", "all", head="jobs:\n")
     assert (code, "no such file" in err) == (2, True)

@@ -65,6 +65,15 @@ def test_a_class_wildcard_passes_over_absent_classes_and_says_so():
     assert "iou[train]" in result.warnings[0]
 
 
+def test_a_class_that_only_the_predictions_hold_has_no_recall_to_gate():
+    rows = [
+        {"id": 0, "name": "cat", "support": 4, "recall": 0.75, "precision": 1.0},
+        {"id": 1, "name": "dog", "support": 0, "recall": 0.0, "precision": 0.0},
+    ]
+    gates = check(street(per_class=rows), min={"recall[*]": 0.5, "precision[*]": 0.5})
+    assert gates == [("recall[cat]", True), ("precision[cat]", True), ("precision[dog]", False)]
+
+
 def test_a_wildcard_that_finds_nothing_to_judge_fails():
     assert check(street(per_class=classes(road=None)), min={"iou[*]": 0}) == [("iou[*]", False)]
 

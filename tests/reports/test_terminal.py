@@ -67,6 +67,12 @@ def test_long_lists_are_cut_to_the_worst(show):
     assert all(f"c{i}x" in out for i in range(100))
 
 
+def test_classes_without_labels_do_not_crowd_out_the_worst(show):
+    rows = [{"id": i, "name": f"c{i}x", "support": i // 50, "iou": i // 50 * 0.5} for i in range(70)]
+    out = show(street(per_class=rows)).out
+    assert [i for i in range(70) if f"c{i}x" in out] == list(range(50, 70))
+
+
 def test_a_wide_table_folds_text_and_names_the_columns_left_out(show):
     figures = {f"figure_{i}": 123_456_789 for i in range(9)}
     out = show(street(per_class=[{"id": 0, "name": "猫" * 60, **figures, "iou": 0.4321}])).out
