@@ -17,7 +17,7 @@ class CudaBackend(Backend):
         self.name = card.name
         free, _ = card.device.mem_info
         # Room for a batch and its scratch on each of many threads. A power of two, as pinned blocks are.
-        self.batch_bytes = 1 << min(max((free // 64).bit_length() - 1, 20), 25)
+        self.batch_bytes = 1 << min(max((free // 64).bit_length() - 1, 20), 26)
 
     def allocate(self, size: int) -> Array:
         return self.card.allocate(size)

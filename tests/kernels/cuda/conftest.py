@@ -49,3 +49,10 @@ def backend(request):
         return open_device(0)
     except InputError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def cupy(backend):
+    """The module behind `backend`, real or not."""
+    with installed(backend.card.cupy) as module:
+        yield module
