@@ -1,0 +1,280 @@
+"""CoNLL files as tables: a row is a sentence, and the columns are lists of text named 1, 2, 3..."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.columns import Columns
+from evalcli.errors import InputError, shorten
+from evalcli.formats import paths
+from evalcli.formats.arrays import file_column, repeated
+from evalcli.formats.conll_layout import DOCUMENT, MULTIWORD, Layout, find_layout
+from evalcli.formats.table import FILE, Field, Piece, Plan, Table
+from evalcli.formats.text import open_utf8
+from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
+
+ENDINGS = (
+    ".conll",
+    ".conllu",
+    ".conllx",
+    ".iob",
+    ".iob1",
+    ".iob2",
+    ".bio",
+    ".bioes",
+    ".iobes",
+    ".bilou",
+    ".bmes",
+)
+LINES = "<lines>"  # each token's line, from 1
+PATH = "<path>"  # each sentence's file
+
+HEAD_BYTES = 1 << 15
+GROWTH = 2  # a piece's columns take about this many times the bytes of its text
+TAB, NEWLINE, SPACE = b"\t\n "
+_MULTIWORD_LINE = re.compile(b"^" + MULTIWORD.pattern, re.MULTILINE)
+
+
+class Lines(NamedTuple):
+    """Token lines, as bounds in `text`."""
+
+    text: Array  # uint8
+    starts: Array
+    ends: Array  # at the newline
+    numbers: Array
+
+
+class ConllTable(Table):
+    format = "CoNLL"
+
+    def __init__(self, path: str) -> None:
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise InputError(f"{path} is a pipe or a device, and is read more than once. Save it to a file.")
+        self.name, self.files = path, [path]
+        self.layout: Layout | None = None
+        for block in _blocks(path, HEAD_BYTES):
+            if b"\0" in block:
+                raise InputError(f"{path} is not text; expected CoNLL: a token and its tags on each line.")
+            if layout := find_layout(block):
+                self.layout = layout
+                break
+        self.rows = None if self.layout else 0
+        self.fields = {}
+        if self.layout:
+            self.fields = {str(n + 1): Field(str(n + 1), "text", (None,)) for n in range(self.layout.width)}
+            self.fields[LINES] = Field(LINES, "int", (None,), is_index=True)
+            self.fields[PATH] = Field(PATH, "text", is_index=True)
+
+    def pieces(
+        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+    ) -> Iterator[Piece]:
+        self.require(columns)
+        row = 0
+        for lines, offsets in self._sentences(max(plan.bytes // GROWTH, 1)):
+            piece = Piece(
+                len(offsets) - 1, GROWTH * len(lines.text), partial(self._read, columns, lines, offsets)
+            )
+            yield from piece.split(plan.rows, start - row, None if stop is None else stop - row)
+            row += piece.rows
+            if stop is not None and row >= stop:
+                return
+
+    def locate(self, row: int) -> str:
+        for piece in self.pieces([LINES], Plan(), row, row + 1):
+            return f"{self.name}, line {piece.load()[LINES].values[0]}"
+        return super().locate(row)
+
+    def _sentences(self, size: int) -> Iterator[tuple[Lines, Array]]:
+        """Runs of whole sentences, with the offsets of each among the token lines."""
+        first_line, held, wait = 1, b"", 0
+        for block in _blocks(self.name, size) if self.layout else ():
+            held += block
+            if len(held) >= wait:
+                lines, offsets, count = self._scan(held, first_line)
+                yield lines, offsets
+                first_line, held = first_line + count, held[len(lines.text) :]
+                wait = 2 * len(held)  # so that a very long sentence is not scanned once for each block
+        if held:
+            yield self._scan(held + b"\n", first_line)[:2]
+
+    def _scan(self, data: bytes, first_line: int) -> tuple[Lines, Array, int]:
+        """The sentences up to the last blank line, and the number of lines that they take."""
+        assert self.layout
+        text = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(text == NEWLINE)
+        starts = np.concatenate([[0], ends[:-1] + 1])
+        initials = text[starts]
+        gap = initials == NEWLINE
+        if ((initials <= SPACE) & ~gap).any():
+            gap = ~np.logical_or.reduceat(text > SPACE, starts)
+        dashed = np.flatnonzero((initials == DOCUMENT[0]) & (ends - starts >= len(DOCUMENT)))
+        words = text[starts[dashed, None] + np.arange(len(DOCUMENT))]
+        gap[dashed[(words == np.frombuffer(DOCUMENT, np.uint8)).all(axis=1)]] = True
+
+        is_token = ~gap
+        if 0 <= self.layout.header_line - first_line < len(starts):
+            is_token[self.layout.header_line - first_line] = False
+        if self.layout.indexed:
+            is_token[np.searchsorted(starts, [found.start() for found in _MULTIWORD_LINE.finditer(data)])] = (
+                False
+            )
+        hashed = np.flatnonzero(initials == ord("#"))
+        for line, start, end in zip(
+            hashed.tolist(), starts[hashed].tolist(), ends[hashed].tolist(), strict=True
+        ):
+            is_token[line] = not self.layout.is_comment(data[start:end], line > 0 and is_token[line - 1])
+
+        gaps = np.flatnonzero(gap)
+        count = int(gaps[-1]) + 1 if len(gaps) else 0
+        tokens = np.flatnonzero(is_token[:count])
+        sizes = np.diff(np.searchsorted(tokens, gaps), prepend=0)
+        used = text[: ends[count - 1] + 1 if count else 0]
+        return (
+            Lines(used, starts[tokens], ends[tokens], tokens + first_line),
+            offsets_of(sizes[sizes > 0]),
+            count,
+        )
+
+    def _read(self, columns: Sequence[str], lines: Lines, offsets: Array, start: int, stop: int) -> Columns:
+        assert self.layout
+        part = slice(offsets[start], offsets[stop])
+        low, high = lines.starts[part.start], lines.ends[part.stop - 1] + 1
+        lines = Lines(
+            lines.text[low:high], lines.starts[part] - low, lines.ends[part] - low, lines.numbers[part]
+        )
+        offsets = offsets[start : stop + 1] - offsets[start]
+        wanted = [int(name) - 1 for name in columns if name.isdecimal()]
+        bounds = _split(self.name, self.layout, lines, wanted) if wanted else {}
+        found: Columns = {LINES: Ragged(lines.numbers, offsets), PATH: repeated(self.name, stop - start)}
+        if FILE in columns:
+            found[FILE] = file_column(self.name, stop - start)
+        for column, (first, last) in bounds.items():
+            sizes = last - first
+            found[str(column + 1)] = Ragged(
+                Strings.from_lengths(lines.text[ranges(first, sizes)], sizes), offsets
+            )
+        return {name: found[name] for name in columns}
+
+
+def open_conll(source: str) -> tuple[Table, Layout]:
+    """A file, a folder or a glob, with the layout of its first file."""
+    files = paths.expand(source)
+    first = next((table for table in map(ConllTable, files) if table.layout), None)
+    if first is None or first.layout is None:
+        raise InputError(f"{source} holds no tokens; expected CoNLL: a token and its tags on each line.")
+    if files == [source]:
+        return first, first.layout
+    from evalcli.formats.folder import FolderTable
+
+    return FolderTable(source, files, ConllTable), first.layout
+
+
+def _blocks(path: str, size: int) -> Iterator[bytes]:
+    """Whole lines, each ending in one newline."""
+    with open_utf8(path) as file:
+        head = file.read(HEAD_BYTES)
+        ending = b"\r" if b"\r" in head and b"\n" not in head else b"\n"
+        parts = [head]
+        while block := file.read(size):
+            whole, found, rest = block.rpartition(ending)
+            if found:
+                yield _with_newlines(b"".join([*parts, whole, found]), ending)
+                parts = []
+            parts.append(rest)
+        if last := b"".join(parts):
+            yield _with_newlines(last + ending, ending)
+
+
+def _with_newlines(data: bytes, ending: bytes) -> bytes:
+    return data.replace(b"\r", b"\n" if ending == b"\r" else b"")
+
+
+def _split(path: str, layout: Layout, lines: Lines, columns: Sequence[int]) -> dict[int, tuple[Array, Array]]:
+    """Where each of the columns starts and stops on each line."""
+    if not layout.tabbed:
+        return _split_at_spaces(path, layout, lines, columns)
+    tabs = np.flatnonzero(lines.text == TAB)
+    first, count = _per_line(tabs, lines)
+    regular = count >= max(layout.width - 1, 1)
+    ends = lines.ends
+    if (longer := np.flatnonzero(count >= layout.width)).size:
+        ends = ends.copy()
+        ends[longer] = tabs[first[longer] + layout.width - 1]
+        regular[longer] = np.equal(*_trimmed(lines.text, ends[longer], lines.ends[longer]))
+    tabs = tabs if len(tabs) else lines.ends  # then no line is regular, and any bounds will do
+    bounds = {}
+    for column in columns:
+        start = tabs.take(first + column - 1, mode="clip") + 1 if column else lines.starts
+        stop = tabs.take(first + column, mode="clip") if column < layout.width - 1 else ends
+        bounds[column] = _trimmed(lines.text, np.where(regular, start, stop), stop)
+    if (others := np.flatnonzero(~regular)).size:
+        irregular = Lines(lines.text, *(part[others] for part in lines[1:]))
+        for column, found in _split_at_spaces(path, layout, irregular, columns).items():
+            start, stop = (bound.copy() for bound in bounds[column])
+            start[others], stop[others] = found
+            bounds[column] = start, stop
+    return bounds
+
+
+def _split_at_spaces(
+    path: str, layout: Layout, lines: Lines, columns: Sequence[int]
+) -> dict[int, tuple[Array, Array]]:
+    """Tags are counted from the right, so that a token may hold spaces, or be empty on an indented line."""
+    edges = np.flatnonzero(np.diff(lines.text > SPACE, prepend=False))
+    starts, stops = edges[::2], edges[1::2]
+    first, count = _per_line(starts, lines)
+    spare = count - layout.width
+    if (uneven := np.flatnonzero(spare)).size:
+        empty = (spare[uneven] == -1) & (lines.text[lines.starts[uneven]] <= SPACE)
+        good = (empty | (spare[uneven] > 0)) & (layout.token is not None)
+        if layout.token is not None:
+            tabs = np.flatnonzero(lines.text == TAB)
+            word = np.minimum(first[uneven] + layout.token, len(starts) - 1)
+            within = np.searchsorted(tabs, [starts[word], stops[np.maximum(word + spare[uneven], word)]])
+            good &= within[0] == within[1]  # a token holds no tab
+        if not good.all():
+            line = uneven[good.argmin()]
+            shown = lines.text[lines.starts[line] : lines.ends[line]].tobytes().decode(errors="replace")
+            raise InputError(
+                f"{path}, line {lines.numbers[line]}: expected {layout.width} columns, as on most lines, "
+                f"but found {count[line]} in {shorten(shown)!r}."
+            )
+    bounds = {}
+    for column in columns:
+        word = first + column
+        if column == layout.token:
+            bounds[column] = starts[word], np.where(spare < 0, starts[word], stops[word + spare])
+        else:
+            word = word + spare * (column > (layout.token or 0))
+            bounds[column] = starts[word], stops[word]
+    return bounds
+
+
+def _per_line(marks: Array, lines: Lines) -> tuple[Array, Array]:
+    """Of ascending positions, the first on each line and how many there are."""
+    each, left = divmod(len(marks), len(lines.starts))
+    if (
+        each
+        and not left
+        and (marks[::each] >= lines.starts).all()
+        and (marks[each - 1 :: each] < lines.ends).all()
+    ):
+        return np.arange(0, len(marks), each), np.full(len(lines.starts), each)
+    first = np.searchsorted(marks, lines.starts)
+    return first, np.searchsorted(marks, lines.ends) - first
+
+
+def _trimmed(text: Array, start: Array, stop: Array) -> tuple[Array, Array]:
+    padded = np.flatnonzero(((text[start] <= SPACE) | (text[stop - 1] <= SPACE)) & (start < stop))
+    if not len(padded):
+        return start, stop
+    solid = np.append(np.flatnonzero(text > SPACE), len(text))
+    first, beyond = np.searchsorted(solid, start[padded]), np.searchsorted(solid, stop[padded])
+    start, stop = start.copy(), stop.copy()
+    start[padded] = np.where(first < beyond, solid[first], stop[padded])
+    stop[padded] = np.where(first < beyond, solid[beyond - 1] + 1, stop[padded])
+    return start, stop

@@ -1,0 +1,225 @@
+"""Opening tags that are already decoded: CoNLL files, or lists in any table."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, zip_longest
+from typing import Any
+
+from evalcli.errors import InputError, examples
+from evalcli.formats import known_ending, open_table, paths
+from evalcli.formats.conll import ENDINGS, LINES, PATH, ConllTable, open_conll
+from evalcli.formats.conll_layout import Layout
+from evalcli.formats.table import Plan, Table
+from evalcli.inputs.roles import LABEL_NAMES, PREDICTION_NAMES, Role, Side, loose
+from evalcli.inputs.sequences import LABEL, PREDICTION, TOKENS, as_sequences
+from evalcli.inputs.source import Batch, Pending, Shard, Source
+from evalcli.inputs.tables import TableSource, open_sides
+from evalcli.inputs.tokens import Tokens, lines_role, path_role
+
+CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+LABEL_TOKENS = "label_tokens"
+_TAG_COLUMNS = (LABEL.name, PREDICTION.name)
+
+
+def is_conll(source: Any) -> bool:
+    """Whether `source` names files with a CoNLL ending, or text with tagged tokens in sentences."""
+    path = _text_file(source)
+    if path is None or paths.ending(path) in ENDINGS:
+        return path is not None
+    try:
+        table = ConllTable(path)
+        layout = table.layout
+        if layout is None or layout.width < 2:
+            return False
+        if any(len(tag) > 2 for tags in layout.entities.values() for tag in tags):
+            return True
+        head = table.read([str(layout.width)], 2)[str(layout.width)].tolist()
+    except (InputError, KeyError):  # the reader for its ending will say what is wrong
+        return False
+    titles = {loose(name) for name in " ".join((*LABEL_NAMES, *PREDICTION_NAMES)).split()}
+    numeric = all(any(map(str.isdigit, tag)) for tag in chain(*head))
+    return len(head) > 1 and not numeric and loose(head[0][0]) not in titles
+
+
+def _text_file(source: Any) -> str | None:
+    """The first file of `source`, unless only another format can be meant."""
+    if not isinstance(source, str | os.PathLike) or paths.split_member(os.fspath(source))[1]:
+        return None
+    path = paths.expand(source)[0]
+    return path if paths.ending(path) == ".tsv" or not known_ending(path) else None
+
+
+def open_tags(source: Any, name: str) -> tuple[Table, Layout | None]:
+    """A table with a row for each sentence, and its layout if it is CoNLL."""
+    if (path := _text_file(source)) and (is_conll(source) or not _is_table(path)):
+        return open_conll(os.fspath(source))
+    return as_sequences(open_table(source, name), 1), None
+
+
+def _is_table(path: str) -> bool:
+    try:
+        table = open_table(path)
+    except InputError:
+        return False
+    return table.format != "CSV" or any(field.shape for field in table.fields.values())
+
+
+def open_tag_sides(
+    predictions: Any, labels: Any, column: Mapping[str, str], labels_column: Mapping[str, str], text: bool
+) -> tuple[Side, Side]:
+    """The predictions' side and the labels', with their tags chosen.
+
+    Tokens are read if their `text` is wanted, or if both sides have some to compare.
+    """
+    table, layout = open_tags(predictions, "predictions")
+    other, other_layout = (None, layout) if labels is None else open_tags(labels, "labels")
+    first, second = open_sides(table, other, column, labels_column)
+    if first is not second:
+        choose_tags(first, layout, PREDICTION)
+        choose_tags(second, other_layout, LABEL)
+    elif layout:
+        _choose_in_conll(first, layout, _TAG_COLUMNS)
+    elif first.find(LABEL):
+        choose_tags(first, None, PREDICTION)
+    else:
+        raise first.missing(LABEL, ", or give the true tags with --labels")
+    keep_tokens(
+        first, second, text or (first is not second and TOKENS.name in first.chosen.keys() & second.chosen)
+    )
+    return first, second
+
+
+def choose_tags(side: Side, layout: Layout | None, role: Role) -> None:
+    """Choose a side's one column of tags, and its tokens if it has any."""
+    if layout:
+        _choose_in_conll(side, layout, [role.name])
+        return
+    side.find(TOKENS)
+    if not (side.find(role) or side.only(role)):
+        scores = role is PREDICTION and any(len(field.shape) > 1 for field in side.free())
+        raise side.missing(role, "; for scores, use `evalcli viterbi`" if scores else "")
+
+
+def keep_tokens(first: Side, second: Side, wanted: bool) -> None:
+    """Leave the tokens unread unless they are `wanted`. Those of a second side become `label_tokens`."""
+    if first is not second and TOKENS.name in second.chosen:
+        second.chosen[LABEL_TOKENS] = second.chosen.pop(TOKENS.name)
+    if not wanted:
+        first.chosen.pop(TOKENS.name, None)
+        second.chosen.pop(LABEL_TOKENS, None)
+
+
+def _choose_in_conll(side: Side, layout: Layout, roles: Sequence[str]) -> None:
+    """By default the last columns of entity tags, or else the last of all; in CoNLL-U, `upos`."""
+    conllu = layout.indexed and layout.width == len(CONLLU_COLUMNS)
+    titles = layout.titles or (CONLLU_COLUMNS if conllu else ())
+    chosen = {
+        role: _column_number(side, role, titles, layout.width)
+        for role in (*roles, TOKENS.name)
+        if role in side.overrides
+    }
+    for role, usual in zip(_TAG_COLUMNS, (LABEL_NAMES, PREDICTION_NAMES), strict=True):
+        names = {loose(name) for name in " ".join(usual).split()}
+        titled = [index for index, title in enumerate(titles) if loose(title) in names]
+        if role in roles and len(titled) == 1 and titled[0] not in chosen.values():
+            chosen.setdefault(role, titled[0])
+
+    token = chosen.pop(TOKENS.name, layout.token)
+    columns = layout.entities or range(0 if token is None else token + 1, layout.width)
+    free = [index for index in columns if index not in (*chosen.values(), token)]
+    wanted = [role for role in roles if role not in chosen]
+    if len(free) < len(wanted):
+        raise InputError(
+            f"{side.table.name} has {len(free) + len(chosen)} column of tags; expected the true and then the "
+            f"predicted tag on each line. Give the true tags with --labels, or the columns with {side.flag} "
+            "label=N,prediction=N."
+        )
+    if wanted == [LABEL.name] == list(roles) and len(free) > 1 and layout.entities:
+        _refuse_twins(side, layout, *free[-2:])
+    chosen |= dict(zip(reversed(wanted), reversed(free), strict=False))
+
+    for role in roles:
+        side.bind(role, str(chosen[role] + 1))
+        side.bind(lines_role(role), LINES)
+        side.bind(path_role(role), PATH)
+    if token is not None:
+        side.bind(TOKENS.name, str(token + 1))
+
+
+def _column_number(side: Side, role: str, titles: Sequence[str], width: int) -> int:
+    name = side.overrides[role]
+    numbers = {str(number): index for index in range(width) for number in (index + 1, index - width)}
+    by_title = {loose(title): index for index, title in enumerate(titles)}
+    if (index := numbers.get(name, by_title.get(loose(name)))) is None:
+        named = f", or one of {examples(titles, 12)}" if titles else ""
+        raise InputError(
+            f"{side.table.name}: no column {name!r} for {side.flag} {role}; expected a number from 1 to "
+            f"{width}, or from -1 for the last{named}."
+        )
+    return index
+
+
+def _refuse_twins(side: Side, layout: Layout, before: int, last: int) -> None:
+    """Chunks beside entities are told apart by their types; gold tags beside predicted ones are not."""
+    types = [{tag[2:] for tag in layout.entities[index]} - {b""} for index in (before, last)]
+    if types[0] & types[1] or not all(types):
+        raise InputError(
+            f"{side.table.name}: columns {before + 1} and {last + 1} could each be the true tags. "
+            f"Choose one with {side.flag} label=N."
+        )
+
+
+class TagSource(TableSource):
+    """Sentences. Those of CoNLL files carry their lines, for messages."""
+
+    def __init__(self, sides: Sequence[Side], on_duplicate: str = "error", sample_bytes: int = 0) -> None:
+        super().__init__(sides, on_duplicate, sample_bytes)
+        for described in self.inputs:
+            described.columns = {
+                role: name for role, name in described.columns.items() if name not in (LINES, PATH)
+            }
+
+    def _unequal(self, side: Side) -> InputError:
+        """A lost or extra blank line shifts every later sentence, so the first that differs is named."""
+        tables = self.sides[0].table, side.table
+        if any(LINES not in table.fields for table in tables):
+            return super()._unequal(side)
+        counts = " but ".join(f"{table.name} has {table.count_rows():,} sentences" for table in tables)
+        for pair in zip_longest(*map(_sentence_lines, tables)):
+            if None in pair or pair[0][1] != pair[1][1]:
+                places = [
+                    f"{sentence[1]} tokens at {sentence[0]}" if sentence else "none" for sentence in pair
+                ]
+                return InputError(f"{counts}. The first to differ has {places[0]}, against {places[1]}.")
+        return super()._unequal(side)
+
+
+def _sentence_lines(table: Table) -> Iterator[tuple[str, int]]:
+    for piece in table.pieces([LINES, PATH], Plan()):
+        read = piece.load()
+        lines = read[LINES]
+        firsts = lines.values[lines.offsets[:-1]].tolist()
+        for path, line, length in zip(read[PATH].tolist(), firsts, lines.lengths.tolist(), strict=True):
+            yield f"{path}, line {line}", length
+
+
+class _CheckedTags(TagSource):
+    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
+        for pending in super().batches(plan, shard):
+            yield pending._replace(load=partial(_lined_up, pending.load))
+
+
+def _lined_up(load: Callable[[], Batch]) -> Batch:
+    batch = load()
+    tokens = Tokens(batch, PREDICTION.name, None)
+    return batch.with_columns(label=tokens.pick(LABEL.name), prediction=tokens.pick(PREDICTION.name))
+
+
+def open_tag_source(
+    predictions: Any, labels: Any, column: Mapping[str, str], labels_column: Mapping[str, str]
+) -> Source:
+    """Sentences whose `prediction` and `label` are equally long lists; from CoNLL, of text."""
+    first, second = open_tag_sides(predictions, labels, column, labels_column, text=False)
+    keep_tokens(first, second, wanted=False)
+    return _CheckedTags([first, second])
