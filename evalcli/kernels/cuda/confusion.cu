@@ -13,7 +13,8 @@ struct Status { u64 full, cells; };
 // Add `count` to the cell of pixel `at`, which lies in [first, stop). False if `probes` slots were taken.
 template <class Word>
 __device__ __noinline__ bool insert(Cell<Word>* table, u64 slots, int probes, const Label* labels,
-                                    const Prediction* predictions, Word first, Word stop, Word at, Word count) {
+                                    const Prediction* predictions, Word first, Word stop, Word at,
+                                    Word count) {
   const Label label = labels[at];
   const Prediction prediction = predictions[at];
   auto mix = [](u64 x) { return x *= 0x9e3779b97f4a7c15, x ^ x >> 32; };
@@ -21,7 +22,8 @@ __device__ __noinline__ bool insert(Cell<Word>* table, u64 slots, int probes, co
   for (int probe = 0; probe < probes; probe++) {
     Cell<Word>& cell = table[(hash + probe) & (slots - 1)];
     const Word seen = atomicCAS(&cell.witness, (Word)0, at + 1);
-    if (!seen || (seen > first && seen <= stop && labels[seen - 1] == label && predictions[seen - 1] == prediction)) {
+    if (!seen ||
+        (seen > first && seen <= stop && labels[seen - 1] == label && predictions[seen - 1] == prediction)) {
       atomicAdd(&cell.count, count);
       return true;
     }
@@ -31,8 +33,9 @@ __device__ __noinline__ bool insert(Cell<Word>* table, u64 slots, int probes, co
 
 // With few classes, `side` is their number plus one for `void_value`, and a pair indexes the shared table
 // directly. With many, `side` is 0 and the shared table is hashed too.
-extern "C" __global__ void count_pairs(const Label* __restrict__ labels, const Prediction* __restrict__ predictions,
-                                       i64 pixels, i64 tile_pixels, i64 side, i64 void_value, i64 near_slots,
+extern "C" __global__ void count_pairs(const Label* __restrict__ labels,
+                                       const Prediction* __restrict__ predictions, i64 pixels,
+                                       i64 tile_pixels, i64 side, i64 void_value, i64 near_slots,
                                        Cell<u64>* table, i64 slots, Status* status) {
   auto* near = (Cell<unsigned>*)dynamic_shared;
   for (int slot = threadIdx.x; slot < near_slots; slot += blockDim.x) near[slot] = {0, 0};
@@ -49,7 +52,9 @@ extern "C" __global__ void count_pairs(const Label* __restrict__ labels, const P
       atomicAdd(&status->full, 1ull);
   };
   const unsigned edge = side, classes = edge ? edge - 1 : 0;
-  auto index = [&](auto x) { return x < classes ? (unsigned)x : x == (decltype(x))void_value ? classes : edge; };
+  auto index = [&](auto x) {
+    return x < classes ? (unsigned)x : x == (decltype(x))void_value ? classes : edge;
+  };
 
   // Masks are mostly runs of one pair, so a thread counts in a register until its pair changes.
   Label label = 0;
@@ -60,7 +65,8 @@ extern "C" __global__ void count_pairs(const Label* __restrict__ labels, const P
     if (row < edge && column < edge) {
       Cell<unsigned>& cell = near[row * edge + column];
       if (!atomicAdd(&cell.count, run)) cell.witness = witness + 1;
-    } else if (edge || !insert<unsigned>(near, near_slots, 4, tile_labels, tile_predictions, 0, stop, witness, run)) {
+    } else if (edge ||
+               !insert<unsigned>(near, near_slots, 4, tile_labels, tile_predictions, 0, stop, witness, run)) {
       spill(witness, run);
     }
   };
@@ -79,7 +85,8 @@ extern "C" __global__ void count_pairs(const Label* __restrict__ labels, const P
       for (int j = 0; j < WIDTH; j++) visit(l.at[j], p.at[j], at + j);
     } else {
 #pragma unroll 1
-      for (int j = max(at, first); j < min(at + WIDTH, stop); j++) visit(tile_labels[j], tile_predictions[j], j);
+      for (int j = max(at, first); j < min(at + WIDTH, stop); j++)
+        visit(tile_labels[j], tile_predictions[j], j);
     }
   }
   if (run) flush();

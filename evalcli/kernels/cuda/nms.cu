@@ -24,7 +24,7 @@ template <class Index> __device__ Index merged_place(const i64* keys, Index size
 }
 
 extern "C" __global__ void __launch_bounds__(SPAN)
-sort_span(const Span* spans, const void* scores, i64 score_type, i64* keys, i64* order) {
+    sort_span(const Span* spans, const void* scores, i64 score_type, i64* keys, i64* order) {
   __shared__ i64 sorted[2][SPAN];
   const Span span = spans[blockIdx.x];
   const i64 base = span.first + span.start;
@@ -40,7 +40,8 @@ sort_span(const Span* spans, const void* scores, i64 score_type, i64* keys, i64*
 }
 
 extern "C" __global__ void __launch_bounds__(SPAN)
-merge(const Span* spans, i64 width, const i64* keys, const i64* order, i64* merged_keys, i64* merged_order) {
+    merge(const Span* spans, i64 width, const i64* keys, const i64* order, i64* merged_keys,
+          i64* merged_order) {
   const Span span = spans[blockIdx.x];
   const i64 i = span.start + threadIdx.x;
   if (i >= span.size) return;
@@ -52,7 +53,8 @@ struct Candidate {
   Box box;
   i64 kind;
 
-  __device__ Candidate(const void* boxes, i64 box_type, const void* classes, i64 class_type, i64 index) : box{}, kind{} {
+  __device__ Candidate(const void* boxes, i64 box_type, const void* classes, i64 class_type, i64 index)
+      : box{}, kind{} {
     if (index < 0) return;
     auto corner = [&](int c) { return number_at(boxes, box_type, 4 * index + c); };
     box = {corner(0), corner(1), corner(2), corner(3)};
@@ -82,8 +84,8 @@ struct Candidate {
 
 // Greedy suppression within each span, a warp at a time. Its survivors move to its front.
 extern "C" __global__ void __launch_bounds__(SPAN)
-settle(const Span* spans, const void* boxes, i64 box_type, const void* classes, i64 class_type, double threshold,
-       i64* order, i64* kept_counts) {
+    settle(const Span* spans, const void* boxes, i64 box_type, const void* classes, i64 class_type,
+           double threshold, i64* order, i64* kept_counts) {
   __shared__ Shelf shelf;
   __shared__ unsigned kept[SPAN / 32];
   const Span span = spans[blockIdx.x];
@@ -120,8 +122,8 @@ settle(const Span* spans, const void* boxes, i64 box_type, const void* classes, 
 
 // Drop from each span what the survivors of its image's span at `settled` suppress.
 extern "C" __global__ void __launch_bounds__(SPAN)
-sweep(const Span* spans, const void* boxes, i64 box_type, const void* classes, i64 class_type, double threshold,
-      i64* order, i64 settled) {
+    sweep(const Span* spans, const void* boxes, i64 box_type, const void* classes, i64 class_type,
+          double threshold, i64* order, i64 settled) {
   __shared__ Shelf shelf;
   const Span span = spans[blockIdx.x];
   order += span.first;
@@ -141,7 +143,8 @@ sweep(const Span* spans, const void* boxes, i64 box_type, const void* classes, i
 }
 
 extern "C" __global__ void __launch_bounds__(SPAN)
-gather(const Span* spans, const i64* order, const i64* kept_counts, const i64* places, i64 shift, i64* kept) {
+    gather(const Span* spans, const i64* order, const i64* kept_counts, const i64* places, i64 shift,
+           i64* kept) {
   const Span span = spans[blockIdx.x];
   if (threadIdx.x < kept_counts[blockIdx.x])
     kept[places[blockIdx.x] + threadIdx.x] = order[span.first + span.start + threadIdx.x] + shift;

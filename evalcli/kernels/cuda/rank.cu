@@ -4,8 +4,9 @@ enum Ties { FIRST, LAST, OPTIMISTIC, PESSIMISTIC };
 constexpr int WIDTH = 16 / sizeof(Score);
 constexpr int DEPTH = sizeof(Score) < 4 ? sizeof(Score) : 4;  // loads in flight per thread
 
-extern "C" __global__ void rank(const Score* __restrict__ scores, const void* labels, i64 label_type, i64 rows,
-                                i64 class_count, i64 ties, i64 lane_count, int* ranks, bool* tied, int* tops) {
+extern "C" __global__ void rank(const Score* __restrict__ scores, const void* labels, i64 label_type,
+                                i64 rows, i64 class_count, i64 ties, i64 lane_count, int* ranks, bool* tied,
+                                int* tops) {
   const int classes = class_count, lanes = lane_count, lane = threadIdx.x & (lanes - 1);
   const i64 wanted = thread_index() >> __popc(lanes - 1);
   const i64 row = min(wanted, rows - 1);  // spare threads repeat the last row: shuffles need whole warps
@@ -36,7 +37,10 @@ extern "C" __global__ void rank(const Score* __restrict__ scores, const void* la
     for (int d = 0; d < DEPTH; d++) loaded[d] = load(body + min(first + d * lanes, packs - 1));
 #pragma unroll
     for (int d = 0; d < DEPTH; d++) {
-      if (first + d * lanes >= packs) break;
+      bool matters = false;  // few scores reach the label's
+#pragma unroll
+      for (const Score score : loaded[d].at) matters |= (key(score) >= own) | is_nan(score);
+      if (!matters || first + d * lanes >= packs) continue;
 #pragma unroll
       for (int j = 0; j < WIDTH; j++) visit(loaded[d].at[j], head + (first + d * lanes) * WIDTH + j);
     }

@@ -1,4 +1,4 @@
-// Given: Sum, float or double, and BUNDLE, the sequences that a thread advances with each transition it loads.
+// Given: Sum, float or double, and BUNDLE, the sequences that share each transition a thread loads.
 //
 // The forward pass keeps scores alone, so its inner loop is one add and one max. The way back repeats the
 // additions into the one tag that the path took, and finds where it came from.
@@ -22,8 +22,9 @@ __device__ inline Sum emission_at(const void* emissions, i64 type, i64 i) {
 
 // `moves` is (tags + 1, tags) as [from, to], and its last row is from the start. `into` is the same as
 // [to, from], and its last row is into the end. Rounding to Sum must not bring in +inf.
-extern "C" __global__ void lay_out(const void* transitions, i64 transition_type, const void* start, i64 start_type,
-                                   const void* end, i64 end_type, i64 tags, Sum* moves, Sum* into) {
+extern "C" __global__ void lay_out(const void* transitions, i64 transition_type, const void* start,
+                                   i64 start_type, const void* end, i64 end_type, i64 tags, Sum* moves,
+                                   Sum* into) {
   auto rounded = [](double x) -> Sum {
     if constexpr (SINGLE) return double_to_float(x < 0x1.fffffep127 ? x : 0x1.fffffep127);
     else return x;
@@ -40,8 +41,9 @@ extern "C" __global__ void lay_out(const void* transitions, i64 transition_type,
 // Sequences come longest first, padded with empty ones to fill the last block. A team of threads, one a tag,
 // takes a bundle. `forward` is (tokens, tags): the best score of a path that ends in each tag.
 extern "C" __global__ void __launch_bounds__(512, 2)
-viterbi(const void* __restrict__ emissions, i64 type, const Sequence* __restrict__ sequences, i64 tag_count,
-        const Sum* __restrict__ moves, const Sum* __restrict__ into, Sum* forward, int* paths, double* scores) {
+    viterbi(const void* __restrict__ emissions, i64 type, const Sequence* __restrict__ sequences,
+            i64 tag_count, const Sum* __restrict__ moves, const Sum* __restrict__ into, Sum* forward,
+            int* paths, double* scores) {
   const int tags = tag_count, threads = blockDim.x, thread = threadIdx.x;
   const int width = min(tags, threads), teams = threads / width, team = thread / width, held = teams * BUNDLE;
   sequences += (i64)blockIdx.x * held;
@@ -54,12 +56,14 @@ viterbi(const void* __restrict__ emissions, i64 type, const Sequence* __restrict
       Bundle emitted, best;
 #pragma unroll
       for (int s = 0; s < BUNDLE; s++) {
-        emitted.at[s] = t < mine[s].length ? emission_at(emissions, type, (mine[s].start + t) * tags + to) : 0;
+        emitted.at[s] =
+            t < mine[s].length ? emission_at(emissions, type, (mine[s].start + t) * tags + to) : 0;
         best.at[s] = t ? infinity(-1) : moves[(i64)tags * tags + to];
       }
       if (t) {
         // A lone sequence needs no shared memory, and so may have any number of tags.
-        const Bundle* before = BUNDLE > 1 ? recent(t - 1) : (const Bundle*)(forward + (mine->offset + t - 1) * tags);
+        const Bundle* before =
+            BUNDLE > 1 ? recent(t - 1) : (const Bundle*)(forward + (mine->offset + t - 1) * tags);
         const Sum* column = moves + to;
 #pragma unroll 8
         for (int from = 0; from < tags; from++, column += tags) {

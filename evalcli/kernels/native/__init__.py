@@ -10,6 +10,7 @@ from evalcli.kernels.native import _confusion, _nms, _rank, _viterbi
 from evalcli.ragged import Array, Ragged, offsets_of
 
 ISAS = ("baseline", "avx2", "avx512")
+FLOATS: dict[int, type[np.floating]] = {2: np.float16, 4: np.float32, 8: np.float64}
 
 
 class NativeBackend(Backend):
@@ -80,7 +81,7 @@ class NativeBackend(Backend):
 def _exact_float(array: Array) -> type[np.floating] | None:
     """The narrowest float that holds every value of the array's type, if the loops have one."""
     size = array.itemsize if array.dtype.kind == "f" else max(4, 2 * array.itemsize)
-    return {2: np.float16, 4: np.float32, 8: np.float64}.get(size)
+    return FLOATS.get(size)
 
 
 def _dense(array: Array, dtype: type[np.generic]) -> Array:
@@ -95,9 +96,9 @@ def _integers(masks: Array) -> Array:
 
 
 def _floats(array: Array) -> Array:
-    """As float32 or float64, with any strides, so that the columns of a wider array are not copied."""
+    """As float32 or float64. Rows may lie apart, so that columns of a wider array are not copied."""
     array = np.asarray(array, np.float32 if _exact_float(array) in (np.float16, np.float32) else np.float64)
-    return array if array.flags.aligned else array.copy()
+    return array if array.flags.aligned and array[:1].flags.c_contiguous else array.copy()
 
 
 def _ordinals(values: Array) -> Array:

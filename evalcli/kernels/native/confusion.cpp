@@ -65,7 +65,7 @@ class Counts {
 
 // A bit for each of 64 pixels that differs from the next.
 template <class T> INLINE uint64_t changes(const T* pixels) {
-  __builtin_prefetch((const void*)(uintptr_t(pixels) + 4096));
+  UNROLL for (size_t line = 0; line < sizeof(T); line++) prefetch(pixels, 2048 + 64 * line);
   uint64_t found = 0;
   UNROLL for (int i = 0; i < 64; i += lanes<T>)
     found |= bits(load<Vec<T>>(pixels + i) == load<Vec<T>>(pixels + i + 1)) << i;
@@ -88,16 +88,8 @@ void count_image(const void* label_data, const void* prediction_data, size_t pix
     if (runs > size / 2) {  // noise
       for (size_t i = 0; i < size; i++) counts.add(labels[i], predictions[i], 1);
     } else {
-      // List where the runs end, four at a time whether needed or not: it saves mispredicted branches.
       uint16_t ends[64 * WORDS], *end = ends;
-      for (size_t w = 0; w < words; w++) {
-        uint64_t left = changed[w];
-        uint16_t* next = end;
-        end += __builtin_popcountll(left);
-        do {
-          UNROLL for (int i = 0; i < 4; i++, left &= left - 1) *next++ = 64 * w + lowest(left | 1ull << 63);
-        } while (left);
-      }
+      for (size_t w = 0; w < words; w++) end = list_bits(changed[w], 64 * w, end);
       if (!(changed[words - 1] >> 63)) *end++ = size - 1;
       int previous = -1;
       for (const uint16_t* at = ends; at < end; previous = *at++)

@@ -77,8 +77,8 @@ template <class T, class Stored> void rank_wide(const Stored* row, const Job job
     const T own = widen<T, Stored>(Vec<Stored, L>{row[label]})[0];
     Vec<T> best = load_as<T>(row + classes - L);
     Mask<T> above = (best > own) & fresh, equal = (best == own) & fresh, broken = best != best;
-    for (int64_t c = 0; c < whole; c += L) {
-      __builtin_prefetch((const void*)(uintptr_t(row + c) + 2048));
+    PRAGMA(GCC unroll 4) for (int64_t c = 0; c < whole; c += L) {
+      prefetch(row + c, 4096);
       Vec<T> score = load_as<T>(row + c);
       above += score > own;
       equal += score == own;

@@ -13,8 +13,10 @@ template <class V> INLINE V load(const void* from) {
   return vector;
 }
 
+template <class V> INLINE void store(void* to, V vector) { std::memcpy(to, &vector, sizeof vector); }
 template <class T> INLINE Vec<T> splat(T value) { return value - Vec<T>{}; }
 template <class V> INLINE V larger(V a, V b) { return a > b ? a : b; }
+template <class V> INLINE V smaller(V a, V b) { return a < b ? a : b; }
 
 template <class T> INLINE Mask<T> lane_numbers() {
   Mask<T> numbers{};
@@ -81,10 +83,22 @@ template <Fold How, class V> INLINE auto fold(V vector) {
   if constexpr (sizeof vector == 2 * sizeof(T)) {
     return How == SUM ? vector[0] + vector[1] : larger<T>(vector[0], vector[1]);
   } else {
-    using Part = Vec<T, sizeof vector / sizeof(T) / 2>;
-    Part low = load<Part>(&vector), high = load<Part>((const char*)&vector + sizeof(Part));
-    return fold<How>(How == SUM ? low + high : larger(low, high));
+    Vec<T, sizeof vector / sizeof(T) / 2> half[2];
+    std::memcpy(half, &vector, sizeof vector);
+    return fold<How>(How == SUM ? half[0] + half[1] : larger(half[0], half[1]));
   }
 }
 
 INLINE int lowest(uint64_t set) { return __builtin_ctzll(set); }
+
+// Lists `first` plus the place of each set bit, and returns the list's new end. It writes four at a time
+// whether needed or not, which saves mispredicted branches: leave room for 64.
+template <class T> INLINE T* list_bits(uint64_t set, size_t first, T* list) {
+  T* end = list + __builtin_popcountll(set);
+  do {
+    UNROLL for (int i = 0; i < 4; i++, set &= set - 1) *list++ = first + lowest(set | 1ull << 63);
+  } while (set);
+  return end;
+}
+
+INLINE void prefetch(const void* from, size_t ahead = 0) { __builtin_prefetch((void*)(uintptr_t(from) + ahead)); }

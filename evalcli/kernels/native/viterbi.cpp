@@ -55,7 +55,7 @@ template <class T, class Stored> class Decoder {
         UNROLL for (int v = 0; v < V; v++) {
           Vec<T> score = best[n][v] + emission(team[n], token, slot + v);
           sound[n] &= score < infinity<T>;
-          *(Vec<T>*)&row[n * width + slot + v] = score;
+          *(Vec<T>*)&row[n * width + slot + v] = score;  // unlike `store`, this cannot alias the members
         }
     }
   }

@@ -91,3 +91,10 @@ def test_sizes_that_disagree_never_reach_a_kernel(backend, operator, position, s
     args[position] = spoil(args[position])
     with pytest.raises(ValueError, match="The CUDA kernels expect"):
         getattr(backend, operator)(*args)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_negative_nan_among_low_scores_is_seen(backend, dtype):
+    scores = np.zeros((1, 64), dtype)
+    scores[0, 0], scores[0, 40] = 1, -np.nan
+    assert backend.rank(scores, np.array([0]), "first").rank.tolist() == [-1]

@@ -19,7 +19,8 @@ const unsigned long long* meet_warp(int line, unsigned mask, unsigned long long 
 
 #define __syncthreads() (void)meet_block(__LINE__, 0)
 #define __syncthreads_count(vote) meet_block(__LINE__, vote)
-#define __shfl_xor_sync(mask, value, step) (decltype(+value))meet_warp(__LINE__, mask, value)[(threadIdx.x ^ step) % 32]
+#define __shfl_xor_sync(mask, value, step) \
+  (decltype(+value))meet_warp(__LINE__, mask, value)[(threadIdx.x ^ step) % 32]
 #define __ballot_sync(mask, vote) ballot(meet_warp(__LINE__, mask, vote))
 
 static unsigned ballot(const unsigned long long* votes) {
@@ -53,7 +54,8 @@ static double float_to_double(float x) { return x; }
 static float double_to_float(double x) { return x; }
 static float half_to_float(unsigned short bits) {
   const unsigned moved = (bits & 0x7fff) << 13;
-  const float size = (bits & 0x7c00) == 0x7c00 ? __int_as_float(moved | 0x7f800000) : __int_as_float(moved) * 0x1p112f;
+  const float size =
+      (bits & 0x7c00) == 0x7c00 ? __int_as_float(moved | 0x7f800000) : __int_as_float(moved) * 0x1p112f;
   return bits >> 15 ? -size : size;
 }
 

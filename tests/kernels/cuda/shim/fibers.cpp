@@ -81,7 +81,8 @@ static void run_warp(unsigned first) {
 static void run_block(unsigned threads) {
   do {
     const bool rising = coin();
-    for (unsigned first = 0; first < threads && !fault; first += 32) run_warp(rising ? first : threads - 32 - first);
+    for (unsigned first = 0; first < threads && !fault; first += 32)
+      run_warp(rising ? first : threads - 32 - first);
     if (!fault && !agree(fibers, threads)) fault = "a block diverged at a barrier";
     votes = 0;
     for (unsigned thread = 0; thread < threads; thread++) votes += fibers[thread].value != 0;
@@ -102,8 +103,8 @@ extern "C" void __ubsan_handle_type_mismatch_v1(void*, void*) {
 }
 
 // The fault, if there was one.
-extern "C" const char* run_grid(void (*entry)(const void*), const void* words, unsigned blocks, unsigned threads,
-                                unsigned shared_bytes) {
+extern "C" const char* run_grid(void (*entry)(const void*), const void* words, unsigned blocks,
+                                unsigned threads, unsigned shared_bytes) {
   if (fault) started = 0;  // fibers were left in mid-kernel
   for (; started < threads; started++) start(started);
   kernel = entry, arguments = words, fault = nullptr, blockDim.x = threads;

@@ -45,7 +45,7 @@ def _fibers(folder):
 
 @cache
 def _library(folder, code):
-    exports = re.findall(r"__global__ void (?:__launch_bounds__\(.*\)\s)?(\w+)\(", code)
+    exports = re.findall(r"__global__ void (?:__launch_bounds__\(.*\)\s+)?(\w+)\(", code)
     parts = [(HERE / "device.h").read_text(), code.replace(programs.read("ptx.cuh"), "")]
     source = "\n".join([*parts, *(f"EXPORT({name})" for name in exports)])
     return ctypes.CDLL(_build(folder, source, str(_fibers(folder)[0]), "-fsanitize=alignment", *ASAN))
@@ -58,7 +58,7 @@ class Kernel:
         self.entry, signature = library[f"call_{name}"], library[f"signature_{name}"]
         signature.restype = ctypes.c_char_p
         self.signature = signature().decode()
-        bounds = re.search(rf"__launch_bounds__\((\d+).*\)\s{name}\(", code)
+        bounds = re.search(rf"__launch_bounds__\((\d+).*\)\s+{name}\(", code)
         self.most_threads = int(bounds[1]) if bounds else 1024
 
     def prepare(self, blocks, threads, args, shared):

@@ -1,0 +1,25 @@
+// NumPy arrays in and out of the native modules that need no vector paths of their own.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+namespace nb = nanobind;
+
+template <class T, nb::ssize_t... Shape>
+using In = nb::ndarray<const T, nb::shape<Shape...>, nb::c_contig, nb::device::cpu>;
+
+inline void require(bool condition) {
+  if (!condition) throw std::invalid_argument("the arrays do not fit each other");
+}
+
+// The array takes over the vector's memory. Without a shape it has one axis.
+template <class T> nb::ndarray<nb::numpy, T> to_array(std::vector<T> &&values, std::vector<size_t> shape = {}) {
+  if (shape.empty()) shape = {values.size()};
+  values.reserve(1);  // NumPy wants an address even for no values
+  auto *owned = new std::vector<T>(std::move(values));
+  nb::capsule owner(owned, [](void *vector) noexcept { delete static_cast<std::vector<T> *>(vector); });
+  return {owned->data(), shape.size(), shape.data(), owner};
+}
