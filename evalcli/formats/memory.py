@@ -59,13 +59,17 @@ def open_memory(source: Any, name: str) -> Table:
         from evalcli.formats.arrow_table import open_frame
 
         return open_frame(source, name)
+    return ArrayTable(name, "memory", members_of(source, name), on_disk=False)
+
+
+def members_of(source: Any, name: str) -> dict[str, Member]:
     if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
         source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
     columns = source if isinstance(source, Mapping) else {ARRAY: source}
     members: dict[str, Member] = {}
     for key, values in columns.items():
         members |= _members(str(key), values, name if key == ARRAY else f"{name}[{key!r}]")
-    return ArrayTable(name, "memory", members, on_disk=False)
+    return members
 
 
 def _is_frame(source: Any) -> bool:

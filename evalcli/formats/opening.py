@@ -97,9 +97,9 @@ def _open_as(format: str, path: str, text: Sequence[str]) -> Table:
 
             return IpcTable(path)
         case "CSV":
-            from evalcli.formats.csv_table import open_csv
+            from evalcli.formats.csv_table import CsvTable
 
-            return open_csv(path, text)
+            return CsvTable(path, text)
         case "JSON":
             from evalcli.formats.json_table import open_json
 

@@ -78,8 +78,10 @@ class Side:
         for group in role.usual:
             names = {loose(name) for name in group.split()}
             fitting = [field for field in self.free() if role.fits(field)]
+            # The `path` inside a Hugging Face image is often null, and says nothing of the row.
+            inner = [field for field in fitting if not field.name.endswith(".path")]
             found = [field for field in fitting if loose(field.name) in names] or [
-                field for field in fitting if loose(field.name.rpartition(".")[2]) in names
+                field for field in inner if loose(field.name.rpartition(".")[2]) in names
             ]
             if len(found) > 1:
                 raise InputError(

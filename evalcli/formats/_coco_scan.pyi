@@ -1,0 +1,3 @@
+from evalcli.ragged import Array
+
+def scan(records: bytes, /) -> tuple[Array, Array, Array, Array] | None: ...

@@ -1,0 +1,3 @@
+from evalcli.ragged import Array
+
+def unfilter(rows: Array, pixels: Array, /) -> bool: ...

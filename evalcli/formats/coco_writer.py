@@ -1,0 +1,40 @@
+"""Detections out to a COCO results list."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import msgspec
+
+from evalcli.columns import Columns, to_rows
+from evalcli.formats.atomic import replacing
+from evalcli.formats.coco import RECORD
+from evalcli.formats.failures import writing
+
+
+class CocoWriter:
+    """Each row becomes a record. The other columns replace or add keys in that of a `RECORD` column."""
+
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self.file, self.path, self.started = file, path, False
+
+    def write(self, columns: Columns) -> None:
+        rows = to_rows(columns)
+        if RECORD in columns:
+            rows = [msgspec.json.decode(row.pop(RECORD)) | row for row in rows]
+        if rows:
+            self.put((b"," if self.started else b"") + msgspec.json.encode(rows)[1:-1])
+            self.started = True
+
+    def put(self, data: bytes) -> None:
+        with writing(self.path):
+            self.file.write(data)
+
+
+@contextmanager
+def open_coco_writer(path: str) -> Iterator[CocoWriter]:
+    with replacing(path) as file:
+        writer = CocoWriter(file, path)
+        writer.put(b"[")
+        yield writer
+        writer.put(b"]\n")

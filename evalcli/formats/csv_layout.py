@@ -1,0 +1,150 @@
+"""How a CSV file is laid out: its delimiter, its header, and the lines above its data."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeAlias
+
+from evalcli import limits
+from evalcli.errors import InputError, examples
+
+Row: TypeAlias = tuple[int, list[str]]  # its last line, and its cells without padding
+
+DELIMITERS = "\t;,|"  # commas come late, since they are also decimal marks
+SAMPLE_ROWS = 60
+NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf)", re.IGNORECASE)
+SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n"])"?[;,\t]*\r?\n', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str  # a space stands for any run of blanks
+    names: list[str] | None  # one for each column, perhaps empty; None if there is no header
+    width: int
+    skipped: int  # lines above the data
+
+
+def split_rows(text: str, where: str) -> list[Row]:
+    """Every row of a small file that holds anything."""
+    return _rows(text, _delimiter(text, where), where)
+
+
+def _rows(text: str, delimiter: str, where: str, limit: int | None = None) -> list[Row]:
+    if delimiter == " ":
+        lines = enumerate(io.StringIO(text, newline="\n"), 1)
+        return list(islice(((number, line.split()) for number, line in lines if line.strip()), limit))
+    text = SEPARATOR_LINE.sub("\n", text, 1) if SEPARATOR_LINE.match(text) else text
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+    reader = csv.reader(io.StringIO(text.replace("\r", ""), newline="\n"), delimiter=delimiter)
+    rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    try:
+        return list(islice((row for row in rows if any(row[1])), limit))
+    except csv.Error as error:
+        raise InputError(f"{where}, line {reader.line_num}: not valid CSV: {error}.") from error
+
+
+def _width(rows: list[Row]) -> tuple[int, float]:
+    """The commonest number of cells, the later of equals, and the share of rows that have it."""
+    counts = Counter(len(cells) for _, cells in reversed(rows))
+    width, count = counts.most_common(1)[0] if rows else (1, 0)
+    return width, count / max(len(rows), 1)
+
+
+def _delimiter(text: str, where: str) -> str:
+    if declared := SEPARATOR_LINE.match(text):
+        return declared[1]
+    shares = {}
+    for delimiter in filter(text.__contains__, DELIMITERS):
+        rows = _rows(text, delimiter, where, SAMPLE_ROWS)
+        width, share = _width(rows)
+        if width > 1:
+            shares[delimiter] = share
+    if shares:
+        return max(shares, key=shares.__getitem__)
+    rows = [row for row in _rows(text, " ", where, SAMPLE_ROWS) if not row[1][0].startswith("#")]
+    return " " if _width(rows)[0] > 1 and all(_numeric(cells) for _, cells in rows[1:] or rows) else ","
+
+
+def _numeric(cells: list[str]) -> bool:
+    return all(NUMBER.fullmatch(cell) for cell in _trimmed(cells))
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
+
+
+def find_layout(head: str, where: str) -> Layout | None:
+    """From the first lines of a file. None if it holds nothing."""
+    if "\0" in head:
+        raise InputError(f"{where} is not text; expected CSV.")
+    delimiter = _delimiter(head, where)
+    rows = _rows(head, delimiter, where, SAMPLE_ROWS)
+    if not rows:
+        return None
+    if delimiter == "," and len(rows) > 1 and len(rows[0][1]) == 1 and not rows[0][1][0].startswith("#"):
+        single = _rows(head, ";", where, SAMPLE_ROWS)
+        if all(len(cells) == 1 and _numeric(cells) for _, cells in single[1:]):  # one column, decimal commas
+            delimiter, rows = ";", single
+    width, _ = _width([row for row in rows if not row[1][0].startswith("#")] or rows)
+    limits.check(width, limits.COLUMNS, "columns", where)
+    top = _first_row(rows, width)
+    line, cells = rows[top]
+    below = [cells for _, cells in rows[top + 1 :]]
+    if _is_data(cells, below, width):
+        return Layout(delimiter, None, width, line - 1)
+    if cells[0].startswith("#") and (len(cells) > width or cells[0].startswith("# ")):  # numpy.savetxt
+        cells = cells[1:] if cells[0] == "#" else [cells[0][1:].strip(), *cells[1:]]
+    filled = len(_trimmed(cells))
+    if len(cells) == width - 1 and any(row[-1] for row in below):
+        if not head.split("\n")[line - 1].startswith('"'):
+            raise _uneven(where, rows[top], width)
+        cells = ["", *cells]  # R gives the column of row names no place in the header
+    elif filled > width or len(cells) < width - 1:
+        raise _uneven(where, rows[top], width)
+    return Layout(delimiter, [*cells, ""][:width], width, line)
+
+
+def _uneven(where: str, header: Row, width: int) -> InputError:
+    line, cells = header
+    return InputError(
+        f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows below have "
+        f"{width}. Name every column, and put quotes round cells that hold the delimiter."
+    )
+
+
+def _first_row(rows: list[Row], width: int) -> int:
+    """The header, or the first row of data if there is none: what follows any titles and comments."""
+    for index, (line, cells) in enumerate(rows[:-1]):
+        if _numeric(cells):
+            return index
+        next_line, following = rows[index + 1]
+        names = _trimmed(cells[1:] if cells[0] == "#" else cells)
+        next_is_header = len(_trimmed(following)) >= len(names) and not any(map(NUMBER.fullmatch, following))
+        numbers_below = any(NUMBER.fullmatch(cell) for _, row in rows[index + 2 : index + 4] for cell in row)
+        if cells[0].startswith("#") and (
+            following[0].startswith("#") or len(names) != width or (width == 1 and _numeric(following))
+        ):
+            continue
+        if width > 1 and len(names) == 1 and (len(_trimmed(following)) > 1 or len(cells) != width):
+            continue
+        if len(cells) != width and len(following) == 1 < width:
+            continue
+        outdone = len(_trimmed(following)) > len(names) and all(_trimmed(following)[1:])
+        if not (
+            next_is_header and (outdone or len(names) > width or (numbers_below and next_line > line + 1))
+        ):
+            return index
+    return len(rows) - 1
+
+
+def _is_data(cells: list[str], below: list[list[str]], width: int) -> bool:
+    if not _numeric(cells):
+        # A bare list of class names repeats its first one, which a header over text would not.
+        return width == 1 and cells in below and not any(map(_numeric, below))
+    if cells != [str(number) for number in range(width)]:
+        return True
+    # pandas numbers the columns that have no name.
+    return width < 3 and all(re.fullmatch(r"-?[0-9]+", cell) for row in below for cell in row)

@@ -1,0 +1,219 @@
+"""CSV and TSV, as programs and spreadsheets write them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from evalcli import limits
+from evalcli.errors import InputError, shorten
+from evalcli.formats import text_table
+from evalcli.formats.csv_cells import NUMBERS, TEXT, Abbreviated, Cells, number_kinds
+from evalcli.formats.csv_layout import NUMBER, find_layout
+from evalcli.formats.failures import reading
+from evalcli.formats.records import to_arrow
+from evalcli.formats.table import ARRAY
+from evalcli.formats.text import open_utf8
+from evalcli.formats.text_table import Block, TextTable, cut_blocks
+
+HEAD_BYTES = 1 << 16
+HEAD_LINES = 12
+INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)?|")  # what pandas makes of an index that it reads back
+
+
+class CsvTable(TextTable):
+    format = "CSV"
+
+    def __init__(self, path: str, text: Sequence[str]) -> None:
+        self.name, self.files, self.fields = path, [path], {}
+        self.rows, self.nbytes, self.block_rows = 0, 0, []
+        with open_utf8(path) as file:
+            head = file.read(HEAD_BYTES)
+            self.old_mac = b"\r" in head and b"\n" not in head
+            for _ in range(0 if self.old_mac else max(HEAD_LINES - head.count(b"\n"), 1)):
+                head += file.readline(limits.RECORD_BYTES // HEAD_LINES)
+        head = head.replace(b"\r", b"\n") if self.old_mac else head
+        layout = find_layout(head.decode(errors="ignore"), path)
+        if layout is None:
+            return
+        self.layout = layout
+        self.delimiter = "\t" if layout.delimiter == " " else layout.delimiter
+        self.header = head.split(b"\n")[layout.skipped - 1].strip() if layout.names else None
+        # A quote opens a quoted cell only as its first character.
+        inside = b"(?<=[^" + re.escape(self.delimiter.encode()) + b'\\n])"'
+        self.record = b'(?:[^"\\n]++|' + inside + b'|"(?:[^"]++|"")*+")*+\\n'
+        self.keys = [str(index) for index in range(layout.width)]
+        self.cells = [Cells({"text"} if name in text else set()) for name in layout.names or self.keys]
+        with reading(path):
+            for block in self.blocks():
+                self._scan(block)
+        self.rows = sum(self.block_rows)
+        super().__init__(path, self._schema())
+        for name, index in self.positions.items():
+            if (
+                layout.names
+                and INDEX_NAME.fullmatch(layout.names[index])
+                and (index == 0 or layout.names[index])
+            ):
+                self.fields[name] = replace(self.fields[name], is_index=True)
+
+    def _schema(self) -> Any:
+        seen = set().union(*(cells.seen for cells in self.cells))
+        comma = "comma" in seen or (self.delimiter == ";" and "1,234" in seen and "float" not in seen)
+        self.types = [cells.type(comma) for cells in self.cells]
+        names = self.layout.names
+        if names is None:
+            self.positions = {key: index for index, key in enumerate(self.keys) if self.cells[index].seen}
+            found = {self.types[index] for index in self.positions.values()}
+            self.common = found.pop() if len(found) == 1 else TEXT if TEXT in found else pa.float64()
+            width = len(self.positions)
+            return pa.schema([(ARRAY, pa.list_(self.common, width) if width > 1 else self.common)])
+        self.positions = {
+            name or f"column {index + 1}": index
+            for index, name in enumerate(names)
+            if name or self.cells[index].seen
+        }
+        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(
+                f"{self.name}, line {self.layout.skipped}: two columns are named {repeated[0]!r}."
+            )
+        return pa.schema([(name, self.types[index]) for name, index in self.positions.items()])
+
+    def blocks(self) -> Iterator[Block]:
+        size = max(
+            text_table.BLOCK_BYTES, min(self.layout.width << 13, 1 << 23) if self.layout.width > 128 else 0
+        )
+        skipped = self.layout.skipped
+        with open_utf8(self.name) as file:
+            for _ in range(0 if self.old_mac else skipped):
+                file.readline()
+            for data, line in cut_blocks(file, self.name, skipped + 1, size, self._last_record):
+                if self.old_mac:  # it has no newline to cut at, so this is all of it
+                    data = b"".join(data.replace(b"\r", b"\n").split(b"\n", skipped)[skipped:])
+                if self.layout.delimiter == " ":
+                    data = b"\n".join(b"\t".join(text.split()) for text in data.split(b"\n"))
+                yield Block(data if data.endswith(b"\n") else data + b"\n", line)
+
+    def _last_record(self, data: bytes) -> int:
+        if b'"' not in data:
+            return data.rfind(b"\n") + 1
+        whole = re.match(b"(?:" + self.record + b")*+", data)
+        return whole.end() if whole else 0
+
+    def _records(self, block: Block) -> Iterator[tuple[int, bytes]]:
+        """Each row and its line, without empty rows and the headers that appending repeats."""
+        pattern, blanks = re.compile(self.record), b" \t\r\n" + self.delimiter.encode()
+        line, position = block.line, 0
+        while position < len(block.data):
+            match = pattern.match(block.data, position)
+            if match is None:
+                found = shorten(block.data[position : position + 100].decode(errors="replace").split("\n")[0])
+                raise InputError(f"{self.name}, line {line}: a quote is never closed in {found!r}.")
+            record = match[0]
+            if record.strip(blanks + b'"' * (self.layout.width > 1)) and record.strip() != self.header:
+                yield line, record
+            line, position = line + record.count(b"\n"), match.end()
+
+    def lines(self, block: Block) -> Sequence[int]:
+        return [line for line, _ in self._records(block)]
+
+    def _read(self, data: bytes, keys: Sequence[str]) -> list[Any]:
+        if not data.strip():
+            return [pa.nulls(0, TEXT) for _ in keys]
+        table = pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.keys),
+            pa.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            pa.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(keys, TEXT),
+                null_values=[""],
+                strings_can_be_null=True,
+                include_columns=keys,
+            ),
+        )
+        columns = [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
+        padded = b" " in data or (b"\t" in data and self.delimiter != "\t")
+        return [_stripped(column) for column in columns] if padded else columns
+
+    def _split(self, block: Block, keys: Sequence[str]) -> list[Any]:
+        """The cells of some columns as text, or null where empty."""
+        data = block.data
+        if self._last_record(data) == len(data) and not (self.header and self.header in data):
+            try:
+                columns = self._read(data, keys)
+                if not all(column.null_count for column in columns):  # so no row is empty
+                    return columns
+            except pa.ArrowInvalid:
+                pass
+        records = list(self._records(block))
+        try:
+            return self._read(b"".join(record for _, record in records), keys)
+        except pa.ArrowInvalid as error:
+            for line, record in records:
+                cells = re.sub(rb'"[^"]*"', b"", record).count(self.delimiter.encode()) + 1
+                if cells != self.layout.width:
+                    raise InputError(
+                        f"{self.name}, line {line}: found {cells} cells in "
+                        f"{shorten(record.decode().strip())!r}; expected {self.layout.width}."
+                    ) from error
+            raise
+
+    def _scan(self, block: Block) -> None:
+        columns = self._split(block, self.keys)
+        self.block_rows.append(len(columns[0]))
+        self.nbytes = (self.nbytes or 0) + len(block.data)
+        # Columns of scores can number thousands, so those that have only held floats are tried together.
+        floats = [index for index, cells in enumerate(self.cells) if "float" in cells.seen <= NUMBERS]
+        together = pa.concat_arrays([columns[index] for index in floats]).drop_null() if floats else []
+        settled = set(floats) if len(together) and number_kinds(together) == {"float"} else set()
+        for index, (cells, column) in enumerate(zip(self.cells, columns, strict=True)):
+            try:
+                if index not in settled:
+                    cells.see(column)
+            except Abbreviated as error:
+                line = self.lines(block)[column.to_pylist().index(str(error))]
+                raise InputError(
+                    f"{self.name}, line {line}: {shorten(str(error))!r} was abbreviated with '...' when it was "
+                    "saved, so its values are lost. Save array.tolist() in each cell, or save as Parquet."
+                ) from error
+            if self.layout.names is None and len(columns) > 1 and "text" in cells.seen:
+                self._refuse_text(block, column)
+
+    def _refuse_text(self, block: Block, column: Any) -> None:
+        for line, cell in zip(self.lines(block), column.to_pylist(), strict=True):
+            if cell is not None and not NUMBER.fullmatch(cell):
+                raise InputError(
+                    f"{self.name}, line {line}: found {shorten(cell)!r}; expected a number, since the file has no "
+                    "header. Add a line of column names."
+                )
+
+    def parse(self, block: Block, names: Sequence[str]) -> Any:
+        bare = self.layout.names is None
+        indices = list(self.positions.values()) if bare else [self.positions[name] for name in names]
+        columns = self._split(block, [self.keys[index] for index in indices])
+        arrays = [
+            self.cells[index].convert(column, self.common if bare else self.types[index])
+            for index, column in zip(indices, columns, strict=True)
+        ]
+        if bare and len(arrays) > 1:
+            by_row = np.arange(len(arrays) * len(arrays[0])).reshape(len(arrays), -1).T.reshape(-1)
+            arrays = [
+                pa.FixedSizeListArray.from_arrays(
+                    pa.concat_arrays(arrays).take(to_arrow(by_row)), len(arrays)
+                )
+            ]
+        return pa.Table.from_arrays(arrays, names=list(names))
+
+
+def _stripped(cells: Any) -> Any:
+    cells = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(pc.binary_length(cells).cast(pa.bool_()), cells, pa.nulls(len(cells), TEXT))

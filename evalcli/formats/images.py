@@ -1,0 +1,153 @@
+"""Masks as the numbers that their files store, never scaled or turned into colours."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evalcli import limits
+from evalcli.errors import EvalError, InputError, examples
+from evalcli.formats import png
+from evalcli.formats.arrays import as_column
+from evalcli.formats.failures import damaged, reading
+from evalcli.formats.npy import MAGIC, stored_arrays
+from evalcli.formats.paths import AnyPath
+from evalcli.ragged import Array
+
+# JPEG is listed so that a folder of them is told why they will not do.
+MASK_ENDINGS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".npy", ".npz", ".jpg", ".jpeg")
+TIFF_BITS, TIFF_PHOTOMETRIC, EXIF_ORIENTATION = 258, 262, 274
+
+
+def read_mask(path: AnyPath) -> Array:
+    """(H, W) values or palette indices, (H, W, 3) colours, or a NumPy file's array as it is."""
+    with reading(path), open(path, "rb") as file:
+        if file.peek(8).startswith((MAGIC, b"PK")):
+            return _read_array(str(path))
+        data = file.read()
+    return decode_mask(data, str(path))
+
+
+def decode_mask(data: bytes, where: str) -> Array:
+    if not data:
+        raise InputError(f"{where} is empty; expected an image.")
+    if data.startswith(b"\xff\xd8\xff"):
+        raise _lossy(where)
+    with _decoding(where):
+        return _decode_png(data, where) if data.startswith(png.SIGNATURE) else _decode_other(data, where)
+
+
+def image_size(path: AnyPath) -> tuple[int, int]:
+    """The width and height as shown, which is how boxes are drawn on a photo taken sideways."""
+    with _decoding(str(path)), open(path, "rb") as file:
+        head = file.peek(24)
+        if head.startswith(png.SIGNATURE) and head[12:16] == b"IHDR" and len(head) >= 24:
+            return int.from_bytes(head[16:20]), int.from_bytes(head[20:24])
+        image = _open(file, str(path), ("JPEG", "TIFF", "BMP", "GIF", "WEBP"))
+        sideways = image.format in ("JPEG", "MPO") and image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8)
+        return (image.height, image.width) if sideways else (image.width, image.height)
+
+
+def _read_array(path: str) -> Array:
+    with reading(path), open(path, "rb") as file:
+        zipped = file.read(2) == b"PK"
+    if zipped:
+        from evalcli.formats.npz import zipped_arrays
+
+        named = zipped_arrays(path)
+        arrays: list[Any] = [array for array in named.values() if array.shape] or list(named.values())
+        if len(arrays) > 1:
+            raise InputError(f"{path} holds the arrays {examples(named)}; expected one mask in each file.")
+    else:
+        arrays = stored_arrays(path)
+        if len(arrays) > 1:
+            raise InputError(f"{path} holds {len(arrays):,} arrays; expected one mask in each file.")
+    (array,) = arrays
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{path} holds {array.dtype}; expected numbers.")
+    limits.check(array.nbytes // array.dtype.itemsize, limits.PIXELS_PER_IMAGE, "values", path)
+    return np.asarray(as_column(array.whole()))
+
+
+def _lossy(where: str) -> InputError:
+    return InputError(
+        f"{where} is compressed as JPEG, which blurs class ids into other ids along every edge. "
+        "Save the masks again as PNG, from their source."
+    )
+
+
+@contextmanager
+def _decoding(where: str) -> Iterator[None]:
+    with reading(where):
+        try:
+            yield
+        except (EvalError, MemoryError):
+            raise
+        except Exception as error:  # Pillow's plug-ins raise whatever a bad header leads them to
+            if isinstance(error, OSError) and error.filename is not None:
+                raise
+            raise damaged(where, error) from error
+
+
+def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        return Image.open(file, formats=formats)
+    except UnidentifiedImageError as error:
+        raise InputError(
+            f"{where} is damaged, or not an image; expected PNG, {', '.join(formats)}."
+        ) from error
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(
+            f"{where} has too many pixels; outside PNG and .npy the limit is {limit:,}."
+        ) from error
+
+
+def _decode_png(data: bytes, where: str) -> Array:
+    image = png.parse_png(data, where)
+    pixels = image.fast_pixels(image.inflate(where), where)
+    if pixels is not None:
+        return pixels
+    from PIL.PngImagePlugin import PngImageFile
+
+    def decode(image: png.Png) -> Array:
+        return np.asarray(PngImageFile(io.BytesIO(image.encode())))
+
+    if image.bits == 16 and image.colour == png.GREY_ALPHA:  # of which Pillow keeps the high bytes alone
+        return decode(replace(image, bits=8, colour=png.RGBA)).view(">u2")[..., 0].astype(np.uint16)
+    if image.bits == 16 and image.colour != png.GREY:
+        raise InputError(f"{where} has 16-bit colours; expected grey, a palette or 8-bit colours.")
+    # Indices are stored as grey levels are.
+    return _raw(decode(replace(image, colour=png.GREY) if image.colour == png.PALETTE else image), image.bits)
+
+
+def _decode_other(data: bytes, where: str) -> Array:
+    image = _open(io.BytesIO(data), where, ("TIFF", "BMP", "GIF"))
+    if getattr(image, "is_animated", False):
+        raise InputError(
+            f"{where} holds several frames; expected one mask in each file. Save a volume as .npy."
+        )
+    if "jpeg" in str(image.info.get("compression")):
+        raise _lossy(where)
+    tags = getattr(image, "tag_v2", {})
+    bits = max(tags.get(TIFF_BITS, (8,)))
+    if image.mode in ("CMYK", "YCbCr", "LAB") or (image.mode.startswith("RGB") and bits != 8):
+        raise InputError(f"{where} is {bits}-bit {image.mode}; expected grey, a palette or 8-bit RGB.")
+    pixels = np.asarray(image)
+    if tags.get(TIFF_PHOTOMETRIC) == 0 and image.mode in ("1", "L"):  # Pillow inverts "white is zero"
+        pixels = ~pixels
+    return _raw(pixels, bits if image.mode == "L" else 8)
+
+
+def _raw(pixels: Array, bits: int) -> Array:
+    """Without the alpha channel and the stretching to 8 bits that Pillow gives."""
+    if pixels.ndim == 3:
+        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+    if pixels.dtype == bool:
+        return (pixels.view(np.uint8) != 0).view(np.uint8)
+    return pixels >> (8 - bits) if bits < 8 else np.asarray(as_column(pixels))
