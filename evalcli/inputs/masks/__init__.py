@@ -1,0 +1,1 @@
+"""Segmentation masks: pairing them, turning them into integer pixels, and what those integers mean."""

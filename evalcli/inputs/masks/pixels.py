@@ -1,0 +1,166 @@
+"""Each image's prediction and label as integer pixels: decoded, without colours and without a class axis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from evalcli.columns import Column, is_list, to_host, value_at
+from evalcli.errors import InputError
+from evalcli.formats import paths
+from evalcli.inputs.classes import Where
+from evalcli.inputs.shapes import dense, squeezed
+from evalcli.inputs.source import Batch
+from evalcli.ragged import Array, Ragged, Strings
+
+Colours: TypeAlias = Sequence[tuple[int, int]]  # (0xRRGGBB, class id)
+
+VOID = 1 << 22  # a colour's class where it marks what is not scored; above any real class
+
+
+class Masks(NamedTuple):
+    values: Array  # (images, ...)
+    where: Where  # by image
+    are_classes: bool = False  # class ids from colours or logits, not the file's own numbers
+
+
+@dataclass(frozen=True)
+class PixelReader:
+    classes: int
+    colours: tuple[tuple[int, int], ...]
+    class_axis: str  # "auto", "first" or "last"
+    encoded: Sequence[str]  # the roles whose rows are files: their paths, or their bytes
+
+    def pairs(self, batch: Batch) -> Iterator[tuple[int | None, Masks, Masks]]:
+        """Runs of equally shaped images: the first one's row, their labels and their predictions.
+
+        The row is None for a slab of an image, all of whose rows belong to the batch's only sample.
+        """
+        if "slabs" in batch:
+            for pending in batch["slabs"].batches():
+                for _, labels, predictions in self.pairs(pending.load()):
+                    yield None, labels, predictions
+            return
+        together = not any(isinstance(batch[role], Ragged) for role in ("label", "prediction"))
+        for start in [0] if together else range(len(batch)):
+            part = batch if together else batch.take(slice(start, start + 1))
+            labels, predictions = (self._read(part, role) for role in ("label", "prediction"))
+            predictions = self._without_class_axis(predictions, labels)
+            yield start, _integers(labels, "label"), _integers(predictions, "prediction")
+
+    def _read(self, batch: Batch, role: str) -> Masks:
+        column, where = batch[role], partial(batch.where, role)
+        if isinstance(column, Ragged) and column.missing is not None and column.missing.any():
+            raise InputError(f"{where(0)}: the {role} mask is null.")
+        if role in self.encoded:
+            values, is_picture = _decoded(column, where(0))
+            is_colour = is_picture and values.ndim == 4
+        else:
+            values = dense(column, where, "pixels") if is_list(column) else column
+            is_colour = bool(self.colours) and values.ndim > 3 and values.shape[-1] == 3 != self.classes
+        if not values.size:
+            raise InputError(f"{where(0)}: the {role} mask has no pixels.")
+        return (
+            self._from_colours(values, where)
+            if is_colour and values.dtype == np.uint8
+            else Masks(values, where)
+        )
+
+    def _from_colours(self, values: Array, where: Where) -> Masks:
+        values = to_host(values)
+        red, green, blue = (values[..., channel] for channel in range(3))
+        unknown = None
+        if self.colours:
+            classes = _colour_table(self.colours)[
+                red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+            ]
+            if classes.min() > 0:
+                return Masks(classes - 1, where, are_classes=True)
+            unknown = classes <= 0
+        if np.array_equal(red, green) and np.array_equal(red, blue):  # grey, saved with three channels
+            return Masks(red, where)
+        if unknown is None:
+            raise InputError(
+                f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset."
+            )
+        place = np.unravel_index(unknown.argmax(), unknown.shape)
+        cause = "stands for several classes" if classes[place] else "is not in the palette"
+        raise InputError(
+            f"{where(int(place[0]))}, pixel {tuple(map(int, place[1:]))}: the colour {tuple(values[place].tolist())} "
+            f"{cause}. Check --palette; blended colours come from resizing without nearest-neighbour, or from JPEG."
+        )
+
+    def _without_class_axis(self, predictions: Masks, labels: Masks) -> Masks:
+        shape, wanted = predictions.values.shape[1:], squeezed(labels.values.shape[1:])
+        if squeezed(shape) == wanted:
+            return predictions
+        axes = [axis for axis, size in enumerate(shape) if size != 1]
+        ends = {"first": axes[:1], "last": axes[-1:], "auto": sorted({*axes[:1], *axes[-1:]})}[
+            self.class_axis
+        ]
+        fitting = [axis for axis in ends if squeezed(shape[:axis] + shape[axis + 1 :]) == wanted]
+        matching = [axis for axis in fitting if shape[axis] == self.classes]
+        if len(matching) == 1:
+            return Masks(_argmax(predictions, matching[0] + 1), predictions.where, are_classes=True)
+        advice = "Resize the predictions to the labels' size before saving them."
+        if matching:
+            advice = "Say where the classes are with --class-axis first or last."
+        elif fitting:
+            advice = f"As logits, it has {shape[fitting[0]]} classes, not {self.classes}."
+        raise InputError(
+            f"{predictions.where(0)} has shape {shape} but {labels.where(0)} has {labels.values.shape[1:]}. {advice}"
+        )
+
+
+def _decoded(column: Column, where: str) -> tuple[Array, bool]:
+    """A column's only mask as (1, ...), and whether it came from a picture rather than an array."""
+    from evalcli.formats.images import decode_mask, read_mask
+
+    if isinstance(column, Strings):
+        path = value_at(column, 0)
+        return read_mask(path)[None], paths.ending(path) in paths.IMAGES
+    data = column.values.tobytes()
+    return decode_mask(data, where)[None], not data.startswith((b"\x93NUMPY", b"PK"))
+
+
+@lru_cache(maxsize=2)
+def _colour_table(colours: Colours) -> Array:
+    """Class + 1 by colour; 0 if unknown and -1 if shared. Only the pages that are used take memory."""
+    table = np.zeros(1 << 24, np.int32)
+    for colour, index in colours:
+        table[colour] = index + 1 if table[colour] in (0, index + 1) else -1
+    return table
+
+
+def _argmax(logits: Masks, axis: int) -> Array:
+    values = logits.values
+    best = values.max(axis=axis)
+    if (best != best).any():
+        raise InputError(
+            f"{logits.where(int((best != best).reshape(len(best), -1).any(axis=1).argmax()))}: a logit is NaN."
+        )
+    kind = np.min_scalar_type(values.shape[axis])
+    if axis == values.ndim - 1:
+        return values.argmax(axis=axis).astype(kind)  # type: ignore[no-any-return]
+    # A class at a time, since argmax would copy the whole array to bring that axis last.
+    classes = np.zeros_like(best, dtype=kind)
+    for index in reversed(range(values.shape[axis])):
+        np.copyto(classes, kind.type(index), where=values[(slice(None),) * axis + (index,)] == best)
+    return classes
+
+
+def _integers(masks: Masks, role: str) -> Masks:
+    values = masks.values.reshape(len(masks.values), -1)
+    if values.dtype.kind == "f" or values.dtype == np.uint64:
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int32)
+        if (bad := whole != values).any():
+            image = int(bad.any(axis=1).argmax())
+            raise InputError(
+                f"{masks.where(image)}: the {role} {float(values[image][bad[image]][0]):.6g} is not a class id. "
+                "Save whole numbers, or logits with an axis for the classes."
+            )
+        values = whole
+    return masks._replace(values=values)

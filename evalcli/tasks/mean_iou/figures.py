@@ -1,0 +1,149 @@
+"""Mean IoU's per-image counts, its state, and the figures that come from them."""
+
+from functools import partial
+
+import numpy as np
+
+from evalcli.columns import Columns, take, to_rows
+from evalcli.inputs.classes import class_name
+from evalcli.kernels.backend import Confusion
+from evalcli.ragged import Array, Ragged
+from evalcli.result import Headline, Result
+from evalcli.state import Keyed, Lowest, State, Total
+from evalcli.stats.counts import defined, mean_where, ratio, weighted_sums
+from evalcli.tasks.confusions import most_confused, split_pairs, tally_pairs
+from evalcli.tasks.task import Spec, Statistic
+
+WORST = 20
+
+
+def per_image(cells: Confusion, images: int, classes: int) -> Columns:
+    """From cells of class ids, in image order, where a negative id is the ignored value.
+
+    `class` lists an image's classes, and `counts` their correct, predicted and true pixels.
+    """
+    ignored = np.bincount(cells.image, cells.count * (cells.label < 0), images).astype(np.int64)
+    image, label, prediction, count = (column[cells.label >= 0] for column in cells)
+    named = prediction >= 0  # a prediction of the ignored value is a miss, and nobody's false positive
+    keys, places = np.unique(
+        np.concatenate([image * classes + label, (image * classes + prediction)[named]]), return_inverse=True
+    )
+    true, predicted = places[: len(label)], places[len(label) :]
+    sums = ((true, count * (label == prediction)), (predicted, count[named]), (true, count))
+    counts = np.stack([np.bincount(*pair, len(keys)) for pair in sums], axis=1).astype(np.int64)
+    present = Ragged.from_lengths(keys % classes, np.bincount(keys // classes, minlength=images))
+    pairs = np.stack([label, prediction, count], axis=1)[named]
+    return {
+        "class": present,
+        "counts": present.with_values(counts),
+        "pairs": Ragged.from_lengths(pairs, np.bincount(image[named], minlength=images)),
+        "ignored": ignored,
+        "miou": ratio(np.bincount(keys // classes, _iou(*counts.T), images), present.lengths),
+    }
+
+
+def image_rows(samples: Columns) -> Columns:
+    counts = samples["counts"]
+    pixels = counts.sums(counts.values[:, 2])
+    return {
+        "id": samples["id"],
+        "miou": samples["miou"],
+        "pixel_accuracy": ratio(counts.sums(counts.values[:, 0]), pixels),
+        "pixels": pixels,
+    }
+
+
+def tally(samples: Columns) -> State:
+    scored = np.flatnonzero(~np.isnan(samples["miou"]))
+    return State(
+        {
+            "classes": Keyed(samples["class"].values, samples["counts"].values),
+            "pairs": tally_pairs(*samples["pairs"].values.T),
+            "images": Total(len(samples["miou"])),
+            "scored_images": Total(len(scored)),
+            "ignored": Total(int(samples["ignored"].sum())),
+            "image_miou": Total.of_floats(samples["miou"][scored]),
+            "worst": Lowest(take({"miou": samples["miou"], "id": samples["id"]}, scored), WORST),
+        }
+    )
+
+
+def _iou(correct: Array, predicted: Array, true: Array) -> Array:
+    return ratio(correct, predicted + true - correct)
+
+
+def _metrics(correct: Array, predicted: Array, true: Array, classes: int) -> dict[str, Array]:
+    """Over the last axis: the classes, of which absent ones may be left out."""
+    iou, present, pixels = _iou(correct, predicted, true), predicted + true > 0, true.sum(-1)
+    return {
+        "miou": mean_where(iou, present),
+        "pixel_accuracy": ratio(correct.sum(-1), pixels),
+        "mean_accuracy": mean_where(ratio(correct, true), true > 0),
+        "mean_dice": mean_where(ratio(2 * correct, predicted + true), present),
+        "fw_iou": ratio((np.nan_to_num(iou) * true).sum(-1), pixels),
+        "miou_absent_as_zero": ratio(np.nansum(iou, axis=-1), classes * (pixels > 0)),
+    }
+
+
+def report(spec: Spec, state: State) -> Result:
+    classes, name = spec.settings["num_classes"], partial(class_name, spec.classes)
+    counts = np.zeros((classes, 3), np.int64)
+    present, sums = state.keyed("classes", 3)
+    counts[present] = sums
+    correct, predicted, true = counts.T
+    shares = {
+        "iou": _iou(*counts.T),
+        "accuracy": ratio(correct, true),
+        "dice": ratio(2 * correct, predicted + true),
+    }
+    totals = to_rows({"correct": correct, "wrong": predicted + true - 2 * correct, "support": true})
+    keys, confused = state.keyed("pairs")
+    return Result(
+        metrics=defined(_metrics(correct, predicted, true, classes))
+        | {"per_image_miou": state.mean("image_miou", state.total("scored_images"))},
+        counts={
+            "images": state.total("images"),
+            "pixels": int(true.sum()),
+            "ignored": state.total("ignored"),
+        },
+        per_class=[
+            {"id": index, "name": name(index), **defined(figures), **row}
+            for index, (figures, row) in enumerate(zip(to_rows(shares), totals, strict=True))
+        ],
+        tables={
+            "confusions": most_confused(*split_pairs(keys), confused, name),
+            "worst_images": [{"id": row["id"], "miou": row["miou"]} for row in to_rows(state.rows("worst"))],
+        },
+        warnings=_warnings(spec, correct, true, state.total("ignored")),
+        headline=Headline("miou", "iou"),
+    )
+
+
+def _warnings(spec: Spec, correct: Array, true: Array, ignored: int) -> list[str]:
+    settings, warnings = spec.settings, []
+    if true.any() and not correct.any():
+        warnings.append(
+            "No pixel matches its label. If the two number their classes differently, use --label-map, "
+            "--prediction-map or --preset."
+        )
+    as_stored = settings["label_ids"] != "dataset" and not settings["reduce_zero_label"]
+    if as_stored and settings["ignore_index"] == 255 and ignored and not true[1:].any():
+        warnings.append(
+            "The labels hold only 0 and an ignored 255. If 255 is the object, pass --label-map 255=1."
+        )
+    return warnings
+
+
+def statistic(spec: Spec, summaries: Columns) -> Statistic:
+    ids, cell = np.unique(summaries["class"].values, return_inverse=True)
+    image, means = summaries["class"].owners(), summaries["miou"]
+    sums = [weighted_sums(image, cell, counts, len(ids)) for counts in summaries["counts"].values.T]
+
+    def metrics(weights: Array) -> dict[str, Array]:
+        correct, predicted, true = (weighted(weights) for weighted in sums)
+        image_mean = ratio(weights @ np.nan_to_num(means), weights @ ~np.isnan(means))
+        return _metrics(correct, predicted, true, spec.settings["num_classes"]) | {
+            "per_image_miou": image_mean
+        }
+
+    return metrics

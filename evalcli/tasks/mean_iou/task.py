@@ -1,0 +1,232 @@
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from evalcli.columns import Columns
+from evalcli.errors import InputError
+from evalcli.formats.table import Plan
+from evalcli.inputs.classes import load_class_names
+from evalcli.inputs.masks.names import cityscapes_kind
+from evalcli.inputs.masks.numbering import UNKNOWN, Numbering, shifted
+from evalcli.inputs.masks.opening import open_masks
+from evalcli.inputs.masks.pixels import Masks, PixelReader
+from evalcli.inputs.masks.presets import PRESETS, Preset
+from evalcli.inputs.source import Batch, Shard
+from evalcli.kernels.backend import Confusion
+from evalcli.kernels.digest import digest, digest_unordered
+from evalcli.ragged import Array
+from evalcli.result import Result
+from evalcli.state import State
+from evalcli.tasks.mean_iou import figures
+from evalcli.tasks.mean_iou.settings import MeanIouSettings
+from evalcli.tasks.task import Output, Spec, Statistic, Task
+
+_PROBED_IMAGES = 16
+
+
+class MeanIou(Task):
+    name = "mean-iou"
+    Settings = MeanIouSettings
+    sample = "images"
+
+    def __init__(self, settings: MeanIouSettings, device: str) -> None:
+        super().__init__(settings, device)
+        self.settings, preset = settings, PRESETS.get(settings.preset or "")
+        names, self.classes = _classes(settings, preset)
+        default = 255 if self.classes <= 255 else None
+        self.ignore = default if settings.ignore_index == "auto" else settings.ignore_index
+        dataset_ids = preset.dataset_ids if preset else None
+        self.source, label_files, encoded = open_masks(
+            settings.predictions,
+            settings.labels,
+            (settings.column, settings.labels_column),
+            settings.on_duplicate,
+            train_ids=settings.label_ids == "train" or not (dataset_ids or settings.label_map),
+        )
+        colours = _colours(settings.palette, preset)
+        self.reader = PixelReader(self.classes, colours, settings.class_axis, encoded)
+        label_ids = prediction_ids = None
+        if preset and dataset_ids:
+            named_train = any(cityscapes_kind(path) == "labelTrainIds" for path in label_files[:1])
+            label_ids = _unless_auto(settings.label_ids) or ("train" if named_train else "dataset")
+            prediction_ids = _unless_auto(settings.prediction_ids) or self._probe_prediction_ids(preset)
+        label_dataset = (
+            shifted(self.classes)
+            if settings.reduce_zero_label
+            else dataset_ids
+            if label_ids == "dataset"
+            else None
+        )
+        self.numberings = {
+            "label": Numbering(self.classes, self.ignore, settings.label_map, label_dataset),
+            "prediction": Numbering(
+                self.classes,
+                self.ignore,
+                settings.prediction_map,
+                dataset_ids if prediction_ids == "dataset" else None,
+            ),
+        }
+        resolved = {
+            "num_classes": self.classes,
+            "ignore_index": self.ignore,
+            "label_map": _as_json(settings.label_map),
+            "prediction_map": _as_json(settings.prediction_map),
+            "reduce_zero_label": settings.reduce_zero_label,
+            "preset": settings.preset,
+            "label_ids": label_ids,
+            "prediction_ids": prediction_ids,
+            "palette": None if settings.palette is None else f"{int(digest(np.array(colours)).sum()):016x}",
+            "on_duplicate": settings.on_duplicate,
+        }
+        self.spec = Spec(self.name, resolved, names)
+
+    def _probe_prediction_ids(self, preset: Preset) -> str:
+        """From values in the first images that only one numbering has."""
+        seen: set[int] = set()
+        for pending in islice(self.source.batches(Plan(rows=1), Shard()), _PROBED_IMAGES):
+            for _, labels, predictions in self.reader.pairs(pending.load()):
+                if predictions.are_classes:
+                    return "train"
+                seen.update(self._count(labels, predictions).prediction.tolist())
+            if any(value >= self.classes and value in (preset.dataset_ids or ()) for value in seen):
+                return "dataset"
+        if seen & preset.train_evidence or self.settings.prediction_map:
+            return "train"
+        raise InputError(
+            f"The predictions could be numbered either way for {self.settings.preset}. Pass --prediction-ids train if "
+            f"they run from 0 to {self.classes - 1}, or --prediction-ids dataset if they are numbered as its label files are."
+        )
+
+    def _count(self, labels: Masks, predictions: Masks) -> Confusion:
+        return self.backend.confusion(labels.values, predictions.values, self._usual_values(), self.ignore)
+
+    def _usual_values(self) -> int:
+        preset = PRESETS.get(self.settings.preset or "")
+        return (
+            max(preset.dataset_ids) + 1
+            if preset and preset.dataset_ids
+            else self.classes + self.settings.reduce_zero_label
+        )
+
+    def observe(self, batch: Batch) -> Columns:
+        parts: list[Confusion] = []
+        for first, labels, predictions in self.reader.pairs(batch):
+            cells = self._classes_of(labels, predictions, whole=first is None)
+            parts.append(cells._replace(image=cells.image + (first or 0)))
+            if first is None and len(parts) > 1:  # slabs of one image, which may be very many
+                parts = [_summed(parts)]
+        cells = Confusion(*map(np.concatenate, zip(*parts, strict=True)))
+        return {"id": batch.ids, **figures.per_image(cells, len(batch), self.classes)}
+
+    def _classes_of(self, labels: Masks, predictions: Masks, whole: bool) -> Confusion:
+        """With `whole`, the rows are parts of one image."""
+        masks = {"label": labels, "prediction": predictions}
+        cells = self._count(
+            *(side._replace(values=side.values.reshape(1, -1)) if whole else side for side in masks.values())
+        )
+        classes = {
+            role: self.numberings[role](getattr(cells, role), side.are_classes)
+            for role, side in masks.items()
+        }
+        for role, side in masks.items():
+            if (unknown := classes[role] == UNKNOWN).any():
+                raise self._out_of_range(role, side, int(getattr(cells, role)[unknown.argmax()]))
+        return cells._replace(**classes)
+
+    def _out_of_range(self, role: str, masks: Masks, value: int) -> InputError:
+        image = int((masks.values == value).any(axis=1).argmax())
+        numbering, advice = self.numberings[role], f"Renumber it with --{role}-map {value}=CLASS"
+        if value in numbering.mapping:
+            advice = f"--{role}-map makes it {numbering.mapping[value]}"
+        elif self.spec.settings[f"{role}_ids"]:
+            advice = f"They were read as {self.spec.settings[f'{role}_ids']} ids: see --{role}-ids"
+        elif role == "label":
+            advice += f", leave it out with --ignore-index {value}, or use a --preset"
+            advice += "; if 0 is unlabelled, pass --reduce-zero-label" if value == self.classes else ""
+        ignored = "" if self.ignore is None else f", or the ignored {self.ignore}"
+        expected = (
+            "an id of the data set" if numbering.dataset else f"a class id from 0 to {self.classes - 1}"
+        )
+        return InputError(
+            f"{masks.where(image)}: a {role} is {value}; expected {expected}{ignored}. {advice}."
+        )
+
+    def tally(self, samples: Columns) -> State:
+        return figures.tally(samples)
+
+    @classmethod
+    def report(cls, spec: Spec, state: State) -> Result:
+        return figures.report(spec, state)
+
+    @classmethod
+    def verify(cls, spec: Spec, state: State) -> None:
+        if not state.total("scored_images"):
+            raise InputError(
+                "There is nothing to score: the input has no pixels, or every label is ignored. "
+                "See --ignore-index and --label-map."
+            )
+
+    def outputs(self) -> list[Output]:
+        return [Output(self.settings.output, self._rows)] if self.settings.output else []
+
+    def _rows(self, batch: Batch, samples: Columns) -> Columns:
+        if str(self.settings.output).lower().endswith(".npy"):
+            return {"miou": samples["miou"]}
+        return figures.image_rows(samples) | {"ignored": samples["ignored"]}
+
+    def label_digests(self, batch: Batch, samples: Columns) -> Array:
+        true = samples["counts"].values[:, 2]
+        present = samples["class"].where(true > 0)
+        return digest_unordered(present, [present.values, true[true > 0]])
+
+    def summarise(self, samples: Columns) -> Columns:
+        return {name: samples[name] for name in ("class", "counts", "miou")}
+
+    @classmethod
+    def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
+        return figures.statistic(spec, summaries)
+
+    @classmethod
+    def merit(cls, spec: Spec, summaries: Columns) -> Array:
+        merit: Array = summaries["miou"]
+        return merit
+
+
+def _unless_auto(choice: str) -> str | None:
+    return None if choice == "auto" else choice
+
+
+def _as_json(mapping: Mapping[int, int]) -> dict[str, int]:
+    return {str(old): new for old, new in sorted(mapping.items())}
+
+
+def _classes(settings: MeanIouSettings, preset: Preset | None) -> tuple[list[str] | None, int]:
+    names = load_class_names(settings.classes) or (list(preset.names) if preset else None)
+    counts = {
+        "--num-classes": settings.num_classes,
+        "--classes": names and len(names),
+        "--preset": preset and len(preset.names),
+    }
+    given = {flag: count for flag, count in counts.items() if isinstance(count, int)}
+    if settings.classes is None:
+        given.pop("--classes", None)
+    if len(set(given.values())) > 1:
+        raise InputError(" but ".join(f"{flag} gives {count} classes" for flag, count in given.items()) + ".")
+    return names, next(iter(given.values()))
+
+
+def _colours(palette: Any, preset: Preset | None) -> tuple[tuple[int, int], ...]:
+    if palette is None:
+        return tuple(preset.colours) if preset else ()
+    from evalcli.formats.palette import checked_palette, read_palette
+
+    colours = read_palette(palette) if isinstance(palette, str) else checked_palette(palette, "palette")
+    return tuple((int.from_bytes(bytes(colour)), index) for index, colour in colours.items())
+
+
+def _summed(parts: Sequence[Confusion]) -> Confusion:
+    _, label, prediction, count = map(np.concatenate, zip(*parts, strict=True))
+    cells, places = np.unique(np.stack([label, prediction]), axis=1, return_inverse=True)
+    return Confusion(np.zeros_like(cells[0]), cells[0], cells[1], np.bincount(places, count).astype(np.int64))
