@@ -1,0 +1,1 @@
+"""Boxes in any layout, as batches of whole images."""

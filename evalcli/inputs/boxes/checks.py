@@ -1,0 +1,134 @@
+"""From the columns that were read to checked boxes, scores and classes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evalcli.columns import Column, Columns, is_list, take, value_at
+from evalcli.errors import InputError
+from evalcli.inputs.boxes.classes import ClassReader
+from evalcli.inputs.boxes.geometry import from_xywh, on_host, sides
+from evalcli.inputs.boxes.grouping import INDEX
+from evalcli.inputs.boxes.layout import Boxes
+from evalcli.inputs.shapes import scalars
+from evalcli.ragged import Array
+
+SKIP = "Pass --on-invalid skip to leave out and count such boxes."
+
+
+def checked(
+    boxes: Boxes, classes: ClassReader, read: Columns, sizes: Callable[[], Array], skip: bool
+) -> tuple[Columns, Array | None]:
+    """A column for each role, and flags for the rows that remain if some were skipped.
+
+    The box keeps its format. `sizes` gives the width and height of each box's image.
+    """
+    chosen, count = boxes.side.chosen, len(read[INDEX])
+
+    def where(row: int) -> str:
+        return boxes.table.locate(int(read[INDEX][row]))
+
+    packed = _numbers(read, chosen["box"], boxes.width) if "box" in chosen else np.full((count, 4), np.nan)
+    found: Columns = {"box": packed[:, :4], INDEX: read[INDEX]}
+    found |= {role: packed[:, place] for role, place in boxes.packed.items()}
+    for role in chosen.keys() & {"scores", "class", "area", "crowd", "difficult"}:
+        found[role] = scalars(read[str(chosen[role])], where, role)
+    if boxes.padded:
+        _refuse_padding(packed, where)
+
+    faults: list[tuple[Array, Callable[[int], str]]] = []
+    if "mask" in chosen:
+        faults += _add_masks(found, read, boxes, sizes())
+    if not _sound(packed, found["box"], boxes.format):
+        faults += _box_faults(found["box"], boxes)
+    if "scores" in found and not (finite := np.isfinite(found["scores"])).all():
+        faults.append(
+            (~finite, lambda row: f"the score is {value_at(found['scores'], row)}; expected a finite number.")
+        )
+    if "class" in found:
+        found["class"], missing = classes.read(found["class"], where)
+        if missing is not None:
+            faults.append((missing, lambda _: "the class is missing."))
+
+    bad = np.zeros(count, bool)
+    for flags, _ in faults:
+        bad |= on_host(flags)
+    if not bad.any():
+        return found, None
+    if not skip:
+        row = int(bad.argmax())
+        explain = next(explain for flags, explain in faults if flags[row])
+        raise InputError(f"{where(row)}: {explain(row)} {SKIP}")
+    return take(found, np.flatnonzero(~bad)), ~bad
+
+
+def _numbers(read: Columns, names: str | tuple[str, ...], width: int) -> Array:
+    """(boxes, width) as float32 or float64, with NaN for a list of another length."""
+    column: Column = (
+        read[names] if isinstance(names, str) else np.stack([read[name] for name in names], axis=1)
+    )
+    if is_list(column):
+        fits = column.lengths == width
+        if fits.all():
+            column = column.values.reshape(-1, width)
+        else:
+            values, column = column[np.flatnonzero(fits)].values, np.full((len(fits), width), np.nan)
+            column[fits] = values.reshape(-1, width)
+    elif column.shape[1] != width:
+        column = np.full((len(column), width), np.nan)
+    numbers: Array = column.astype(np.result_type(column.dtype, np.float32), copy=False)
+    return numbers
+
+
+def _sound(packed: Array, box: Array, format: str) -> bool:
+    """A quick test that is true of nearly every batch."""
+    return bool(np.isfinite(packed).all()) and all(side.min() >= 0 for side in sides(box, format))
+
+
+def _box_faults(box: Array, boxes: Boxes) -> list[tuple[Array, Callable[[int], str]]]:
+    width, height = sides(box, boxes.format)
+
+    def broken(row: int) -> str:
+        return (
+            f"the box is {value_at(box, row)}; expected {boxes.width} finite numbers, "
+            f"the first four as {boxes.format} ({boxes.format_flag})."
+        )
+
+    def inverted(row: int) -> str:
+        return (
+            f"the box {value_at(box, row)} has a negative width or height as {boxes.format}. If it is written "
+            f"another way, pass {boxes.format_flag}, such as {'xyxy' if boxes.format == 'xywh' else 'xywh'}."
+        )
+
+    return [(~np.isfinite(box).all(axis=1), broken), ((width < 0) | (height < 0), inverted)]
+
+
+def _refuse_padding(packed: Array, where: Callable[[int], str]) -> None:
+    if (suspect := (packed[:, 0] == packed[:, 2]) & (packed[:, 0] <= 0)).any():
+        suspect &= (packed[:, :4] == packed[:, :1]).all(axis=1)
+        if suspect.any():
+            row = int(suspect.argmax())
+            raise InputError(
+                f"{where(row)}: {value_at(packed, row)} looks like padding. Give the number of real boxes in each "
+                "image with --lengths, or in a column named length."
+            )
+
+
+def _add_masks(
+    found: Columns, read: Columns, boxes: Boxes, sizes: Array
+) -> list[tuple[Array, Callable[[int], str]]]:
+    """Add each mask with its box and area. They stand in where the input has no box or area of its own."""
+    from evalcli.inputs.boxes.masks import measure, read_masks
+
+    chosen = boxes.side.chosen
+    found["mask"], faults = read_masks(
+        read[str(chosen["mask"])], read.get(str(chosen.get("mask_size"))), sizes
+    )
+    found["mask_area"], found["mask_box"] = measure(found["mask"])
+    boxless = np.isnan(found["box"]).all(axis=1)
+    found["box"] = np.where(boxless[:, None], from_xywh(found["mask_box"], boxes.format), found["box"])
+    area = found.get("area", np.full(len(boxless), np.nan))
+    found["area"] = np.where(np.isnan(area) & (boxless | boxes.truth), found["mask_area"], area)
+    flags = np.zeros(len(boxless), bool)
+    flags[list(faults)] = True
+    return [(flags, lambda row: f"{faults[row]}.")]

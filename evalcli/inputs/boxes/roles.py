@@ -1,0 +1,152 @@
+"""The usual names of the columns that describe boxes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from evalcli.errors import InputError, examples, nearest
+from evalcli.formats.table import Field
+from evalcli.inputs.boxes.geometry import NAMES
+from evalcli.inputs.roles import NUMERIC, Role, Side, loose, rank
+
+
+def _single(*kinds: str) -> Callable[[Field], bool]:
+    return lambda field: field.kind in kinds and not rank(field)
+
+
+BOX = Role(
+    "box",
+    (
+        "box boxes bbox bboxes bounding_box bounding_boxes",
+        " ".join(f"{prefix}{format}" for prefix in ("", "box_", "boxes_", "bbox_") for format in NAMES),
+        "pred_box pred_boxes pred_bbox detection_boxes detections dets predictions gt_box gt_boxes gt_bbox",
+    ),
+    lambda field: field.kind in NUMERIC and len(field.shape) in (1, 2),
+    "4, 5 or 6 numbers for each box, or a list of such boxes for each image",
+)
+IMAGE = Role(
+    "image",
+    (
+        "image_id img_id image_ids",
+        "image img image_name img_name file_name image_file image_path img_path file_path file path image.path",
+        "frame frame_id frame_idx frame_index image_index image_idx sample_id",
+    ),
+    _single("int", "float", "text"),
+    "one number or text a row",
+)
+NESTED_IMAGE = replace(
+    IMAGE, usual=(IMAGE.usual[0], "id", *IMAGE.usual[1:])
+)  # in a row for each box, `id` is the box's
+COUNT = Role(
+    "length",
+    ("length lengths count counts num_boxes n_boxes num_detections num_dets valid_detections",),
+    _single(*NUMERIC),
+    "one integer a row",
+)
+SCORES = Role(
+    "scores",
+    ("score scores confidence confidences conf", "prob probability pred_scores detection_scores objectness"),
+    _single(*NUMERIC),
+    "one number for each box",
+)
+CLASS = Role(
+    "class",
+    (
+        "category_id category_ids class_id class_ids label_id label_ids",
+        "class classes cls category categories label labels pred_class pred_classes pred_label pred_labels"
+        " detection_classes gt_classes gt_labels",
+        "class_name category_name label_name name",
+    ),
+    _single(*NUMERIC, "text"),
+    "one id or name for each box",
+)
+AREA = Role("area", ("area areas",), _single(*NUMERIC), "one number for each box")
+CROWD = Role("crowd", ("iscrowd crowd",), _single(*NUMERIC), "0 or 1 for each box")
+DIFFICULT = Role("difficult", ("difficult is_difficult",), _single(*NUMERIC), "0 or 1 for each box")
+MASK = Role(
+    "mask",
+    ("segmentation segmentations mask masks rle", "counts"),
+    lambda field: (
+        (field.kind in ("text", "bytes") and not field.shape)
+        or (field.kind in NUMERIC and len(field.shape) in (1, 2))
+    ),
+    "COCO polygons or RLE for each object",
+)
+
+_SIDES = ("w h", "width height")
+_COORDINATES = {
+    "xyxy": (
+        "x1 y1 x2 y2",
+        "xmin ymin xmax ymax",
+        "left top right bottom",
+        "x0 y0 x1 y1",
+        "xtl ytl xbr ybr",
+        "minx miny maxx maxy",
+    ),
+    "cxcywh": tuple(
+        f"{centre} {size}"
+        for centre in ("cx cy", "xc yc", "xcenter ycenter", "centerx centery")
+        for size in _SIDES
+    ),
+    "xywh": tuple(
+        f"{corner} {size}" for corner in ("x y", "left top", "xmin ymin", "x1 y1") for size in _SIDES
+    ),
+}
+
+
+def in_lists(role: Role) -> Role:
+    """The role in a table whose rows hold a list entry for each box."""
+    return replace(
+        role, fits=lambda field: bool(field.shape) and role.fits(replace(field, shape=field.shape[1:]))
+    )
+
+
+def find_box(side: Side) -> str | None:
+    """Choose the box's column or columns, if there are any. Gives the format that their names declare."""
+    if names := _listed(side):
+        side.bind("box", names)
+        return None
+    found = [] if "box" in side.overrides else _coordinates(side.free())
+    if len(found) > 1:
+        raise InputError(
+            f"{side.table.name}: the columns {examples('+'.join(names) for _, names in found)} could each be the "
+            f"box. Choose one with {side.flag} box={'+'.join(found[0][1])}."
+        )
+    if found:
+        side.bind("box", found[0][1])
+        return found[0][0]
+    field = side.find(BOX) or side.only(BOX)
+    name = re.sub("^b?box(es)?", "", loose(field.name.rpartition(".")[2])) if field else None
+    return name if name in NAMES else None
+
+
+def _listed(side: Side) -> list[str]:
+    """The four columns of `box=A+B+C+D`."""
+    text = side.overrides.get("box", "")
+    if len(names := re.split("[+,]", text)) != 4 or side.named(text):
+        return []
+    fields = [side.named(name) for name in names]
+    for name, field in zip(names, fields, strict=True):
+        if field is None or field.kind not in NUMERIC:
+            raise InputError(
+                f"{side.table.name}: no column of numbers {name!r} for {side.flag} box. {nearest(name, side.table.fields)}"
+            )
+    return [field.name for field in fields if field]
+
+
+def _coordinates(fields: Sequence[Field]) -> list[tuple[str, list[str]]]:
+    """Sets of four columns such as x1, y1, x2, y2, perhaps after a common prefix, with their formats."""
+    families: dict[str, dict[str, str]] = defaultdict(dict)
+    endings = {name for sets in _COORDINATES.values() for names in sets for name in names.split()}
+    for field in fields:
+        for ending in endings if field.kind in NUMERIC and len(field.shape) < 2 else ():
+            if loose(field.name).endswith(ending):
+                families[loose(field.name).removesuffix(ending)][ending] = field.name
+    found = {}
+    for prefix, family in families.items():
+        for format, sets in _COORDINATES.items():
+            for names in map(str.split, sets):
+                if prefix not in found and all(name in family for name in names):
+                    found[prefix] = (format, [family[name] for name in names])
+    return [found[""]] if "" in found else list(found.values())

@@ -1,0 +1,84 @@
+"""Matching detections to objects, for every IoU threshold and size range at once.
+
+A set of size ranges is four bits: all, small, medium and large. Boxes are (N, 4) float64 xywh.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.kernels import detection
+from evalcli.kernels.detection.ordering import places_in_runs, run_starts
+from evalcli.ragged import Array, ranges
+
+RANGES = 4
+EVERY_RANGE = 0b1111
+
+_PAIRS = 1 << 16  # compared at a time
+
+
+class Pairs(NamedTuple):
+    detection: Array  # (P,) int64
+    object: Array  # (P,) int64
+    iou: Array  # (P,) float64
+
+    def take(self, rows: Array) -> "Pairs":
+        return Pairs(*(part[rows] for part in self))
+
+
+def box_iou(boxes: Array, objects: Array, crowd: Array | bool = False) -> Array:
+    """Row by row. Against a crowd, the overlap is divided by the detection's area alone."""
+    (x, y, w, h), (ox, oy, ow, oh) = np.moveaxis(boxes, -1, 0), np.moveaxis(objects, -1, 0)
+    with np.errstate(all="ignore"):
+        width = np.minimum(x + w, ox + ow) - np.maximum(x, ox)
+        height = np.minimum(y + h, oy + oh) - np.maximum(y, oy)
+        shared = width * height
+        iou = shared / np.where(crowd, w * h, w * h + ow * oh - shared)
+    return np.where((width > 0) & (height > 0), iou, 0)
+
+
+def overlapping(
+    boxes: Array, order: Array, objects: Array, crowd: Array, starts: Array, counts: Array, least: float
+) -> Pairs:
+    """The pairs with an IoU of at least `least`, object by object.
+
+    Object i meets the `counts[i]` boxes from `order[starts[i]]` on. Detections are given as places in `order`.
+    """
+    if detection.native:
+        return Pairs(*detection.native.overlapping(boxes, order, objects, crowd, starts, counts, least))
+    parts = []
+    for block in np.split(np.arange(len(objects)), run_starts(np.cumsum(counts) // _PAIRS)[1:]):
+        places, owners = ranges(starts[block], counts[block]), np.repeat(block, counts[block])
+        pairs = Pairs(places, owners, box_iou(boxes[order[places]], objects[owners], crowd[owners]))
+        parts.append(pairs.take(np.flatnonzero(pairs.iou >= least)))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def claim(
+    offsets: Array, pairs: Pairs, groups: Array, counted: Array, shared: Array, thresholds: Array
+) -> Array:
+    """Let each detection in turn claim the first free object among its pairs, `offsets[i]:offsets[i + 1]`.
+
+    In each size range it prefers the objects that are `counted` there; a `shared` one is never used up.
+    `groups` is each object's image and class. The result is (detections, thresholds) uint8: in the low
+    bits, the ranges where it claimed a counted object, and in the high bits those where it claimed another.
+    """
+    if detection.native:
+        claims: Array = detection.native.claim(offsets, pairs.object, pairs.iou, counted, shared, thresholds)
+        return claims
+    claims = np.zeros((len(offsets) - 1, len(thresholds)), np.uint8)
+    used = np.zeros((len(counted), len(thresholds)), np.uint8)
+    # A detection tries its pairs twice, for counted objects and for the rest. Groups take their turns together.
+    owners = np.tile(np.repeat(np.arange(len(claims)), np.diff(offsets)), 2)
+    tries = np.argsort(owners, kind="stable")
+    turns = places_in_runs(groups[pairs.object[tries % max(len(pairs.iou), 1)]])
+    by_turn = np.argsort(turns, kind="stable")
+    for turn in np.split(tries[by_turn], run_starts(turns[by_turn])[1:]):
+        second, pair = np.divmod(turn, max(len(pairs.iou), 1))
+        who, what, shift = owners[turn], pairs.object[pair], (4 * second[:, None]).astype(np.uint8)
+        wanted = np.where(second, ~counted[what], counted[what])[:, None] & EVERY_RANGE
+        won = wanted & ~(claims[who] | claims[who] >> 4 | used[what])
+        won *= pairs.iou[pair, None] >= thresholds
+        claims[who] |= won << shift
+        used[what] |= won * ~shared[what, None]
+    return claims

@@ -1,0 +1,212 @@
+"""Matching a batch's detections to its objects. What is kept of each image is all that AP depends on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evalcli.columns import Columns
+from evalcli.errors import InputError
+from evalcli.inputs.boxes.classes import Catalogue, name_keys
+from evalcli.inputs.boxes.geometry import on_host, to_xywh
+from evalcli.inputs.boxes.source import TRUE, BoxSource
+from evalcli.inputs.source import Batch
+from evalcli.kernels.detection.matching import EVERY_RANGE, RANGES, Pairs, claim, overlapping
+from evalcli.kernels.detection.ordering import best_first, code_keys, count_keys, places_in_runs, run_starts
+from evalcli.kernels.detection.precision import PAIRED
+from evalcli.kernels.digest import digest_unordered
+from evalcli.ragged import Array, Ragged
+from evalcli.tasks.task import Spec
+
+AREAS = ((0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10))  # all, small, medium, large; both ends count
+CAPPED = 2 * PAIRED  # the flag of a detection beyond the cap
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One input's boxes in a batch, as xywh in pixels where the images' sizes are known."""
+
+    batch: Batch
+    prefix: str
+    format: str
+    scale: Array | None  # (images, 2): what its coordinates are fractions of
+
+    @classmethod
+    def both(cls, source: BoxSource, batch: Batch) -> "list[Placed]":
+        sizes = batch.columns.get("size")
+        return [
+            cls(batch, TRUE * each.truth, each.format, sizes if each.relative else None)
+            for each in source.all
+        ]
+
+    @property
+    def rows(self) -> Ragged:
+        rows: Ragged = self.batch[self.prefix + "box"]
+        return rows
+
+    @cached_property
+    def images(self) -> Array:
+        return self.rows.owners()
+
+    @cached_property
+    def boxes(self) -> Array:
+        return self.read_as(self.format, slice(None))
+
+    def read_as(self, format: str, rows: Array | slice) -> Array:
+        boxes = to_xywh(self.rows.values[rows], format)
+        return boxes if self.scale is None else boxes * np.tile(self.scale, 2)[self.images[rows]]
+
+    def values(self, role: str, default: float = 0) -> Array:
+        if self.prefix + role in self.batch:
+            return on_host(self.batch[self.prefix + role].values)
+        return np.full(len(self.rows.values), default)
+
+    def flags(self, role: str) -> Array:
+        return self.values(role) > 0
+
+    @cached_property
+    def areas(self) -> Array:
+        areas = self.boxes[:, 2] * self.boxes[:, 3]
+        if self.prefix + "area" not in self.batch:
+            return areas
+        given = self.values("area")
+        return np.where(np.isnan(given), areas, given)
+
+
+class Scorer:
+    """The matching of one batch. Several selections of its detections can be scored against the same truth."""
+
+    def __init__(self, spec: Spec, source: BoxSource, batch: Batch) -> None:
+        self.batch, self.settings = batch, spec.settings
+        self.found, self.truth = Placed.both(source, batch)
+        self.coco = self.settings["protocol"] == "coco"
+        self.sized = self.coco and source.in_pixels
+        self.thresholds = np.array(self.settings["match_iou"])
+        if self.coco:
+            self.thresholds = np.minimum(self.thresholds, 1 - 1e-10)
+        self.crowd = self.truth.flags("crowd")
+        self.ignored = self.crowd if self.coco else self.crowd | self.truth.flags("difficult")
+        self.counted = self._ranges(self.truth.areas) * ~self.ignored
+
+    def objects(self) -> Columns:
+        rows = self.truth.rows
+        return {
+            "id": self.batch["id"],
+            "object_class": rows.with_values(_narrow(self.truth.values("class"))),
+            "object_ranges": rows.with_values(self.counted),
+        }
+
+    def detections(self, kept: Ragged | None = None, scores: Array | None = None) -> Columns:
+        """Score the detections whose rows are `kept`, by default all, perhaps with new scores."""
+        lists, rows = (self.found.rows, slice(None)) if kept is None else (kept, kept.values)
+        classes, images = self.found.values("class")[rows], self.found.images[rows]
+        scores = self.found.values("scores")[rows] if scores is None else scores
+        scores = scores.astype(np.result_type(scores.dtype, np.float32))
+        flags = self._ranges(self.found.areas[rows])
+
+        # A group is one class in one image. The objects of a class that was not detected get a code of their own.
+        keys = count_keys(classes)[0]
+        width = len(keys) + 1
+        groups = images * width + code_keys(classes, keys)
+        order = best_first(groups, scores)
+        groups = groups[order]
+        ranks = places_in_runs(groups)
+        cap = max(self.settings["recall_at"], default=len(order))
+        flags[order[ranks >= cap]] = CAPPED
+
+        own = self.truth.images * width + code_keys(self.truth.values("class"), keys) % width
+        starts = np.searchsorted(groups, own)
+        counts = np.minimum(np.searchsorted(groups, own, "right") - starts, cap)
+        pairs = self._pairs(order if kept is None else kept.values[order], starts, counts)
+        firsts = run_starts(pairs.detection)
+        claims = claim(
+            np.append(firsts, len(pairs.iou)), pairs, own, self.counted, self.ignored, self.thresholds
+        )
+
+        places = pairs.detection[firsts]
+        in_file_order = np.argsort(order[places])
+        places, claims = places[in_file_order], claims[in_file_order]
+        paired = order[places]
+        false = flags[paired, None] & ~(claims | claims >> RANGES)
+        flags[paired] = PAIRED
+        offsets = np.searchsorted(paired, lists.offsets)
+        return {
+            "class": lists.with_values(_narrow(classes)),
+            "score": lists.with_values(scores),
+            "flags": lists.with_values(flags),
+            "outcomes": Ragged(claims & EVERY_RANGE | false << RANGES, offsets),
+            "rank": Ragged(ranks[places].astype(np.int32), offsets),
+        }
+
+    def _ranges(self, areas: Array) -> Array:
+        if not self.sized:
+            return np.ones(len(areas), np.uint8)
+        ranges = np.zeros(len(areas), np.uint8)
+        for bit, (low, high) in enumerate(AREAS):
+            ranges |= ((areas >= low) & (areas <= high)).view(np.uint8) * np.uint8(1 << bit)
+        return ranges
+
+    def _pairs(self, rows: Array, starts: Array, counts: Array) -> Pairs:
+        """The pairs that could match: by the detection's place in `rows`, and then as it prefers them."""
+        least = float(self.thresholds[0])
+        if not self.coco:
+            pixel, crowd = np.array([0.0, 0, 1, 1]), np.zeros_like(self.crowd)
+            pairs = overlapping(
+                self.found.boxes + pixel, rows, self.truth.boxes + pixel, crowd, starts, counts, least
+            )
+            pairs = pairs.take(best_first(pairs.detection, pairs.iou))
+            return pairs.take(run_starts(pairs.detection))  # VOC tries only the best object, free or not
+        if self.settings["iou_type"] == "bbox":
+            pairs = overlapping(self.found.boxes, rows, self.truth.boxes, self.crowd, starts, counts, least)
+        else:
+            pairs = self._mask_pairs(rows, starts, counts)
+            pairs = pairs.take(np.flatnonzero(pairs.iou >= least))
+        later_first = best_first(pairs.detection[::-1], pairs.iou[::-1])
+        return pairs.take(len(later_first) - 1 - later_first)
+
+    def _mask_pairs(self, rows: Array, starts: Array, counts: Array) -> Pairs:
+        found, truth = self.found, self.truth
+        hulls = [each.values("mask_box").reshape(-1, 4).astype(np.float64) for each in (found, truth)]
+        pairs = overlapping(hulls[0], rows, hulls[1], self.crowd, starts, counts, np.finfo(float).tiny)
+        own, shared = rows[pairs.detection], np.zeros(len(pairs.iou))
+        for place, (mask, other) in enumerate(
+            zip(found.values("mask")[own], truth.values("mask")[pairs.object], strict=True)
+        ):
+            if mask.shape != other.shape:
+                raise InputError(
+                    f"{self.batch.where('id', int(found.images[own[place]]))}: a mask's height and width are "
+                    f"{list(mask.shape)}; expected those of the labels' masks, {list(other.shape)}."
+                )
+            shared[place] = (mask & other).area()
+        area = found.values("mask_area")[own]
+        union = np.where(
+            self.crowd[pairs.object], area, area + truth.values("mask_area")[pairs.object] - shared
+        )
+        return pairs._replace(iou=shared / union)
+
+
+def truth_digests(spec: Spec, source: BoxSource, batch: Batch) -> Array:
+    """Of each image's objects: the class, by name if it has one, and the box to a hundredth of a pixel."""
+    truth = Placed.both(source, batch)[1]
+    ignored = truth.flags("crowd")
+    if spec.settings["protocol"] != "coco":
+        ignored |= truth.flags("difficult")
+    steps = np.rint(truth.boxes * (100 if source.in_pixels else 100_000))
+    columns = [_named(source.catalogue, truth.values("class")), ignored, *steps.T]
+    if spec.settings["iou_type"] == "segm":
+        columns.append(truth.values("mask_area"))
+    return digest_unordered(truth.rows, columns)
+
+
+def _named(catalogue: Catalogue, keys: Array) -> Array:
+    if not catalogue.declared:
+        return keys
+    distinct = count_keys(keys)[0]
+    names = [catalogue.declared.get(key) or catalogue.others.get(key, "") for key in distinct.tolist()]
+    return np.array(name_keys(names), np.int64)[code_keys(keys, distinct)]
+
+
+def _narrow(keys: Array) -> Array:
+    """A copy, since a view would keep its whole batch in memory."""
+    small = not len(keys) or (keys.min() >= 0 and keys.max() < 1 << 31)
+    return keys.astype(np.int32 if small else np.int64)

@@ -1,0 +1,164 @@
+import numpy as np
+
+from evalcli.columns import Columns
+from evalcli.inputs.boxes.geometry import on_host
+from evalcli.inputs.boxes.source import BoxSource
+from evalcli.inputs.source import Batch
+from evalcli.kernels.detection.ordering import count_keys
+from evalcli.ragged import Array
+from evalcli.result import Headline, Result, Row
+from evalcli.state import Counts, Kept, Keyed, State, Total
+from evalcli.stats.counts import defined, ratio
+from evalcli.tasks.mean_ap import mistakes
+from evalcli.tasks.mean_ap.classes import class_rows, note_names
+from evalcli.tasks.mean_ap.curves import Curves
+from evalcli.tasks.mean_ap.opening import make_spec, open_source, require_scores
+from evalcli.tasks.mean_ap.ranking import Ranking
+from evalcli.tasks.mean_ap.report import CLUES, report, skip_warnings
+from evalcli.tasks.mean_ap.scoring import Scorer, truth_digests
+from evalcli.tasks.mean_ap.task import MATCHES, MeanAp
+from evalcli.tasks.nms.settings import NmsSettings
+from evalcli.tasks.nms.suppression import suppress, thresholds_of
+from evalcli.tasks.task import Output, Spec, Statistic, Task
+
+SWEPT = ("ap", "ap50", "ap75")
+
+
+class Nms(Task):
+    """A column or tally that depends on the threshold starts with that threshold's place and a colon."""
+
+    name = "nms"
+    Settings = NmsSettings
+    sample = "images"
+
+    source: BoxSource
+
+    def __init__(self, settings: NmsSettings, device: str) -> None:
+        super().__init__(settings, device)
+        self.source = open_source(settings, detections_first=True)
+        if settings.method != "hard" or settings.score_threshold is not None:
+            require_scores(
+                self.source.detections, "--score-threshold" if settings.method == "hard" else "soft NMS"
+            )
+        scoring = settings.scoring() if self.source.truth else {}
+        self.spec = make_spec(self.name, settings.suppression() | scoring, self.source)
+        self._outputs = []
+        if settings.output:
+            from evalcli.tasks.nms.output import KeptRows
+
+            kept = KeptRows(settings.output, self.source)
+            self._outputs = [Output(settings.output, kept.rows, kept.open)]
+
+    def outputs(self) -> list[Output]:
+        return self._outputs
+
+    def observe(self, batch: Batch) -> Columns:
+        samples: Columns = {"boxes": batch["box"].lengths, "skipped": batch["skipped"]}
+        if "class" in batch:
+            samples["box_class"] = batch["class"]
+        scorer = Scorer(self.spec, self.source, batch) if self.source.truth else None
+        if scorer:
+            samples |= scorer.objects() | {CLUES: mistakes.clues(scorer.found, scorer.truth)}
+        for place, (rows, scores) in enumerate(
+            suppress(batch, self.source.detections, self.spec.settings, self.backend)
+        ):
+            own: Columns = {"count": rows.lengths}
+            if scorer:
+                own |= scorer.detections(rows, scores)
+            elif "class" in batch:
+                own["class"] = rows.with_values(batch["class"].values[rows.values])
+            samples |= {f"{place}:{name}": column for name, column in own.items()}
+            if self._outputs:
+                samples |= {"kept": rows} | (
+                    {} if scores is None else {"new_score": rows.with_values(scores)}
+                )
+        return samples
+
+    def tally(self, samples: Columns) -> State:
+        state = State({"images": Total(len(samples["boxes"]))})
+        for name, column in samples.items():
+            if name in ("boxes", "skipped") or name.endswith(":count"):
+                state.add(name, Total(column.sum()))
+            elif name.endswith("class"):
+                keys, counts = map(on_host, count_keys(column.values))
+                state.add(name, Keyed(keys, counts))
+                note_names(state, self.source.catalogue, keys)
+        if self.source.truth:
+            state.add(MATCHES, Kept(self.summarise(samples)))
+            state.add(CLUES, Counts(samples[CLUES].sum(axis=0)))
+        return state
+
+    @classmethod
+    def report(cls, spec: Spec, state: State) -> Result:
+        keys, boxes = state.keyed("box_class")
+        classes = class_rows(spec, state, np.union1d(keys, state.keyed("object_class")[0]))
+        best, result = 0, Result(headline=Headline("kept_fraction", "kept"))
+        result.per_class = [dict(row) for row in classes.values()]
+        if _is_scored(spec):
+            best, ranking, sweep = _sweep(spec, state.rows(MATCHES))
+            result = report(ranking, state, classes)
+            result.tables = ({"sweep": sweep} if sweep else {}) | result.tables
+        total, kept = state.total("boxes"), state.total(f"{best}:count")
+        result.metrics = defined({"kept_fraction": ratio(kept, total)}) | result.metrics
+        result.counts = {"images": state.total("images"), "boxes": total, "kept": kept} | result.counts
+        for name, (own, counts) in (("boxes", (keys, boxes)), ("kept", state.keyed(f"{best}:class"))):
+            by_key = dict(zip(own.tolist(), counts.tolist(), strict=True))
+            for key, row in zip(classes, result.per_class, strict=True):
+                row.pop("detections", None)  # they are those kept
+                row[name] = by_key.get(key, 0)
+        result.warnings += skip_warnings(state) + ["There are no boxes."] * (not total)
+        return result
+
+    @classmethod
+    def verify(cls, spec: Spec, state: State) -> None:
+        if _is_scored(spec):
+            MeanAp.verify(spec, state)
+
+    def label_digests(self, batch: Batch, samples: Columns) -> Array | None:
+        return truth_digests(self.spec, self.source, batch) if self.source.truth else None
+
+    def summarise(self, samples: Columns) -> Columns:
+        if not self.source.truth:
+            return {name: samples[name] for name in ("boxes", "0:count")}
+        unneeded = ("skipped", "box_class", "kept", "new_score", CLUES)
+        return {name: column for name, column in samples.items() if name not in unneeded}
+
+    @classmethod
+    def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
+        """In a sweep, of the threshold that is best on the images as they are."""
+        best, ranking, _ = _sweep(spec, summaries) if _is_scored(spec) else (0, None, None)
+
+        def figures(weights: Array) -> dict[str, Array]:
+            kept = ratio(weights @ summaries[f"{best}:count"], weights @ summaries["boxes"])
+            return {"kept_fraction": kept} | (ranking.statistic(weights) if ranking else {})
+
+        return figures
+
+    @classmethod
+    def merit(cls, spec: Spec, summaries: Columns) -> Array:
+        """Without labels, no image does better than another."""
+        if not _is_scored(spec):
+            return np.zeros(len(summaries["boxes"]))
+        return np.negative(Curves(_sweep(spec, summaries)[1]).mistakes())
+
+
+def _is_scored(spec: Spec) -> bool:
+    return "protocol" in spec.settings
+
+
+def _sweep(spec: Spec, rows: Columns) -> tuple[int, Ranking, list[Row]]:
+    """The place and ranking of the threshold with the best AP, the lowest of equals; and a row for each."""
+
+    def ranking(place: int) -> Ranking:
+        return Ranking(spec, {name.removeprefix(f"{place}:"): column for name, column in rows.items()})
+
+    thresholds, table = thresholds_of(spec.settings), []
+    for place, threshold in enumerate(thresholds if len(thresholds) > 1 else ()):
+        own = ranking(place)
+        metrics = defined(own.metrics(*own.per_class(np.ones(len(own.ids)))[1:]))
+        table.append(
+            {"iou_threshold": threshold, "kept": len(own.scores)}
+            | {name: metrics[name] for name in SWEPT if name in metrics}
+        )
+    best = max(range(len(table)), key=lambda place: table[place]["ap"] or 0, default=0)
+    return best, ranking(best), [row | {"best": place == best} for place, row in enumerate(table)]
