@@ -40,7 +40,9 @@ class Total(Tally):
             low, high = np.modf(mantissas * 2.0**26)
             least = int(exponents.min())
             highs, lows = (np.bincount(exponents - least, half) for half in (high, low * 2.0**27))
-            whole = sum(((int(h) << 27) + int(w)) << i for i, (h, w) in enumerate(zip(highs, lows, strict=True)))
+            whole = sum(
+                ((int(h) << 27) + int(w)) << i for i, (h, w) in enumerate(zip(highs, lows, strict=True))
+            )
             total += whole * Fraction(2) ** (least - 53)
         return cls(total)
 

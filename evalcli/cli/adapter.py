@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import typer
 from msgspec import Struct
+from typer.core import TyperCommand
 
 from evalcli.api.options import Option, options_in
 from evalcli.options import flag
@@ -41,13 +42,13 @@ def make_command(
 
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    command.__doc__ = _plain(inspect.cleandoc(structs[0].__doc__ or ""))
+    command.__doc__ = help_text(structs[0])
     return command
 
 
 def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
     kind: Any = bool if option.is_switch else list[str] if option.repeatable else str
-    text = _plain(option.help)
+    text = option.help
     if option.required and option.name != "labels":
         default = typer.Argument(
             help=text, metavar=option.name.upper() + ("..." if option.repeatable else "")
@@ -94,6 +95,24 @@ def _default(option: Option) -> str:
     return ",".join(map(str, option.default)) if isinstance(option.default, tuple) else str(option.default)
 
 
-def _plain(text: str) -> str:
-    """Help is rendered as rich markup, which would swallow `[html]`."""
-    return text.replace("[", r"\[")
+def help_text(struct: type[Struct]) -> str:
+    """Its docstring, with Click's mark against wrapping on the example."""
+    return inspect.cleandoc(struct.__doc__ or "").replace("\nExample:", "\n\b\nExample:")
+
+
+class SectionedCommand(TyperCommand):
+    """Plain help, which is half as long as rich's boxes, with the shared options under their own headings."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            is_argument = parameter.param_type_name == "argument"
+            title = "Arguments" if is_argument else getattr(parameter, "rich_help_panel", None) or "Options"
+            if record := parameter.get_help_record(ctx):
+                name, text = record
+                sections.setdefault(title, []).append(
+                    (parameter.metavar or name, text) if is_argument else record
+                )
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=24)

@@ -11,7 +11,8 @@ import typer
 from evalcli import kernels
 from evalcli.api.jobs import options_of, parse_job, run_job, structs_of
 from evalcli.cli import exits
-from evalcli.cli.adapter import make_command
+from evalcli.cli.adapter import SectionedCommand, help_text, make_command
+from evalcli.engine.settings import CompareSettings
 from evalcli.reports import terminal
 from evalcli.reports.settings import ReportSettings
 from evalcli.tasks import COMMANDS
@@ -30,24 +31,25 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     app.callback()(_options)
     for name in _wanted(arguments, [*COMMANDS, "compare", "merge", *_OWN_MODULES]):
         if name == "compare":
-            comparisons = _group(structs_of("compare accuracy")[0].__doc__)
+            comparisons = _group(help_text(CompareSettings))
             for compared in _wanted(arguments[1:], list(COMMANDS)):
-                comparisons.command(compared)(_job_command(f"compare {compared}"))
+                comparisons.command(compared, cls=SectionedCommand)(_job_command(f"compare {compared}"))
             app.add_typer(comparisons, name=name)
         elif name in _OWN_MODULES:
-            app.command(name)(import_module(f"evalcli.cli.{name}").command())
+            app.command(name, cls=SectionedCommand)(import_module(f"evalcli.cli.{name}").command())
         else:
-            app.command(name)(_job_command(name))
+            app.command(name, cls=SectionedCommand)(_job_command(name))
     return app
 
 
-def _group(text: str | None) -> typer.Typer:
+def _group(text: str) -> typer.Typer:
     return typer.Typer(
         help=text,
         add_completion=False,
+        rich_markup_mode=None,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
 
 

@@ -12,7 +12,8 @@ Classes: TypeAlias = Annotated[
 ]
 Lengths: TypeAlias = Annotated[Any, option("The real length of each padded row.", path="data")]
 OnInvalid: TypeAlias = Annotated[
-    Literal["error", "skip"], option("Whether unlabelled rows and bad boxes are an error, or skipped and counted.")
+    Literal["error", "skip"],
+    option("Whether unlabelled rows and bad boxes are an error, or skipped and counted."),
 ]
 OnDuplicate: TypeAlias = Annotated[
     Literal["error", "first"], option("Whether a repeated id is an error, or its first row counts.")

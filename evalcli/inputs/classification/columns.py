@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evalcli.columns import flat, is_list
 from evalcli.errors import InputError, examples
 from evalcli.formats.table import Field, Plan
-from evalcli.columns import flat, is_list
 from evalcli.inputs.classification.wide import LABEL_PREFIXES, SCORE_PREFIXES, Wide, find_wide, named_columns
 from evalcli.inputs.roles import LABEL_NAMES, NUMERIC, PREDICTION_NAMES, Role, Side, loose, rank
 from evalcli.inputs.shapes import Shape, row_shape, squeezed

@@ -1,0 +1,121 @@
+"""A job as many shards, each scored by itself: on a cluster, or one after another with a checkpoint."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from evalcli.columns import Columns
+from evalcli.engine.checkpoint import Checkpoint
+from evalcli.engine.saved import pack, unpack
+from evalcli.engine.scan import Scan
+from evalcli.engine.settings import Scaling
+from evalcli.engine.stream import Progress, in_order
+from evalcli.engine.totals import Totals
+from evalcli.errors import InputError
+from evalcli.formats.failures import writing
+from evalcli.formats.frames import frame_writer, read_frames
+from evalcli.inputs.source import Shard
+
+SHARD_BYTES = 1 << 28
+LEAST_SHARDS = 8
+MOST_SHARDS = 4096
+SHARDS_PER_THREAD = 4
+
+
+def run_in_shards(
+    scan: Scan,
+    scaling: Scaling,
+    files: Sequence[str],
+    writers: Sequence[Callable[[Columns], None]],
+    notes: list[str],
+    progress: Progress | None,
+) -> Totals:
+    own = scaling.own_shard()
+    scan.task.source.count()  # once here, not in every shard
+    count = _shard_count(files, own)
+    with ExitStack() as stack:
+        checkpoint = Checkpoint(scaling.checkpoint, scan, own, files, notes) if scaling.checkpoint else None
+        folder = checkpoint.folder if checkpoint else stack.enter_context(_parts_folder(scan))
+        executor, threads, shared = None, 1, scan
+        if scaling.scheduler:
+            from evalcli.engine.cluster import connect
+
+            executor, threads, shared = stack.enter_context(connect(scaling.scheduler, scan))
+            # A checkpoint's shards must stay the same when the cluster changes.
+            count = count if checkpoint else max(count, SHARDS_PER_THREAD * threads)
+        shards = [Shard(own.part * count + index, own.parts * count) for index in range(count)]
+        finished = {
+            shard for shard in shards if checkpoint and _is_whole(_paths(folder, shard, len(writers)))
+        }
+        if finished:
+            notes.append(
+                f"Resumed from {scaling.checkpoint}: {len(finished)} of {count} shards were finished."
+            )
+        calls = (
+            partial(score_shard, shared, shard, folder, bool(checkpoint))
+            for shard in shards
+            if shard not in finished
+        )
+        scored = (
+            in_order(executor, ((0, call) for call in calls), 2 * SHARDS_PER_THREAD * threads)
+            if executor
+            else (call() for call in calls)
+        )
+        stack.callback(scored.close)
+        totals = Totals()
+        for done, shard in enumerate(shards, 1):
+            state, *parts = _paths(folder, shard, len(writers))
+            totals.update(unpack(next(read_frames(state))) if shard in finished else next(scored))
+            for write, part in zip(writers, parts, strict=True):
+                for rows in read_frames(part):
+                    write(rows)
+                if not checkpoint:
+                    os.remove(part)
+            if progress:
+                progress(done, count)
+    return totals
+
+
+def score_shard(scan: Scan, shard: Shard, folder: str, keep_state: bool) -> Totals:
+    """Its output rows go to parts in `folder`. Running it twice does no harm, so a lost worker costs only time."""
+    state, *parts = _paths(folder, shard, len(scan.task.outputs()))
+    with ExitStack() as stack:
+        totals = scan.run(shard, [stack.enter_context(frame_writer(part)) for part in parts], None)
+    if keep_state:
+        with frame_writer(state) as write:
+            write(pack(totals))
+    return totals
+
+
+def _paths(folder: str, shard: Shard, outputs: int) -> list[str]:
+    """A shard's state, then its part of each output."""
+    stem = os.path.join(folder, f"shard-{shard.part + 1}-of-{shard.parts}")
+    return [f"{stem}.state", *(f"{stem}.rows{index}" for index in range(outputs))]
+
+
+def _is_whole(paths: Sequence[str]) -> bool:
+    try:
+        return all(sum(1 for _ in read_frames(path)) >= 0 for path in paths)
+    except InputError:  # absent or damaged: the shard is scored again
+        return False
+
+
+def _shard_count(files: Sequence[str], own: Shard) -> int:
+    size = sum(os.path.getsize(path) for path in set(files)) // own.parts
+    return min(max(size // SHARD_BYTES, LEAST_SHARDS), MOST_SHARDS)
+
+
+@contextmanager
+def _parts_folder(scan: Scan) -> Iterator[str]:
+    """Beside the output, which is on storage that the workers share."""
+    outputs = scan.task.outputs()
+    if not outputs:
+        yield ""
+        return
+    with writing(outputs[0].path):
+        beside = os.path.dirname(os.path.abspath(outputs[0].path))
+        folder = tempfile.TemporaryDirectory(prefix=".evalcli-parts-", dir=beside, ignore_cleanup_errors=True)
+    with folder as name:
+        yield name
