@@ -1,0 +1,79 @@
+"""Small seeded jobs for nms and mean-ap. An image's boxes are spread over the files, and many scores tie."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+IMAGES = 40
+NAMES = ["person", "car", "dog"]
+
+
+def scenes(model):
+    """A COCO data set and its results. The last class occurs only late, and some images are empty."""
+    rng, noise = np.random.default_rng(0), np.random.default_rng(1 + model)
+    images, objects, results = [], [], []
+    for index in range(IMAGES):
+        image, site = 100 + index * 7 % IMAGES, ["day", "night", "dusk"][rng.integers(3)]
+        images.append({"id": image, "site": site})
+        boxes = np.hstack([rng.integers(300, size=(5, 2)), rng.integers(10, 140, size=(5, 2))])
+        for place, box in enumerate(boxes[: rng.integers(1, 6)]):
+            owner = {"image_id": image, "category_id": int(rng.integers(2 + (index > 30)))}
+            if index % 9 != 4:
+                objects.append(owner | {"bbox": box.tolist(), "iscrowd": int(rng.random() < 0.1)})
+            for _ in range(noise.integers(place == 0, 5) * (index % 11 != 6)):
+                moved = box + noise.normal(0, 0.08, 4) * np.tile(box[2:], 2)
+                score = int(noise.integers(1, 20)) / 20
+                results.append(owner | {"bbox": moved.round(1).tolist(), "score": score, "site": site})
+    categories = [{"id": key, "name": name} for key, name in enumerate(NAMES)]
+    truth = {"images": images, "annotations": objects, "categories": categories}
+    return truth, [results[row] for row in noise.permutation(len(results))]
+
+
+def write_parts(folder, parts, model, ending=".parquet"):
+    target, rows = folder / f"model-{model}", scenes(model)[1]
+    target.mkdir(parents=True, exist_ok=True)
+    for part in range(parts):
+        own = rows[len(rows) * part // parts : len(rows) * (part + 1) // parts]
+        path = target / f"part-{part:02}{ending}"
+        if ending == ".json":
+            path.write_text(json.dumps(own))
+        else:
+            pq.write_table(pa.Table.from_pylist(own), path, row_group_size=50)
+    return {"detections": str(target), "box_format": "xywh"}
+
+
+def labels(folder):
+    (folder / "truth.json").write_text(json.dumps(scenes(0)[0]))
+    return {"labels": str(folder / "truth.json")}
+
+
+def nms(folder, parts, model=0):
+    return "nms", write_parts(folder, parts, model)
+
+
+def nms_labels(folder, parts, model=0):
+    return "nms", write_parts(folder, parts, model) | labels(folder)
+
+
+def nms_soft_sweep(folder, parts, model=0):
+    command, settings = nms_labels(folder, parts, model)
+    return command, settings | {"method": "soft-linear", "iou_threshold": [0.3, 0.7]}
+
+
+def mean_ap(folder, parts, model=0):
+    return "mean-ap", write_parts(folder, parts, model) | labels(folder)
+
+
+def mean_ap_voc(folder, parts, model=0):
+    return "mean-ap", write_parts(folder, parts, model, ".json") | labels(folder) | {"protocol": "voc"}
+
+
+CASES = {
+    "nms": nms,
+    "nms-labels": nms_labels,
+    "nms-soft-sweep": nms_soft_sweep,
+    "mean-ap": mean_ap,
+    "mean-ap-voc": mean_ap_voc,
+}
