@@ -234,8 +234,12 @@ def _split_at_spaces(
         if layout.token is not None:
             tabs = np.flatnonzero(lines.text == TAB)
             word = np.minimum(first[uneven] + layout.token, len(starts) - 1)
-            within = np.searchsorted(tabs, [starts[word], stops[np.maximum(word + spare[uneven], word)]])
+            last = np.maximum(word + spare[uneven], word)
+            within = np.searchsorted(tabs, [starts[word], stops[last]])
             good &= within[0] == within[1]  # a token holds no tab
+            for column in sorted(layout.entities)[:1]:  # nor a tag: that is an extra column, or two lines
+                tag = np.minimum(first[uneven] + column, len(starts) - 1)
+                good &= (spare[uneven] < 0) | ~_is_entity_tag(lines.text, starts[tag], stops[tag])
         if not good.all():
             line = uneven[good.argmin()]
             shown = lines.text[lines.starts[line] : lines.ends[line]].tobytes().decode(errors="replace")
@@ -252,6 +256,12 @@ def _split_at_spaces(
             word = word + spare * (column > (layout.token or 0))
             bounds[column] = starts[word], stops[word]
     return bounds
+
+
+def _is_entity_tag(text: Array, start: Array, stop: Array) -> Array:
+    prefixed = np.isin(text[start], list(b"BIESLUM")) & (text[start + 1] == ord("-")) & (stop - start > 2)
+    typed = prefixed & (text.take(start + 2, mode="clip") < ord("a"))  # not a word such as E-mail
+    return np.asarray(typed | ((text[start] == ord("O")) & (stop - start == 1)))
 
 
 def _per_line(marks: Array, lines: Lines) -> tuple[Array, Array]:

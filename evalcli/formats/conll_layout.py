@@ -95,6 +95,9 @@ def _width(rows: Sequence[Sequence[bytes]], lines: Sequence[bytes], tabbed: bool
         unindented = [row for row, line in zip(rows, lines, strict=True) if not line[:1].isspace()]
         rows = unindented or rows
         if all(_ENTITY_TAG.fullmatch(row[-1]) for row in rows) and len(rows) < 10:
+            # Too few lines for a vote. Those with a second tag are not just wider for their token.
+            paired = [row for row in rows if len(row) > 2 and _ENTITY_TAG.fullmatch(row[-2])]
+            rows = paired if 2 * len(paired) > len(rows) else rows
             return min(len(row) for row in [row for row in rows if len(row) > 1] or rows)
     widths = Counter(len(row) for row in rows if len(row) > 1 or not tabbed)
     width = max(sorted(widths), key=widths.__getitem__)

@@ -99,12 +99,12 @@ def add_extents(sides: Sequence[Side], lengths: Any, token_mask: Any) -> list[Si
     """`sides`, and whatever gives the lengths and the token mask: the inputs so named, or else columns."""
     sides = list(dict.fromkeys(sides))
     extras = []
-    for source, role in ((lengths, LENGTH), (token_mask, MASK)):
+    for source, name, role in ((lengths, "lengths", LENGTH), (token_mask, "token_mask", MASK)):
         if source is None:
             asked = [side for side in sides if role.name in side.overrides]
             any(side.find(role) for side in asked or sides)
             continue
-        extra = open_extra(source, role.name)
+        extra = open_extra(source, name)
         if role is MASK:
             extra.table = as_sequences(extra.table, 1)
         extra.require(role)

@@ -32,14 +32,27 @@ def is_conll(source: Any) -> bool:
         layout = table.layout
         if layout is None or layout.width < 2:
             return False
-        if any(len(tag) > 2 for tags in layout.entities.values() for tag in tags):
+        if _typed_entities(layout) and paths.ending(path) != ".tsv":
             return True
         head = table.read([str(layout.width)], 2)[str(layout.width)].tolist()
     except (InputError, KeyError):  # the reader for its ending will say what is wrong
         return False
-    titles = {loose(name) for name in " ".join((*LABEL_NAMES, *PREDICTION_NAMES)).split()}
-    numeric = all(any(map(str.isdigit, tag)) for tag in chain(*head))
-    return len(head) > 1 and not numeric and loose(head[0][0]) not in titles
+    if loose(head[0][0]) in _loosely(*LABEL_NAMES, *PREDICTION_NAMES):  # a table's header
+        return False
+    if _typed_entities(layout):
+        return True
+    if all(any(map(str.isdigit, tag)) for tag in chain(*head)):
+        return False
+    # Without a blank line, only capitals tell parts of speech from class names with spaces in them.
+    return len(head) > 1 or (layout.width > 2 and not layout.tabbed and "".join(head[0]).isupper())
+
+
+def _loosely(*groups: str) -> set[str]:
+    return {loose(name) for name in " ".join(groups).split()}
+
+
+def _typed_entities(layout: Layout) -> bool:
+    return any(len(tag) > 2 for tags in layout.entities.values() for tag in tags)
 
 
 def _text_file(source: Any) -> str | None:
@@ -96,9 +109,16 @@ def choose_tags(side: Side, layout: Layout | None, role: Role) -> None:
         _choose_in_conll(side, layout, [role.name])
         return
     side.find(TOKENS)
-    if not (side.find(role) or side.only(role)):
-        scores = role is PREDICTION and any(len(field.shape) > 1 for field in side.free())
-        raise side.missing(role, "; for scores, use `evalcli viterbi`" if scores else "")
+    if side.find(role):
+        return
+    if role is PREDICTION and not any(map(role.fits, side.free())):
+        for field in (field for field in side.free() if len(field.shape) > 1):
+            raise InputError(
+                f"{side.table.name} holds {field.kind} scores for each token; expected {role.expects}. "
+                "To decode and score them, use `evalcli viterbi`."
+            )
+    if not side.only(role):
+        raise side.missing(role)
 
 
 def keep_tokens(first: Side, second: Side, wanted: bool) -> None:
@@ -119,14 +139,16 @@ def _choose_in_conll(side: Side, layout: Layout, roles: Sequence[str]) -> None:
         for role in (*roles, TOKENS.name)
         if role in side.overrides
     }
+    if conllu and len(roles) == 1 and not _typed_entities(layout):
+        chosen.setdefault(roles[0], CONLLU_COLUMNS.index("upos"))
     for role, usual in zip(_TAG_COLUMNS, (LABEL_NAMES, PREDICTION_NAMES), strict=True):
-        names = {loose(name) for name in " ".join(usual).split()}
-        titled = [index for index, title in enumerate(titles) if loose(title) in names]
+        titled = [index for index, title in enumerate(layout.titles) if loose(title) in _loosely(*usual)]
         if role in roles and len(titled) == 1 and titled[0] not in chosen.values():
             chosen.setdefault(role, titled[0])
 
     token = chosen.pop(TOKENS.name, layout.token)
-    columns = layout.entities or range(0 if token is None else token + 1, layout.width)
+    after_token = range(0 if token is None else token + 1, layout.width)
+    columns = layout.entities or ([CONLLU_COLUMNS.index("upos")] if conllu else after_token)
     free = [index for index in columns if index not in (*chosen.values(), token)]
     wanted = [role for role in roles if role not in chosen]
     if len(free) < len(wanted):

@@ -59,7 +59,7 @@ def test_ways_of_saving_the_same_file(read, content):
 
 @pytest.mark.parametrize("separator", ["\t", " "])
 @pytest.mark.parametrize(
-    "token", ["#", "#nyc", "", "New York", '"', "NA", "-DOC", "😀", "a\N{NO-BREAK SPACE}b"]
+    "token", ["#", "#nyc", "", "New York", "by E-mail", '"', "NA", "-DOC", "😀", "a\N{NO-BREAK SPACE}b"]
 )
 @pytest.mark.parametrize("place", [0, 1])
 def test_awkward_tokens(read, separator, token, place):
@@ -102,9 +102,11 @@ def test_a_line_that_lacks_a_tag_is_never_misread(read, separator, line):
             read(content, "123")
 
 
-def test_an_extra_column_is_not_taken_into_the_token(read):
-    with pytest.raises(InputError, match=r"line 3: expected 2 columns.* found 3"):
-        read("a\tO\nb\tO\nc\tO\tB-X\n")
+@pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.parametrize("line", ["c|O|B-X", "c|B-Xd|O", "c|O|d|O"])
+def test_an_extra_column_or_a_lost_line_break_is_not_taken_into_the_token(read, separator, line):
+    with pytest.raises(InputError, match=r"line 3: expected 2 columns.* found [34]"):
+        read(f"a|O\nb|O\n{line}\n".replace("|", separator))
 
 
 @pytest.mark.parametrize("content", ["", "\n \n", "# only = comments\n", "-DOCSTART- O\n", "a\0b"])

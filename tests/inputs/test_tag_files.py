@@ -31,6 +31,7 @@ def tags(predictions, labels=None, column=None, labels_column=None):
         ("a.txt", "Dogs NOUN NOUN\nrun VERB NOUN\n", True),
         ("submission", "Ada B-PER\n", True),
         ("a.txt", "cat\ndog\n\ncat\n", False),
+        ("a.txt", "great white shark\nlittle blue heron\n", False),
         ("a.txt", "0.1 0.9\n\n0.8 0.2\n", False),
         ("a.tsv", "label\tprediction\ncat\tdog\n\t\ncat\tcat\n", False),
         ("a.tsv", "label\tprediction\nB-52\tB-52\nB-17\tB-52\n", False),

@@ -173,7 +173,7 @@ def spoilt(value):
         (ZEROS, {"lengths": [3, 4]}, "row 1: the length is 4"),
         (ZEROS, {"lengths": [3, -1]}, "row 1: the length is -1"),
         (ZEROS, {"lengths": [3]}, "2 rows but lengths has 1"),
-        (ZEROS, {"labels": [[0, 0, 3], [0, 0, 0]]}, "row 0, position 2: the label is 3"),
+        (ZEROS, {"labels": [[0, 0, 3], [0, 0, 0]]}, "row 0, position 2: the tag is 3"),
         (ZEROS, {"labels": [[0, 0, 0], [0, 0]]}, "row 1: .*3 rows of emissions.*2 labels.*--lengths"),
         (ZEROS, {"labels": np.zeros((2, 4))}, "3 rows of emissions.*4 labels"),
         (ZEROS, {"labels": [["O"] * 3] * 2}, "--classes"),
