@@ -1,0 +1,73 @@
+"""Small seeded jobs for mean-iou."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+IMAGES = 24
+CLASSES = 6
+SITES = [["day", "night", "dusk"][site] for site in np.random.default_rng(0).integers(3, size=IMAGES)]
+
+
+def masks(model):
+    """Labels and predictions. The last class occurs only late, and one image is wholly ignored."""
+    rng, noise = np.random.default_rng(0), np.random.default_rng(1 + model)
+    labels = rng.integers(CLASSES - 1, size=(IMAGES, 3, 4)).repeat(4, axis=1).repeat(4, axis=2)
+    labels[-5:, :4, :4] = CLASSES - 1
+    wrong = noise.random(labels.shape) < noise.uniform(0, 0.5, (IMAGES, 1, 1))
+    predictions = np.where(wrong, noise.integers(CLASSES - 1, size=labels.shape), labels)
+    labels[rng.random(labels.shape) < 0.05] = labels[7] = 255
+    return labels.astype(np.uint8), predictions.astype(np.uint8)
+
+
+def rows_of(part, parts):
+    return slice(IMAGES * part // parts, IMAGES * (part + 1) // parts)
+
+
+def made(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def two_folders(folder, model):
+    return folder / "labels", folder / f"model-{model}"
+
+
+def with_sites(folder, ids, labels, predictions):
+    """Masks have no columns, so `--by site` reads a side table."""
+    (folder / "sites.csv").write_text("id,site\n" + "".join(map("{},{}\n".format, ids, SITES)))
+    files = {"predictions": predictions, "labels": labels, "by_table": folder / "sites.csv"}
+    return "mean-iou", {name: str(path) for name, path in files.items()} | {"num_classes": CLASSES}
+
+
+def png(folder, parts, model=0):
+    """The parts are nested folders, of the predictions alone."""
+    ids, (labels, predictions) = [f"street_{index:02}" for index in range(IMAGES)], two_folders(folder, model)
+    true, predicted = masks(model)
+    for part in range(parts):
+        for index in range(IMAGES)[rows_of(part, parts)]:
+            Image.fromarray(true[index]).save(made(labels) / f"{ids[index]}.png")
+            Image.fromarray(predicted[index]).save(made(predictions / f"part-{part}") / f"{ids[index]}.png")
+    return with_sites(folder, ids, labels, predictions)
+
+
+def npy(folder, parts, model=0):
+    for target, stack in zip(two_folders(folder, model), masks(model), strict=True):
+        for part in range(parts):
+            np.save(made(target) / f"part-{part:02}.npy", stack[rows_of(part, parts)])
+    return with_sites(folder, range(IMAGES), *two_folders(folder, model))
+
+
+def parquet(folder, parts, model=0):
+    labels, predictions = masks(model)
+    table = pa.table(
+        {"id": range(IMAGES), "site": SITES, "label": labels.tolist(), "prediction": predictions.tolist()}
+    )
+    target = made(folder / f"model-{model}")
+    for part in range(parts):
+        pq.write_table(table[rows_of(part, parts)], target / f"part-{part:02}.parquet")
+    return "mean-iou", {"predictions": str(target), "num_classes": CLASSES}
+
+
+CASES = {"mean-iou-png": png, "mean-iou-npy": npy, "mean-iou-parquet": parquet}
