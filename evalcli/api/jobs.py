@@ -3,16 +3,16 @@
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from evalcli.api.options import Option, OptionError, build, options_in, paths_in
+from evalcli.api.options import Option, OptionError, build, options_in, paths_in, with_inputs
 from evalcli.api.targets import check_targets
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
-from evalcli.errors import InputError, nearest
+from evalcli.errors import EvalError, InputError, nearest
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import STDOUT, GateSettings, ReportSettings
 from evalcli.result import Result
@@ -128,11 +128,36 @@ def _compute(job: Job, progress: Progress | None) -> Result:
         from evalcli.engine.compare import compare
 
         a, b = (_open(job, settings) for settings in job.settings[1:3])
-        return compare(a, b, job[CompareSettings], job[Execution], progress)
+        wishes = job[CompareSettings]
+        result = compare(a, b, wishes, job[Execution], progress)
+        if wishes.fail_if_worse:
+            from evalcli.reports.gates import not_worse
+
+            result.gates = not_worse(result, wishes.metric, wishes.confidence_level)
+        return result
+    return _score_on_cluster(job, progress) if job[Scaling].scheduler else _score(job, progress)
+
+
+def _score(job: Job, progress: Progress | None) -> Result:
     from evalcli.engine.run import run
 
-    reads = [path for path in job.reads if os.path.isfile(path) and path != job[GateSettings].baseline]
-    return run(_open(job, job.settings[0]), job[Analysis], job[Execution], job[Scaling], reads, progress)
+    reads = paths_in([job.settings[0], job[Analysis]], "data", "read")
+    files = [path for path in dict.fromkeys(reads) if os.path.isfile(path)]
+    return run(_open(job, job.settings[0]), job[Analysis], job[Execution], job[Scaling], files, progress)
+
+
+def _score_on_cluster(job: Job, progress: Progress | None) -> Result:
+    from evalcli.engine.anchor import anchored, unanchored
+
+    try:
+        result = _score(replace(job, settings=[with_inputs(s, anchored) for s in job.settings]), progress)
+    except EvalError as error:
+        error.args = (unanchored(str(error)),)
+        raise
+    result.warnings = list(map(unanchored, result.warnings))
+    for given in result.run.inputs:
+        given.path = unanchored(given.path)
+    return result
 
 
 def _open(job: Job, settings: Struct) -> Task:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -93,6 +93,16 @@ def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
             if option.path in uses:
                 paths += [path for path in (value if option.repeatable else [value]) if isinstance(path, str)]
     return paths
+
+
+def with_inputs(settings: S, change: Callable[[str], str]) -> S:
+    """The settings with `change` applied to each single path that they read."""
+    changed = {
+        name: change(value)
+        for name, option in options_in(type(settings)).items()
+        if option.path in ("data", "read") and isinstance(value := getattr(settings, name), str)
+    }
+    return msgspec.structs.replace(settings, **changed)
 
 
 def _annotations(hint: Any) -> list[Meta]:

@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Analysis, Execution, Scaling
 from evalcli.engine.stream import Progress
-from evalcli.engine.totals import WARNINGS, WHOLE
+from evalcli.engine.totals import WHOLE
 from evalcli.result import Result, Run
-from evalcli.state import State
 from evalcli.tasks.task import Task
 
 
@@ -26,7 +25,7 @@ def run(
         from evalcli.inputs.slices import Slicer
 
         slicer = Slicer(task.source, analysis.by, analysis.by_table)
-    bootstraps = analysis.confidence_interval and not task.proportions(task.report(task.spec, State()))
+    bootstraps = analysis.confidence_interval and task.bootstraps(task.spec)
     scan = Scan(task, execution, slicer, "summaries" if bootstraps else "nothing")
     shard, files = scaling.own_shard(), [*task.source.files, *(slicer.files if slicer else ()), *reads]
     about = Run(backend=task.backend.name, workers=scan.workers, inputs=task.source.inputs)
@@ -39,8 +38,7 @@ def run(
             totals = run_in_shards(scan, scaling, files, writers, about.notes, progress)
         else:
             totals = scan.run(shard, writers, progress)
-        if warnings := [*task.source.warnings, *task.warnings]:
-            totals[WHOLE].note(WARNINGS, warnings)
+        totals.warn(task)
         if shard.parts == 1:
             task.verify(task.spec, totals[WHOLE])
         else:

@@ -14,6 +14,7 @@ from evalcli.engine.totals import WHOLE, Totals
 from evalcli.errors import InputError, examples, shorten
 from evalcli.formats.failures import damaged, reading
 from evalcli.formats.frames import frame_writer, read_frames
+from evalcli.formats.paths import every_file
 from evalcli.inputs.source import Shard
 from evalcli.result import Input, Result, Run
 from evalcli.state import Counts, Kept, Keyed, Lowest, State, Total
@@ -97,9 +98,10 @@ def load(path: str) -> tuple[Header, Totals]:
 
 
 def state_files(sources: Sequence[str]) -> list[str]:
-    from evalcli.formats.paths import every_file
-
-    return [path for source in sources for path in every_file(source)]
+    files = [path for source in sources for path in every_file(source)]
+    if not files:
+        raise InputError(f"{examples(sources)} holds no state files. They are made with --save-state.")
+    return files
 
 
 def merge_states(files: Sequence[str], settings: MergeSettings) -> Result:

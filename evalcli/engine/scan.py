@@ -25,6 +25,7 @@ BUDGET = 64 << 20  # bytes in all the batches in flight, whatever the core count
 
 # What is kept of each sample: nothing, what the bootstrap needs, or that and what pairs it with another model's.
 Keep = Literal["nothing", "summaries", "identified"]
+ID, POSITION, LABELS = "<id>", "<position>", "<labels>"
 
 
 class Scored(NamedTuple):
@@ -105,5 +106,5 @@ class Scan:
 
 
 def _identity(batch: Batch, digests: Array | None) -> Columns:
-    columns = {"<id>": batch.columns.get("id"), "<position>": batch.positions, "<labels>": digests}
+    columns = {ID: batch.columns.get("id"), POSITION: batch.positions, LABELS: digests}
     return {name: column for name, column in columns.items() if column is not None}

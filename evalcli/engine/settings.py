@@ -95,3 +95,17 @@ class CompareSettings(Resampling, kw_only=True, frozen=True):
         tuple[str, ...], option("What --fail-if-worse tests; by default, the main metric.", "NAME")
     ] = ()
     output: Annotated[str | None, option("Write the samples that got worse.", path="write")] = None
+
+    def __post_init__(self) -> None:
+        if self.metric and not self.fail_if_worse:
+            raise InputError("--metric checks nothing by itself: add --fail-if-worse.")
+        if self.fail_if_worse and 2 / (self.resamples + 1) >= 1 - self.confidence_level:
+            raise InputError(
+                f"With --resamples {self.resamples}, no loss could be significant at --confidence-level "
+                f"{self.confidence_level}. Take at least {2 / (1 - self.confidence_level) + 1:.0f} resamples."
+            )
+        if self.output is not None:
+            from evalcli.formats.writers import check_ending
+
+            if check_ending(self.output) == ".npy":
+                raise InputError(f"--output {self.output}: a comparison writes a table, such as a .csv file.")

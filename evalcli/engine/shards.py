@@ -2,12 +2,13 @@
 
 import os
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from evalcli.columns import Columns
-from evalcli.engine.checkpoint import Checkpoint
+from evalcli.engine.checkpoint import checkpoint_folder
 from evalcli.engine.saved import pack, unpack
 from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Scaling
@@ -36,8 +37,10 @@ def run_in_shards(
     scan.task.source.count()  # once here, not in every shard
     count = _shard_count(files, own)
     with ExitStack() as stack:
-        checkpoint = Checkpoint(scaling.checkpoint, scan, own, files, notes) if scaling.checkpoint else None
-        folder = checkpoint.folder if checkpoint else stack.enter_context(_parts_folder(scan))
+        if checkpoint := scaling.checkpoint:
+            folder = checkpoint_folder(checkpoint, scan, own, files, notes)
+        else:
+            folder = stack.enter_context(_parts_folder(scan))
         executor, threads, shared = None, 1, scan
         if scaling.scheduler:
             from evalcli.engine.cluster import connect
@@ -50,9 +53,7 @@ def run_in_shards(
             shard for shard in shards if checkpoint and _is_whole(_paths(folder, shard, len(writers)))
         }
         if finished:
-            notes.append(
-                f"Resumed from {scaling.checkpoint}: {len(finished)} of {count} shards were finished."
-            )
+            notes.append(f"Resumed from {checkpoint}: {len(finished)} of {count} shards were finished.")
         calls = (
             partial(score_shard, shared, shard, folder, bool(checkpoint))
             for shard in shards
@@ -97,9 +98,11 @@ def _paths(folder: str, shard: Shard, outputs: int) -> list[str]:
 
 def _is_whole(paths: Sequence[str]) -> bool:
     try:
-        return all(sum(1 for _ in read_frames(path)) >= 0 for path in paths)
+        for path in paths:
+            deque(read_frames(path), maxlen=0)
     except InputError:  # absent or damaged: the shard is scored again
         return False
+    return True
 
 
 def _shard_count(files: Sequence[str], own: Shard) -> int:

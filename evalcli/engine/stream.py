@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -16,10 +17,10 @@ Progress: TypeAlias = Callable[[int, int | None], None]  # done, total
 
 def in_order(
     executor: "Executor",
-    calls: Iterable[tuple[int, Callable[[], T]]],
+    calls: Iterable[tuple[int, "partial[T]"]],
     most: int,
     budget: float = float("inf"),
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """The results of (cost, call) pairs, with at most `most` calls and `budget` of cost in flight.
 
     One call runs whatever it costs.
@@ -31,7 +32,8 @@ def in_order(
             while flying and (len(flying) >= most or spent + cost > budget):
                 spent -= flying[0][0]
                 yield flying.popleft()[1].result()
-            flying.append((cost, executor.submit(call)))
+            # With its arguments in sight, so that a cluster can send those that it already holds.
+            flying.append((cost, executor.submit(call.func, *call.args)))
             spent += cost
         while flying:
             yield flying.popleft()[1].result()

@@ -6,7 +6,7 @@ from evalcli.engine.settings import Resampling
 from evalcli.result import Interval, Result, Slice
 from evalcli.state import State
 from evalcli.tasks import task_type
-from evalcli.tasks.task import Spec
+from evalcli.tasks.task import Spec, Task
 
 WHOLE = ("", "")  # any other key is a slice's column and value
 
@@ -27,6 +27,11 @@ class Totals:
     def update(self, other: "Totals") -> None:
         for key, state in other.states.items():
             self.states[key].update(state)
+
+    def warn(self, task: Task) -> None:
+        """Add what the task found in its inputs, outside any batch."""
+        if warnings := [*task.source.warnings, *task.warnings]:
+            self[WHOLE].note(WARNINGS, warnings)
 
     def result(self, spec: Spec, resampling: Resampling | None = None) -> Result:
         """With intervals, if `resampling` is given."""

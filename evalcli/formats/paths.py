@@ -74,13 +74,20 @@ def root_of(source: str) -> str:
     return os.path.join(*parents) if parents else os.curdir
 
 
-def expand(source: AnyPath, endings: Collection[str] | None = None) -> list[str]:
-    """The data files of a file, a folder or a glob, in name order. `endings` says which kinds count."""
-    source = os.fspath(source)
+def every_file(source: str) -> list[str]:
+    """The files of a file, a folder or a glob, in name order."""
     if os.path.exists(source) and not os.path.isdir(source):
         return [source]
     with reading(source):
-        found = sorted(set(_matches(source)), key=lambda path: path.replace(os.sep, "\0"))
+        return sorted(set(_matches(source)), key=lambda path: path.replace(os.sep, "\0"))
+
+
+def expand(source: AnyPath, endings: Collection[str] | None = None) -> list[str]:
+    """The data files of a file, a folder or a glob, in name order. `endings` says which kinds count."""
+    source = os.fspath(source)
+    found = every_file(source)
+    if found == [source]:
+        return found
     files = [path for path in found if endings is None or ending(path) in endings]
     files = [path for path in files if not SIDE_FILE.fullmatch(os.path.basename(path))] or (
         [] if os.path.isdir(source) else files

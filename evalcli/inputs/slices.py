@@ -21,7 +21,7 @@ _KEY = Role("id", (*ID.usual, "image img name key"), ID.fits, ID.expects)
 
 class Slicer:
     def __init__(self, source: Source, names: Sequence[str], side_table: Any) -> None:
-        self.names = list(dict.fromkeys(names))
+        self.names, self.side_table = list(dict.fromkeys(names)), side_table
         self._table = None if side_table is None else _SideTable(side_table, self.names)
         self._external = self._table.columns if self._table else {}
         self.files = self._table.files if self._table else ()

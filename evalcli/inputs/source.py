@@ -79,6 +79,10 @@ class Source(ABC):
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
         """The shard's samples in order. Their order depends on neither the plan nor the sharding."""
 
+    def count(self) -> int | None:
+        """The samples, found now if that takes a pass, so that each shard does not repeat it."""
+        return self.samples
+
     @abstractmethod
     def carry(self, name: str) -> bool:
         """Add the user's column `name` to every batch as `SLICE + name`; False if no input has it."""

@@ -96,7 +96,7 @@ class TableSource(Source):
         return False
 
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
-        start, stop = (0, None) if shard.parts == 1 else shard.bounds(self._count())
+        start, stop = (0, None) if shard.parts == 1 else shard.bounds(self.count())
         if self._sample_bytes:
             plan = replace(plan, rows=plan.rows_of(self._sample_bytes))
         cursors = [
@@ -116,7 +116,7 @@ class TableSource(Source):
             if bool(cursor.available()) != bool(cursors[0].available()):
                 raise self._unequal(side)
 
-    def _count(self) -> int:
+    def count(self) -> int:
         rows = self.sides[0].table.count_rows()
         for side, join in zip(self.sides, self._joins, strict=True):
             if join is None and side.table.count_rows() != rows:

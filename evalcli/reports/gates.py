@@ -1,8 +1,8 @@
 """Limits on a result's figures, which decide whether a build passes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from evalcli.errors import InputError, examples
+from evalcli.errors import InputError, examples, nearest
 from evalcli.options import flag
 from evalcli.reports.figures import (
     EVERY,
@@ -51,6 +51,22 @@ class Gates:
                     f"{examples(rule.absent)}."
                 )
         return gates
+
+
+def not_worse(comparison: Result, metrics: Sequence[str], level: float) -> list[Gate]:
+    """Gates that fail on a significant loss, or where there is no telling."""
+    rows = {row["metric"]: row for row in comparison.tables["differences"]}
+    limit, gates = round(1 - level, 12), []
+    for name in metrics or [comparison.headline.metric or next(iter(rows))]:
+        if name not in rows:
+            raise InputError(f"--metric: the two models share no metric {name!r}. {nearest(name, rows)}")
+        difference, p_value = rows[name]["difference"], rows[name]["p_value"]
+        if p_value is None:
+            difference, passed = None, False
+        else:
+            passed = p_value >= limit or (difference <= 0 if lower_is_better(name) else difference >= 0)
+        gates.append(Gate(name, "not_worse", limit, difference, passed))
+    return gates
 
 
 class _Rule:

@@ -67,7 +67,7 @@ class Task(ABC):
 
     def __init__(self, settings: Any, device: str) -> None:
         """Subclasses go on to open the inputs, and set `source` and `spec`."""
-        self.device = device
+        self.given, self.device = settings, device
         self.warnings: list[str] = []  # found while opening
 
     @property
@@ -108,6 +108,11 @@ class Task(ABC):
         return {}
 
     @classmethod
+    def bootstraps(cls, spec: Spec) -> bool:
+        """Whether its intervals need every sample's summary."""
+        return not cls.proportions(cls.report(spec, State()))
+
+    @classmethod
     def hits(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
         """For each of `proportions`, a flag for every trial, for McNemar's test."""
         return {}
@@ -128,3 +133,7 @@ class Task(ABC):
     @abstractmethod
     def merit(cls, spec: Spec, summaries: Columns) -> Array:
         """How well each sample did, higher being better: `compare` lists those that got worse."""
+
+    def answers(self, summaries: Columns) -> Columns:
+        """What `compare` shows of those samples, such as their `label` and `prediction`."""
+        return {}

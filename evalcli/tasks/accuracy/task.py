@@ -203,6 +203,12 @@ class Accuracy(Task):
         )
         return merit
 
+    def answers(self, summaries: Columns) -> Columns:
+        if self.layout.sequential:
+            return {}
+        classes = {"label": summaries["label"], "prediction": summaries["top"]}
+        return {name: self.names[ids] if self.names else ids for name, ids in classes.items()}
+
 
 def _margins(scores: Array, labels: Array, top: Array) -> Array:
     """The label's score minus the top class's."""

@@ -1,0 +1,97 @@
+"""A Dask cluster as an executor."""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Executor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from evalcli.engine.scan import Scan
+from evalcli.errors import InputError, ResourceError, shorten
+from evalcli.version import __version__
+
+LOCAL = "local"
+LOOPBACK = "127.0.0.1"
+WORKER_WAIT = 3600  # seconds: a batch system may queue the workers
+
+
+class Cluster(NamedTuple):
+    executor: Executor
+    threads: int
+    scan: Any  # as an argument of a call, it becomes the Scan on the worker
+
+
+@contextmanager
+def connect(address: str, scan: Scan) -> Iterator[Cluster]:
+    try:
+        import distributed
+        from distributed.comm.core import CommClosedError
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install evalcli with its extra: evalcli[dask].") from None
+    # Dask runs many shards at once, so each takes one thread unless the user says otherwise.
+    threads = 1 if address == LOCAL else scan.execution.workers or 1
+    payload = pickle.dumps(replace(scan, execution=structs.replace(scan.execution, workers=threads)))
+    with ExitStack() as stack:
+        client = _client(distributed, address, scan.workers, stack)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                # A task, not scattered data, so that Dask makes it again if its workers die.
+                shared = client.submit(_unpickled, __version__, payload, pure=False)
+            client.wait_for_workers(1, timeout=WORKER_WAIT)
+            if failure := shared.exception():
+                raise failure
+            yield Cluster(client.get_executor(pure=False), sum(client.nthreads().values()) or 1, shared)
+        except distributed.KilledWorker as error:
+            raise ResourceError(
+                f"The workers of {address} kept dying on one shard. Give them more memory, or pass --batch-size."
+            ) from error
+        except (CancelledError, CommClosedError, ConnectionError, TimeoutError) as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            raise _failure(address, error) from error
+        except ImportError as error:
+            raise ResourceError(f"The cluster at {address} needs evalcli {__version__}: {error}.") from error
+
+
+def _client(distributed: Any, address: str, workers: int, stack: ExitStack) -> Any:
+    try:
+        target = address
+        if address == LOCAL:
+            target = stack.enter_context(
+                distributed.LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host=LOOPBACK,
+                    dashboard_address=None,
+                    # Without a dashboard, the scheduler still serves HTTP, by default on every interface.
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+                    worker_dashboard_address=None,
+                    memory_limit=None,
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        return stack.enter_context(distributed.Client(target, set_as_default=False))
+    except ValueError as error:
+        raise InputError(
+            f"--scheduler is {address!r}; expected local, or an address such as tcp://HOST:8786: {error}."
+        ) from None
+    except (OSError, RuntimeError) as error:
+        raise _failure(address, error) from error
+
+
+def _failure(address: str, error: BaseException) -> ResourceError:
+    cause = shorten(" ".join(str(error).split()), 200).rstrip(".") or type(error).__name__
+    return ResourceError(f"The Dask cluster at {address} failed: {cause}.")
+
+
+def _unpickled(version: str, payload: bytes) -> Scan:
+    if version != __version__:
+        raise ResourceError(f"A worker has evalcli {__version__}, and this machine has {version}.")
+    scan: Scan = pickle.loads(payload)
+    return scan

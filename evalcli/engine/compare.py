@@ -1,0 +1,192 @@
+"""Two models on the same samples: B's metrics minus A's, each with a paired interval and a p-value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.columns import Column, Columns, take, to_rows, value_at
+from evalcli.engine.resample import bootstrap_interval, draw
+from evalcli.engine.scan import ID, LABELS, POSITION, Scan
+from evalcli.engine.settings import CompareSettings, Execution
+from evalcli.engine.stream import Progress
+from evalcli.engine.totals import SUMMARIES, WHOLE
+from evalcli.errors import InputError, examples
+from evalcli.inputs.ids import lookup
+from evalcli.inputs.source import Shard
+from evalcli.ragged import Array
+from evalcli.result import Headline, Interval, Result, Row, Run
+from evalcli.stats import bootstrap
+from evalcli.stats.proportions import mcnemar, newcombe
+from evalcli.tasks.task import Task
+
+LISTED = 20
+
+
+class _Model(NamedTuple):
+    task: Task
+    result: Result
+    samples: Columns  # its summaries, and what identifies each
+
+    @property
+    def name(self) -> str:
+        return self.task.source.inputs[0].path
+
+    @property
+    def ids(self) -> Column:
+        return self.samples.get(ID, self.samples[POSITION])
+
+    @property
+    def summaries(self) -> Columns:
+        return {name: column for name, column in self.samples.items() if name not in (ID, LABELS, POSITION)}
+
+
+def compare(
+    first: Task, second: Task, settings: CompareSettings, execution: Execution, progress: Progress | None
+) -> Result:
+    scans = [Scan(task, execution, keep="identified") for task in (first, second)]
+    a, b = (_scored(scan, progress) for scan in scans)
+    b = b._replace(samples=take(b.samples, _partners(a, b)))
+    _check_labels(a, b)
+    names = [name for name in a.result.metrics if name in b.result.metrics]
+    resampling = {name: getattr(settings, name) for name in ("confidence_level", "resamples", "seed")}
+    result = Result(
+        command="compare",
+        metrics={name: _difference(a.result.metrics[name], b.result.metrics[name]) for name in names},
+        counts={"samples": len(a.ids)},
+        settings={"command": first.name, **second.spec.settings, **resampling},
+        warnings=_warnings(a, b),
+        fingerprint=a.result.fingerprint,
+        headline=Headline(a.result.headline.metric),
+        run=Run(
+            backend=first.backend.name,
+            workers=scans[0].workers,
+            inputs=first.source.inputs + [x for x in second.source.inputs if x not in first.source.inputs],
+        ),
+    )
+    p_values = _test(a, b, settings, result)
+    result.tables["differences"] = [
+        {
+            "metric": name,
+            "a": a.result.metrics[name],
+            "b": b.result.metrics[name],
+            "difference": result.metrics[name],
+            "low": result.intervals[name].low if name in result.intervals else None,
+            "high": result.intervals[name].high if name in result.intervals else None,
+            "p_value": p_values.get(name),
+        }
+        for name in names
+    ]
+    result.tables["moved_classes"] = _moved_classes(a.result, b.result)
+    _list_worse(a, b, settings.output, result)
+    return result
+
+
+def _scored(scan: Scan, progress: Progress | None) -> _Model:
+    task, totals = scan.task, scan.run(Shard(), [], progress)
+    totals.warn(task)
+    task.verify(task.spec, totals[WHOLE])
+    if not (samples := totals[WHOLE].rows(SUMMARIES)):
+        raise InputError(f"{task.source.inputs[0].path} has no {task.sample} to compare.")
+    return _Model(task, totals.result(task.spec), samples)
+
+
+def _partners(a: _Model, b: _Model) -> Array:
+    """B's row for each of A's: by id if both have ids, and else by position."""
+    key, what = (ID, "ids") if ID in a.samples and ID in b.samples else (POSITION, "positions")
+    for one, other in ((b, a), (a, b)):
+        rows = lookup(one.samples[key], other.samples[key])
+        if len(lonely := np.flatnonzero(rows < 0)):
+            raise InputError(
+                f"{len(lonely):,} of {len(rows):,} {a.task.sample} in {one.name} have no partner in {other.name}, "
+                f"with the {what} {examples(one.samples[key][lonely[:6]].tolist())}. "
+                "Both models must be scored on the same samples."
+            )
+    return rows
+
+
+def _check_labels(a: _Model, b: _Model) -> None:
+    if (LABELS in a.samples) != (LABELS in b.samples):
+        raise InputError(f"Only one of {a.name} and {b.name} has labels. Give both the same with --labels.")
+    if LABELS in a.samples and len(rows := np.flatnonzero(a.samples[LABELS] != b.samples[LABELS])):
+        raise InputError(
+            f"{a.name} and {b.name} have different labels for {len(rows):,} of {len(a.ids):,} {a.task.sample}; "
+            f"the first is {value_at(a.ids, int(rows[0]))!r}. Both must hold the same samples, with ids or in "
+            "the same order, and number the classes alike (--classes)."
+        )
+
+
+def _warnings(a: _Model, b: _Model) -> list[str]:
+    found = [
+        text if text in other.result.warnings else f"{label}: {text}"
+        for label, one, other in (("A", a, b), ("B", b, a))
+        for text in one.result.warnings
+    ]
+    ours, theirs = a.task.spec.settings, b.task.spec.settings
+    found += [
+        f"The models were scored with different {key}: {ours[key]!r} for A and {theirs[key]!r} for B."
+        for key in ours
+        if theirs.get(key, ours[key]) != ours[key]
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _difference(a: float | None, b: float | None) -> float | None:
+    return None if a is None or b is None else b - a
+
+
+def _test(a: _Model, b: _Model, settings: CompareSettings, result: Result) -> dict[str, float | None]:
+    """The p-values. The intervals and the discordant counts go into `result`."""
+    task, level = type(a.task), settings.confidence_level
+    models = [(model.task.spec, model.summaries) for model in (a, b)]
+    hits_a, hits_b = (task.hits(*model) for model in models)
+    draws_a, draws_b = draw(task, models, settings)
+    p_values: dict[str, float | None] = {}
+    for name, difference in result.metrics.items():
+        if name in hits_a and name in hits_b:
+            ours, theirs = hits_a[name], hits_b[name]
+            both, only_a, only_b = (int(x.sum()) for x in (ours & theirs, ours & ~theirs, ~ours & theirs))
+            result.counts |= {f"only_a_{name}": only_a, f"only_b_{name}": only_b}
+            low, high = newcombe(both, only_a, only_b, len(ours), level)
+            result.intervals[name], p_values[name] = (
+                Interval(low, high, level, "newcombe"),
+                mcnemar(only_a, only_b),
+            )
+        elif difference is not None and name in draws_a and name in draws_b:
+            draws = draws_b[name] - draws_a[name]
+            result.intervals[name], p_values[name] = (
+                bootstrap_interval(draws, settings),
+                bootstrap.p_value(draws),
+            )
+    return p_values
+
+
+def _moved_classes(a: Result, b: Result) -> list[Row]:
+    """A class is found by its name where ids differ, as they do when each model brings its own vocabulary."""
+    key = a.headline.per_class
+    by_name = {row["name"]: row for row in b.per_class}
+    by_both = {(row["id"], row["name"]): row for row in b.per_class}
+    rows = []
+    for row in a.per_class:
+        twin = by_both.get((row["id"], row["name"])) or by_name.get(row["name"], {})
+        if difference := _difference(row.get(key), twin.get(key)):
+            figures = {f"{key}_a": row[key], f"{key}_b": twin[key], "difference": difference}
+            rows.append({"id": row["id"], "name": row["name"], **figures})
+    return sorted(rows, key=lambda row: -abs(row["difference"]))[:LISTED]
+
+
+def _list_worse(a: _Model, b: _Model, output: str | None, result: Result) -> None:
+    before, after = (model.task.merit(model.task.spec, model.summaries) for model in (a, b))
+    worse = np.flatnonzero(after < before)
+    result.counts |= {"better": int((after > before).sum()), "worse": len(worse)}
+    ids = a.ids if ID in a.samples else b.ids
+    columns = take({"id": ids, "a": before, "b": after, "difference": after - before}, worse)
+    for side, model in (("a", a), ("b", b)):
+        answers = model.task.answers(take(model.summaries, worse))
+        columns |= {name if name == "label" else f"{name}_{side}": rows for name, rows in answers.items()}
+    order = np.argsort(columns["difference"], kind="stable")
+    result.tables["worse_samples"] = to_rows(take(columns, order[:LISTED]))
+    if output:
+        from evalcli.formats.writers import open_writer
+
+        with open_writer(output) as writer:
+            writer.write(columns)
