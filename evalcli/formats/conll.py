@@ -1,5 +1,6 @@
 """CoNLL files as tables: a row is a sentence, and the columns are lists of text named 1, 2, 3..."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError, shorten
 from evalcli.formats import paths
 from evalcli.formats.arrays import file_column, repeated
-from evalcli.formats.conll_layout import DOCUMENT, MULTIWORD, Layout, find_layout
+from evalcli.formats.conll_layout import DOCUMENT, MULTIWORD, Layout, find_delimiter, find_layout, with_tabs
 from evalcli.formats.table import FILE, Field, Piece, Plan, Table
 from evalcli.formats.text import open_utf8
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
@@ -36,6 +37,8 @@ PATH = "<path>"  # each sentence's file
 HEAD_BYTES = 1 << 15
 GROWTH = 2  # a piece's columns take about this many times the bytes of its text
 TAB, NEWLINE, SPACE = b"\t\n "
+_WIDE_SPACES = ("\N{NO-BREAK SPACE}".encode(), "\N{IDEOGRAPHIC SPACE}".encode())
+_WIDE_BLANK = re.compile(rb"^(?:[ \t]|%b|%b)+$" % _WIDE_SPACES, re.MULTILINE)
 _MULTIWORD_LINE = re.compile(b"^" + MULTIWORD.pattern, re.MULTILINE)
 
 
@@ -107,6 +110,11 @@ class ConllTable(Table):
         text = np.frombuffer(data, np.uint8)
         ends = np.flatnonzero(text == NEWLINE)
         starts = np.concatenate([[0], ends[:-1] + 1])
+        if self.layout.by_line:
+            edges = np.flatnonzero(np.diff(text > SPACE, prepend=False))
+            line = np.searchsorted(ends, edges[::2])
+            offsets = offsets_of(np.unique(line, return_counts=True)[1])
+            return Lines(text, edges[::2], edges[1::2], line + first_line), offsets, len(ends)
         initials = text[starts]
         gap = initials == NEWLINE
         if ((initials <= SPACE) & ~gap).any():
@@ -116,17 +124,14 @@ class ConllTable(Table):
         gap[dashed[(words == np.frombuffer(DOCUMENT, np.uint8)).all(axis=1)]] = True
 
         is_token = ~gap
-        if 0 <= self.layout.header_line - first_line < len(starts):
-            is_token[self.layout.header_line - first_line] = False
+        is_token[: max(self.layout.header_line - first_line + 1, 0)] = False
         if self.layout.indexed:
             is_token[np.searchsorted(starts, [found.start() for found in _MULTIWORD_LINE.finditer(data)])] = (
                 False
             )
         hashed = np.flatnonzero(initials == ord("#"))
-        for line, start, end in zip(
-            hashed.tolist(), starts[hashed].tolist(), ends[hashed].tolist(), strict=True
-        ):
-            is_token[line] = not self.layout.is_comment(data[start:end], line > 0 and is_token[line - 1])
+        for row, start, end in np.stack([hashed, starts[hashed], ends[hashed]], axis=1).tolist():
+            is_token[row] &= not self.layout.is_comment(data[start:end], row > 0 and is_token[row - 1])
 
         gaps = np.flatnonzero(gap)
         count = int(gaps[-1]) + 1 if len(gaps) else 0
@@ -179,18 +184,24 @@ def _blocks(path: str, size: int) -> Iterator[bytes]:
         head = file.read(HEAD_BYTES)
         ending = b"\r" if b"\r" in head and b"\n" not in head else b"\n"
         parts = [head]
+        clean = partial(_cleaned, ending=ending, delimiter=find_delimiter(_cleaned(head, ending, None)))
         while block := file.read(size):
             whole, found, rest = block.rpartition(ending)
             if found:
-                yield _with_newlines(b"".join([*parts, whole, found]), ending)
+                yield clean(b"".join([*parts, whole, found]))
                 parts = []
             parts.append(rest)
         if last := b"".join(parts):
-            yield _with_newlines(last + ending, ending)
+            yield clean(last + ending)
 
 
-def _with_newlines(data: bytes, ending: bytes) -> bytes:
-    return data.replace(b"\r", b"\n" if ending == b"\r" else b"")
+def _cleaned(data: bytes, ending: bytes, delimiter: str | None) -> bytes:
+    data = data.replace(b"\r", b"\n" if ending == b"\r" else b"")
+    if not data.isascii():
+        data = data.replace(codecs.BOM_UTF8, b"")  # files joined by cat keep theirs
+        if any(space in data for space in _WIDE_SPACES):
+            data = _WIDE_BLANK.sub(b"", data)
+    return with_tabs(data, delimiter) if delimiter else data
 
 
 def _split(path: str, layout: Layout, lines: Lines, columns: Sequence[int]) -> dict[int, tuple[Array, Array]]:

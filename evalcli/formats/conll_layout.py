@@ -1,14 +1,17 @@
 """What the first lines of a CoNLL file show: how it is split, and what its columns hold."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 DOCUMENT = b"-DOCSTART-"
+TITLE_LINES = 6  # within which a header can follow a title
 MULTIWORD = re.compile(rb"\d+[-.]\d+\s")  # CoNLL-U's ranges and empty nodes, which carry no tag
 
 _ENTITY_TAG = re.compile(rb"O|[BIESLUM]([-_].+)?|.+-[BIESLUM]")
+_SHEET_TAG = re.compile(rb'(?:([,;])"?|(\t)")(?:O|[BIESLUM]-[^\s,;"]+)"?(?:[,;\t]|$)')
 _INDEX = re.compile(rb"\d+([-.]\d+)?")
 _METADATA = re.compile(rb"# (new(doc|par)\b|\S+ = )|#(begin|end) document")
 _TOKEN_TITLE = re.compile(rb"(tokens?|words?|form|text)", re.IGNORECASE)
@@ -25,7 +28,8 @@ class Layout:
     token: int | None
     entities: dict[int, frozenset[bytes]]  # the columns of entity tags, with the tags seen in each
     titles: tuple[str, ...]  # from a header
-    header_line: int  # from 1; 0 if there is none
+    header_line: int  # from 1; 0 if there is none. Lines above it are titles
+    by_line: bool = False  # each line holds a sentence's tags, and nothing else
 
     def is_comment(self, line: bytes, after_token: bool) -> bool:
         """Whether a line that starts with # is a comment, and not a token such as #nyc."""
@@ -53,7 +57,17 @@ def find_layout(head: bytes) -> Layout | None:
     ]
     if not numbered:
         return None
+    for index, (_, line) in enumerate(numbered[1:TITLE_LINES], 1):
+        if (
+            _is_header(line.split(), 2)
+            and not any(_ENTITY_TAG.fullmatch(above.split()[-1]) for _, above in numbered[:index])
+            and _holds_tags(numbered[index + 1 :])
+        ):
+            numbered = numbered[index:]
+            break
     lines = [line for _, line in numbered]
+    if _is_sentence_a_line(lines):
+        return Layout(1, False, False, None, {0: frozenset(b" ".join(lines).split())}, (), 0, by_line=True)
     tabbed = _is_tabbed(lines)
     rows = [[field.strip() for field in line.split(b"\t")] if tabbed else line.split() for line in lines]
     width = _width(rows, lines, tabbed)
@@ -73,6 +87,36 @@ def find_layout(head: bytes) -> Layout | None:
     indexed = width > 2 and 1 not in entities and bool(columns) and _is_index(columns[0])
     token = None if width == 1 or 0 in entities else int(indexed)
     return Layout(width, tabbed, indexed, token, entities, titles, numbered[0][0] if titled else 0)
+
+
+def _holds_tags(numbered: Sequence[tuple[int, bytes]]) -> bool:
+    return bool(numbered) and any(map(_ENTITY_TAG.fullmatch, numbered[0][1].split()))
+
+
+def _is_sentence_a_line(lines: Sequence[bytes]) -> bool:
+    """Two words a line can be a true and a predicted tag, and three a token such as I before them."""
+    rows = [line.split() for line in lines]
+    widths = {len(row) for row in rows}
+    wide = max(widths) > 3 or (max(widths) == 3 and len(widths) > 1)
+    return wide and all(map(_ENTITY_TAG.fullmatch, {word for row in rows for word in row}))
+
+
+def find_delimiter(head: bytes) -> str | None:
+    """The delimiter, if a spreadsheet saved the file: commas, semicolons, or tabs between quoted tags."""
+    lines = [line for line in head.split(b"\n")[:200] if line.strip(b' \t,;"')]
+    if 2 * sum(bool(_ENTITY_TAG.fullmatch(line.split()[-1])) for line in lines) > len(lines):
+        return None
+    found = Counter((match[1] or match[2]).decode() for match in map(_SHEET_TAG.search, lines) if match)
+    return next((delimiter for delimiter, count in found.items() if 2 * count >= len(lines)), None)
+
+
+def with_tabs(block: bytes, delimiter: str) -> bytes:
+    """A spreadsheet's lines, unquoted. Each is split alone, so a stray quote cannot swallow the next."""
+    rows = (next(csv.reader([line], delimiter=delimiter), ()) for line in block.decode().split("\n"))
+    try:
+        return "\n".join("\t".join(cell.replace("\t", " ") for cell in row) for row in rows).encode()
+    except csv.Error:  # a cell longer than any token; the split will name its line
+        return block
 
 
 def _is_tabbed(lines: Sequence[bytes]) -> bool:

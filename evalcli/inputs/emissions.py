@@ -31,11 +31,16 @@ def _has_leftover_axis(shape: tuple[int | None, ...]) -> bool:
 
 
 def open_emission_sides(
-    emissions: Any, labels: Any, column: Mapping[str, str], labels_column: Mapping[str, str], text: bool
+    emissions: Any,
+    labels: Any,
+    lengths: Any,
+    column: Mapping[str, str],
+    labels_column: Mapping[str, str],
+    text: bool,
 ) -> tuple[Side, Side]:
     """The emissions' side and the labels', which may have none. Tokens are read if their `text` is wanted."""
-    table = as_sequences(open_table(emissions, "emissions"), 2)
-    other, layout = (None, None) if labels is None else open_tags(labels, "labels")
+    table = as_sequences(open_table(emissions, "emissions"), 2, lengths)
+    other, layout = (None, None) if labels is None else open_tags(labels, "labels", lengths)
     first, second = open_sides(table, other, column, labels_column)
     first.require(EMISSIONS)
     first.find(TOKENS)

@@ -13,6 +13,7 @@ from evalcli.formats.arrays import file_column
 from evalcli.formats.table import ARRAY, FILE, Field, Piece, Plan, Table
 from evalcli.inputs.roles import LABEL_NAMES, LENGTH, NUMERIC, PREDICTION_NAMES, Role, Side, rank
 from evalcli.inputs.tables import open_extra
+from evalcli.inputs.token_rows import by_key, by_lengths, sentence_key
 from evalcli.ragged import Ragged
 
 
@@ -26,9 +27,22 @@ def _nested(field: Field) -> bool:
 
 
 _TAGS = "a list of tag names or ids in each row"
-LABEL = Role("label", (*LABEL_NAMES[:-1], "ner_tags ner", LABEL_NAMES[-1]), _holds_tags, _TAGS)
+LABEL = Role(
+    "label",
+    (*LABEL_NAMES[:-1], "ner_tags ner_tag ner gold_tag true_tag", LABEL_NAMES[-1]),
+    _holds_tags,
+    _TAGS,
+)
 PREDICTION = Role(
-    "prediction", (*PREDICTION_NAMES, "tags tag_ids ner_tags", "path paths"), _holds_tags, _TAGS
+    "prediction",
+    (
+        *PREDICTION_NAMES,
+        "pred_tag predicted_tag pred_ner pred_ner_tags",
+        "tag tags tag_ids ner_tags",
+        "path paths",
+    ),
+    _holds_tags,
+    _TAGS,
 )
 TOKENS = Role(
     "tokens",
@@ -74,10 +88,24 @@ class OneSequence(Table):
         return self.name
 
 
-def as_sequences(table: Table, axes: int) -> Table:
-    """A table whose rows are sequences with `axes` axes. A bare array with one fewer is one sequence."""
-    if list(table.fields) != [ARRAY] or len(table.fields[ARRAY].shape) != axes - 1 or table.rows == 0:
+def as_sequences(table: Table, axes: int, lengths: Any = None) -> Table:
+    """A table whose rows are sequences with `axes` axes.
+
+    Rows with one fewer are tokens, grouped by a sentence column or by `lengths`, or else one sequence a file.
+    """
+    if (
+        max((len(field.shape) for field in table.fields.values()), default=axes) != axes - 1
+        or table.rows == 0
+    ):
         return table
+    if key := sentence_key(table):
+        return by_key(table, key)
+    if list(table.fields) != [ARRAY]:
+        return table
+    if lengths is not None and len(table.files) <= 1:
+        given = open_extra(lengths, "lengths")
+        if given.table.count_rows() > 1:
+            return by_lengths(table, given)
     if not os.path.isfile(table.name):
         from evalcli.formats.folder import FolderTable
 
@@ -109,4 +137,11 @@ def add_extents(sides: Sequence[Side], lengths: Any, token_mask: Any) -> list[Si
             extra.table = as_sequences(extra.table, 1)
         extra.require(role)
         extras.append(extra)
+    marked = {role for side in (*sides, *extras) for role in side.chosen}
+    if not marked & {
+        LABEL.name,
+        LENGTH.name,
+        MASK.name,
+    }:  # beside labels, it may count other pieces than they do
+        sides[0].find(replace(MASK, usual=("attention_mask",)))
     return [*sides, *extras]

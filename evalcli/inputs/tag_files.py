@@ -15,6 +15,7 @@ from evalcli.inputs.roles import LABEL_NAMES, PREDICTION_NAMES, Role, Side, loos
 from evalcli.inputs.sequences import LABEL, PREDICTION, TOKENS, as_sequences
 from evalcli.inputs.source import Batch, Pending, Shard, Source
 from evalcli.inputs.tables import TableSource, open_sides
+from evalcli.inputs.token_rows import SENTENCE_KEYS, TokenRows, sentence_key
 from evalcli.inputs.tokens import Tokens, lines_role, path_role
 
 CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -37,7 +38,8 @@ def is_conll(source: Any) -> bool:
         head = table.read([str(layout.width)], 2)[str(layout.width)].tolist()
     except (InputError, KeyError):  # the reader for its ending will say what is wrong
         return False
-    if loose(head[0][0]) in _loosely(*LABEL_NAMES, *PREDICTION_NAMES):  # a table's header
+    keyed = any(loose(title) in SENTENCE_KEYS for title in layout.titles)
+    if keyed or loose(head[0][0]) in _loosely(*LABEL_NAMES, *PREDICTION_NAMES):  # a table's header
         return False
     if _typed_entities(layout):
         return True
@@ -55,38 +57,54 @@ def _typed_entities(layout: Layout) -> bool:
     return any(len(tag) > 2 for tags in layout.entities.values() for tag in tags)
 
 
-def _text_file(source: Any) -> str | None:
+def _text_file(source: Any, *endings: str) -> str | None:
     """The first file of `source`, unless only another format can be meant."""
     if not isinstance(source, str | os.PathLike) or paths.split_member(os.fspath(source))[1]:
         return None
     path = paths.expand(source)[0]
-    return path if paths.ending(path) == ".tsv" or not known_ending(path) else None
+    return path if paths.ending(path) in (".tsv", *endings) or not known_ending(path) else None
 
 
-def open_tags(source: Any, name: str) -> tuple[Table, Layout | None]:
+def open_tags(source: Any, name: str, lengths: Any = None) -> tuple[Table, Layout | None]:
     """A table with a row for each sentence, and its layout if it is CoNLL."""
-    if (path := _text_file(source)) and (is_conll(source) or not _is_table(path)):
+    path = _text_file(source, ".csv")
+    if path and (is_conll(source) or not _is_table(path)):
         return open_conll(os.fspath(source))
-    return as_sequences(open_table(source, name), 1), None
+    return as_sequences(open_table(source, name), 1, lengths), None
 
 
 def _is_table(path: str) -> bool:
     try:
         table = open_table(path)
     except InputError:
+        if paths.ending(path) == ".csv" and not _is_delimited(path):
+            raise
         return False
-    return table.format != "CSV" or any(field.shape for field in table.fields.values())
+    if table.format != "CSV" or sentence_key(table) or any(field.shape for field in table.fields.values()):
+        return True
+    return paths.ending(path) == ".csv" and not _is_delimited(path)
+
+
+def _is_delimited(path: str) -> bool:
+    """Whether a spreadsheet saved CoNLL as CSV."""
+    layout = ConllTable(path).layout
+    return bool(layout and layout.entities)
 
 
 def open_tag_sides(
-    predictions: Any, labels: Any, column: Mapping[str, str], labels_column: Mapping[str, str], text: bool
+    predictions: Any,
+    labels: Any,
+    column: Mapping[str, str],
+    labels_column: Mapping[str, str],
+    text: bool,
+    lengths: Any = None,
 ) -> tuple[Side, Side]:
     """The predictions' side and the labels', with their tags chosen.
 
     Tokens are read if their `text` is wanted, or if both sides have some to compare.
     """
-    table, layout = open_tags(predictions, "predictions")
-    other, other_layout = (None, layout) if labels is None else open_tags(labels, "labels")
+    table, layout = open_tags(predictions, "predictions", lengths)
+    other, other_layout = (None, layout) if labels is None else open_tags(labels, "labels", lengths)
     first, second = open_sides(table, other, column, labels_column)
     if first is not second:
         choose_tags(first, layout, PREDICTION)
@@ -201,6 +219,12 @@ class TagSource(TableSource):
             described.columns = {
                 role: name for role, name in described.columns.items() if name not in (LINES, PATH)
             }
+
+    def carry(self, name: str) -> bool:
+        for side in self.sides:
+            if isinstance(side.table, TokenRows) and (field := side.named(name)):
+                side.table.per_sequence(field.name)
+        return super().carry(name)
 
     def _unequal(self, side: Side) -> InputError:
         """A lost or extra blank line shifts every later sentence, so the first that differs is named."""

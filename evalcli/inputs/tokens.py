@@ -137,6 +137,12 @@ class Tokens:
         if isinstance(rows.values, Strings) and classes.count is None:
             codes, names = rows.values.factorize()
             return Tags(rows.with_values(codes), [name.strip() for name in names.tolist()])
+        if role == "label" and not isinstance(rows.values, Strings) and (negative := rows.values < 0).any():
+            token = int(negative.argmax())
+            raise InputError(
+                f"{self.where(role, token)}: the tag is {rows.values[token]}; expected an id from 0. "
+                f"If it marks what is not to be scored, pass --ignore-index {rows.values[token]:.0f}."
+            )
         ids = class_ids(rows.values, classes, partial(self.where, role), "tag" if role == "label" else role)
         if classes.names:
             return Tags(rows.with_values(ids), classes.names)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from evalcli.columns import Columns, value_at
 from evalcli.errors import InputError, shorten
@@ -56,7 +55,12 @@ class SpanF1(Task):
             settings.output,
         )
         predictions, labels = open_tag_sides(
-            settings.predictions, settings.labels, settings.column, settings.labels_column, bool(self.output)
+            settings.predictions,
+            settings.labels,
+            settings.column,
+            settings.labels_column,
+            bool(self.output),
+            settings.lengths,
         )
         names = load_class_names(settings.classes)
         sides = {"prediction": predictions, "label": labels}
@@ -89,14 +93,10 @@ class SpanF1(Task):
         return state
 
     @classmethod
-    def settle(cls, spec: Spec, state: State) -> Spec:
-        """The spec with the scheme that the true tags of `state` are in, unless it has one."""
-        scheme = spec.settings["scheme"] or entities.likely_schemes(state)[0]
-        return replace(spec, settings=spec.settings | {"scheme": scheme})
-
-    @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
-        result = tagging.report(state, cls.settle(spec, state).settings["scheme"])
+        scheme = spec.settings["scheme"] or entities.likely_schemes(state)[0]
+        result = tagging.report(state, scheme)
+        result.settings = {"scheme": scheme}
         differing = state.total("differing")
         result.counts |= {"sentences": state.total("sentences"), "differing_tokens": differing}
         if differing:

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -48,6 +49,12 @@ def read(tmp_path):
         "token\ttag\n" + CLEAN,
         "# sent_id = 1\n# text = Ada O\n#comment\n" + CLEAN.replace("\n\n", "\n\n# id 7\tdomain=en\n"),
         "# newdoc\n# a = O\n" + CLEAN.replace("\t", " "),
+        "Test set, second run\n\nToken\tTag\n" + CLEAN,
+        CLEAN.replace("\t", ";").replace("\n\n", "\n;\n"),
+        "token,tag\n" + CLEAN.replace("\t", ","),
+        re.sub(r"(\S+)", r'"\1"', CLEAN),
+        CLEAN.replace("\n\n", "\n \N{NO-BREAK SPACE}\n"),
+        CLEAN.replace("\n\n", "\n\n\ufeff-DOCSTART- O\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         gzip.compress(CLEAN.encode(), mtime=0),
@@ -76,6 +83,16 @@ def test_a_hashtag_alone_is_a_token(read):
 def test_hash_tokens_among_parts_of_speech(read, separator):
     content = "# sent_id = 1\n" + "#|SYM\n1|NUM\n\n#nyc|PROPN\n".replace("|", separator)
     assert read(content) == ([["#", "1"], ["#nyc"]], [["SYM", "NUM"], ["PROPN"]])
+
+
+def test_a_spreadsheet_quotes_its_delimiter(read):
+    assert read('a,O\n",",O\n"""",B-X\n') == ([["a", ",", '"']], [["O", "O", "B-X"]])
+
+
+def test_a_line_of_tags_alone_is_a_sentence(read):
+    tags, lines = read("O B-X I-X O\nB-Y\n\nO O", ["1", LINES])
+    assert tags == [["O", "B-X", "I-X", "O"], ["B-Y"], ["O", "O"]]
+    assert lines == [[1, 1, 1, 1], [2], [4, 4]]
 
 
 def test_files_pasted_side_by_side(read):

@@ -2,6 +2,7 @@ import csv
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -10,7 +11,8 @@ from seqeval.metrics import classification_report
 
 import evalcli
 from evalcli import InputError, span_f1
-from tests.contract.cases_tagging import NAMES, sentences
+from tests.contract.cases_tagging import NAMES, conll, sentences
+from tests.damage import damaged_copies
 from tests.tasks.tag_oracles import SHAPES, encode, random_spans, tag_names
 
 
@@ -183,7 +185,19 @@ def test_every_format_gives_the_same_figures_and_fingerprint(tmp_path):
             "".join(f"{a}\t{b}\n" for a, b in zip(row["tokens"], row[name], strict=True)) for row in rows
         )
         (tmp_path / f"{name}.conll").write_text("\n".join(blocks))
+        (tmp_path / f"{name}.txt").write_text("".join(" ".join(row[name]) + "\n" for row in rows))
+    tokens = pd.DataFrame(rows).explode(list(rows[0])).rename_axis("Sentence #").reset_index()
+    tokens.to_parquet(tmp_path / "tokens.parquet")
+    tokens.to_csv(tmp_path / "tokens.tsv", sep="\t", index=False)
+    tokens["Sentence #"] = tokens["Sentence #"].drop_duplicates()
+    tokens.to_csv(tmp_path / "tokens.csv", index=False)
+    (tmp_path / "sheet.csv").write_text((tmp_path / "label.conll").read_text().replace("\t", ";"))
     for predictions, labels, classes in [
+        ("tokens.parquet", None, None),
+        ("tokens.tsv", None, None),
+        ("tokens.csv", None, None),
+        ("prediction.txt", "label.txt", None),
+        ("prediction.txt", "sheet.csv", None),
         ("names.parquet", None, None),
         ("names.jsonl", None, None),
         ("ids.parquet", None, NAMES),
@@ -194,6 +208,40 @@ def test_every_format_gives_the_same_figures_and_fingerprint(tmp_path):
     ]:
         result = span_f1(tmp_path / predictions, labels and tmp_path / labels, classes=classes)
         assert figures(result) == expected, (predictions, labels)
+
+
+@pytest.mark.parametrize("batch_size", [1, 9])
+def test_a_row_for_each_token_is_grouped_by_sentence(batch_size):
+    table = {
+        "sentence_id": [7, 7, 3, 5],
+        "site": ["day", "day", "night", "day"],
+        "label": ["O", "B-X", "B-X", "B-Y"],
+        "prediction": ["O", "B-X", "I-X", "O"],
+    }
+    result = span_f1(table, by="site", batch_size=batch_size)
+    assert counts(result) == (3, 2, 2)
+    assert [(part.value, counts(part)) for part in result.slices] == [
+        ("day", (2, 1, 1)),
+        ("night", (1, 1, 1)),
+    ]
+    with pytest.raises(InputError, match="repeat an earlier id"):
+        span_f1(table | {"sentence_id": [7, 3, 7, 5]})
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t", ";"])
+def test_a_damaged_conll_file_gives_a_result_or_an_input_error(tmp_path, delimiter):
+    path = tmp_path / "tags.conll"
+    conll(sentences(0)[:6], path)
+    content = b"# sent_id = 1\n" + path.read_bytes().replace(b" ", delimiter.encode())
+    outcomes = set()
+    for damaged in damaged_copies(content, 120, b' \t\n\r#-"1O;'):
+        path.write_bytes(damaged)
+        try:
+            assert span_f1(path, output=tmp_path / "errors.jsonl").counts["tokens"] <= damaged.count(b"w") + 9
+            outcomes.add("result")
+        except InputError as error:
+            outcomes.add(type(error))
+    assert outcomes == {"result", InputError}
 
 
 def test_the_fingerprint_follows_the_true_tags_alone():
@@ -225,6 +273,7 @@ def test_states_that_saw_other_types_and_schemes_merge_into_the_whole(tmp_path):
         ([[0, 1]], [[0, 1]], {}, "is an id.*--classes"),
         ([[0, 3]], [[0, 1]], {"classes": ["O", "B-X"]}, "position 1: the prediction is 3"),
         ([[-100]], [[0]], {"classes": ["O"]}, "the prediction is -100"),
+        ([[0]], [[-1]], {"classes": ["O"]}, "--ignore-index -1"),
         ([[0]], [[-100]], {"classes": ["O"]}, "nothing to score"),
         (np.zeros((2, 3, 4)), np.zeros((2, 3)), {}, "evalcli viterbi"),
         ({"prediction": [["O"]]}, None, {}, "--labels"),

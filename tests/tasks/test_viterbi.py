@@ -61,6 +61,16 @@ def test_empty_sequences_and_padding(decode):
     assert (result.counts["tokens"], result.metrics["token_accuracy"]) == (0, None)
 
 
+def test_empty_sequences_among_those_laid_end_to_end(decode):
+    assert decode(np.eye(2), lengths=[0, 1, 0, 1, 0], batch_size=1)["path"] == [[], [0], [], [1], []]
+
+
+def test_padding_that_nothing_marks_is_warned_of():
+    emissions = np.array([[[0, 1], [-100, -100]], [[0, 1], [-100, 0]]])
+    assert "-100 for every tag: 1." in viterbi(emissions).warnings[0]
+    assert not viterbi(emissions, lengths=[1, 2]).warnings
+
+
 def test_bos_and_eos_are_the_last_two_rows(decode):
     transitions = np.zeros((4, 4))
     transitions[3], transitions[2] = [0, 2, -9, -9], [3, 0, -9, -9]
@@ -110,6 +120,9 @@ def test_every_layout_of_the_same_sequences(decode, tmp_path):
         (padded, {"labels": np.where(mask, 0, -100)}),
         (padded, {"labels": [[0] * length for length in lengths], "lengths": lengths}),
         (rows, {}),
+        (np.concatenate(rows), {"lengths": lengths, "labels": np.zeros(lengths.sum()), "batch_size": 2}),
+        ({"sentence_id": np.repeat(np.arange(5), lengths), "logits": np.concatenate(rows)}, {}),
+        ({"logits": padded, "attention_mask": mask}, {}),
         (rows, {"labels": np.where(mask, 0, -100)}),
         (lists, {"token_mask": mask}),
         *((tmp_path / name, {}) for name in files),
@@ -172,6 +185,7 @@ def spoilt(value):
         ([[[0, 0], [0, 0, 0]]], {}, "position 1: expected 2 scores but found 3"),
         (ZEROS, {"lengths": [3, 4]}, "row 1: the length is 4"),
         (ZEROS, {"lengths": [3, -1]}, "row 1: the length is -1"),
+        (ZEROS[0], {"lengths": [1, 1]}, "3 tokens, but the lengths in lengths add up to 2"),
         (ZEROS, {"lengths": [3]}, "2 rows but lengths has 1"),
         (ZEROS, {"labels": [[0, 0, 3], [0, 0, 0]]}, "row 0, position 2: the tag is 3"),
         (ZEROS, {"labels": [[0, 0, 0], [0, 0]]}, "row 1: .*3 rows of emissions.*2 labels.*--lengths"),

@@ -19,6 +19,7 @@ ARGMAX = "argmax_"
 ARGMAX_METRICS = ("precision", "recall", "f1", "strict_f1", "token_accuracy")
 ARGMAX_COUNTS = ("predicted", "correct", "invalid_predicted", "correct_tokens")
 MEANS = ("score", "probability")
+PADDING = -100  # what Hugging Face pads logits with
 
 
 def of_argmax(values: Mapping[str, T], only: tuple[str, ...] | None = None) -> dict[str, T]:
@@ -37,7 +38,8 @@ def tally(samples: Columns) -> State:
     else:
         state = State({"tokens": Total(int(samples["tokens"].sum()))})
     state.add("sequences", Total(len(samples["score"])))
-    state.add("strays", Total(int(np.count_nonzero(samples.get("strays", 0)))))
+    for name in ("strays", "padded"):
+        state.add(name, Total(int(np.count_nonzero(samples.get(name, 0)))))
     for name in samples.keys() & MEANS:
         state.add(name, Total.of_floats(samples[name]))
     return state
@@ -57,6 +59,11 @@ def report(spec: Spec, state: State) -> Result:
     if spec.settings["marginals"]:
         result.metrics["mean_probability"] = state.mean("probability", sequences)
     result.counts = {"sequences": sequences, "tokens": state.total("tokens")} | result.counts
+    if padded := state.total("padded"):
+        result.warnings.append(
+            f"Sequences that end in scores of {PADDING} for every tag: {padded:,}. If that is padding, "
+            "leave it out with --labels, --lengths or --token-mask."
+        )
     if strays := state.total("strays"):
         count = spec.facts["tags"]
         result.warnings.append(

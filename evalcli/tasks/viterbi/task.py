@@ -32,7 +32,12 @@ class Viterbi(Task):
         self.settings, self.scheme = settings, canonical(settings.scheme)
         self.writes_conll = paths.ending(settings.output or "") in (*ENDINGS, ".txt")
         first, second = open_emission_sides(
-            settings.emissions, settings.labels, settings.column, settings.labels_column, self.writes_conll
+            settings.emissions,
+            settings.labels,
+            settings.lengths,
+            settings.column,
+            settings.labels_column,
+            self.writes_conll,
         )
         self.count, bos_eos = count_tags(first), settings.include_bos_eos_tag
         given, stored = load_class_names(settings.classes), stored_names(second, "label")
@@ -76,6 +81,10 @@ class Viterbi(Task):
         if not np.isfinite(decoded.scores).all():
             raise self._failure(tokens, emissions, starts, decoded)
         samples: Columns = {"path": decoded.paths, "score": decoded.scores, "tokens": tokens.lengths}
+        if "label" not in batch:
+            last = to_host(emissions[(starts + tokens.lengths - 1)[tokens.lengths > 0]])
+            samples["padded"] = np.zeros(len(batch), bool)
+            samples["padded"][tokens.lengths > 0] = (last == figures.PADDING).all(axis=1)
         if self.settings.include_bos_eos_tag:
             samples["strays"] = decoded.paths.sums(decoded.paths.values >= self.count - 2)
         if self.settings.marginals:
