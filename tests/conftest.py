@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("EVALCLI_TEST_DATA", ROOT.parent / "shared" / "data"))
+EVALCLI = [sys.executable, "-m", "evalcli"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,3 +26,24 @@ def data():
     if not DATA.is_dir():
         unavailable(f"no reference data in {DATA}; set EVALCLI_TEST_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def native():
+    """The native back end's class."""
+    try:
+        from evalcli.kernels.native import NativeBackend
+    except ImportError as error:
+        unavailable(f"the native kernels were not built: {error}")
+    return NativeBackend
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real Dask scheduler on loopback, with two worker processes."""
+    from distributed import LocalCluster
+
+    from evalcli.engine.cluster import LOCAL_OPTIONS
+
+    with LocalCluster(n_workers=2, **LOCAL_OPTIONS) as started:
+        yield started

@@ -17,6 +17,15 @@ from evalcli.version import __version__
 
 LOCAL = "local"
 LOOPBACK = "127.0.0.1"
+LOCAL_OPTIONS: dict[str, Any] = {
+    "threads_per_worker": 1,
+    "host": LOOPBACK,
+    "dashboard_address": None,
+    # Without a dashboard, the scheduler still serves HTTP, by default on every interface.
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+    "memory_limit": None,
+    "silence_logs": logging.CRITICAL,
+}
 WORKER_WAIT = 3600  # seconds: a batch system may queue the workers
 
 
@@ -63,19 +72,7 @@ def _client(distributed: Any, address: str, workers: int, stack: ExitStack) -> A
     try:
         target = address
         if address == LOCAL:
-            target = stack.enter_context(
-                distributed.LocalCluster(
-                    n_workers=workers,
-                    threads_per_worker=1,
-                    host=LOOPBACK,
-                    dashboard_address=None,
-                    # Without a dashboard, the scheduler still serves HTTP, by default on every interface.
-                    scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
-                    worker_dashboard_address=None,
-                    memory_limit=None,
-                    silence_logs=logging.CRITICAL,
-                )
-            )
+            target = stack.enter_context(distributed.LocalCluster(n_workers=workers, **LOCAL_OPTIONS))
         return stack.enter_context(distributed.Client(target, set_as_default=False))
     except ValueError as error:
         raise InputError(

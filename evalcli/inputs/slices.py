@@ -69,6 +69,7 @@ class _SideTable:
         read = side.table.read(list(fields.values())) if fields else {}
         self.columns = {name: read.get(column, Strings.of([])) for name, column in fields.items()}
         keys = as_strings(ids.read_ids(side, key.name)).tolist()
+        self._by_name = not all(map(str.isdecimal, keys))
         self._rows = {text: row for row, text in enumerate(keys)}
         if len(self._rows) < len(keys):
             repeated = [text for row, text in enumerate(keys) if self._rows[text] != row]
@@ -78,16 +79,20 @@ class _SideTable:
             self._stems[_stem(text)] = -1 if _stem(text) in self._stems else row
 
     def rows_of(self, batch: Batch) -> Array:
-        keys = as_strings(batch.ids).tolist()
-        rows = np.array(
-            [self._rows[key] if key in self._rows else self._stems.get(_stem(key), -1) for key in keys]
-        )
+        rows = self._find(batch.ids)
+        if "file_name" in batch:  # a COCO image has both: names go first unless the table holds numbers
+            by_name = self._find(batch["file_name"])
+            rows = np.where((by_name >= 0) & self._by_name | (rows < 0), by_name, rows)
         if (rows < 0).any():
             raise InputError(
                 f"{self.name} has no row for the id {value_at(batch.ids, int(rows.argmin()))!r}; "
                 f"its ids are {examples(self._rows)}. Every sample needs its slice."
             )
         return rows
+
+    def _find(self, keys: Column) -> Array:
+        texts = as_strings(keys).tolist()
+        return np.array([self._rows.get(text, self._stems.get(_stem(text), -1)) for text in texts])
 
 
 def _stem(path: str) -> str:

@@ -1,0 +1,56 @@
+"""Small seeded jobs for accuracy."""
+
+import numpy as np
+import pandas as pd
+
+ROWS, CLASSES = 90, 7
+
+
+def frame(model):
+    """Scores are rounded so that some tie."""
+    rng, noise = np.random.default_rng(0), np.random.default_rng(1 + model)
+    labels = rng.integers(CLASSES, size=ROWS)
+    scores = np.round(2 * np.eye(CLASSES)[labels] + noise.normal(size=(ROWS, CLASSES)), 1)
+    sites = rng.choice(["day", "night", "dusk"], ROWS)
+    return pd.DataFrame(
+        {"id": [f"r{row}" for row in range(ROWS)], "site": sites, "label": labels, "scores": list(scores)}
+    )
+
+
+def write_parts(table, target, parts, ending):
+    target.mkdir(parents=True, exist_ok=True)
+    for part in range(parts):
+        rows = table[len(table) * part // parts : len(table) * (part + 1) // parts]
+        path = target / f"part-{part:02}{ending}"
+        rows.to_csv(path, index=False) if ending == ".csv" else rows.to_parquet(path, index=False)
+    return str(target)
+
+
+def scores(folder, parts, model=0):
+    predictions = write_parts(frame(model), folder / f"model-{model}", parts, ".parquet")
+    return "accuracy", {"predictions": predictions, "calibration": True}
+
+
+def joined_names(folder, parts, model=0):
+    """Class names in CSV, with the labels in another order."""
+    table, names = frame(model), np.array([f"kind {index}" for index in range(CLASSES)])
+    table["prediction"] = names[np.stack(table["scores"]).argmax(axis=1)]
+    table["label"] = names[table["label"]]
+    labels = table[["id", "label"]].sample(frac=1, random_state=0)
+    return "accuracy", {
+        "predictions": write_parts(
+            table[["id", "site", "prediction"]], folder / f"model-{model}", parts, ".csv"
+        ),
+        "labels": write_parts(labels, folder / "labels", parts, ".csv"),
+    }
+
+
+def tokens(folder, parts, model=0):
+    table = frame(model)
+    table.loc[::11, "label"] = -100
+    sequence = np.sort(np.random.default_rng(0).integers(30, size=ROWS))
+    table = table.groupby(sequence).agg({"id": "first", "site": "first", "label": list, "scores": list})
+    return "accuracy", {"predictions": write_parts(table, folder / f"model-{model}", parts, ".parquet")}
+
+
+CASES = {"accuracy": scores, "accuracy-joined": joined_names, "accuracy-tokens": tokens}

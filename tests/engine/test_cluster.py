@@ -1,0 +1,105 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import dask
+import numpy as np
+import psutil
+import pytest
+from distributed import Client
+
+import evalcli
+from evalcli.api.jobs import parse_job, run_job
+from tests.conftest import EVALCLI
+from tests.engine.conftest import ROWS, correct_rows
+
+
+def test_relative_paths_reach_workers_in_another_folder(job, cluster):
+    result = evalcli.accuracy(
+        "scores.npy", "labels.npy", scheduler=cluster.scheduler_address, output="rows.npy"
+    )
+    assert np.array_equal(np.load("rows.npy"), correct_rows())
+    assert [given.path for given in result.run.inputs] == ["scores.npy", "labels.npy"]
+
+
+def test_bad_input_on_a_worker_gives_the_usual_message(job, cli, cluster):
+    scores = np.load("scores.npy")
+    scores[301, 2] = np.nan
+    np.save("scores.npy", scores)
+    code, _, err = cli(*job, "--output", "rows.csv", "--scheduler", cluster.scheduler_address)
+    assert (code, err) == (2, cli(*job)[2])
+    assert "scores.npy, row 301" in err
+    assert sorted(os.listdir()) == ["labels.npy", "scores.npy"]
+
+
+def test_a_killed_worker_changes_nothing(job, cluster):
+    with Client(cluster, set_as_default=False) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+        settings = {
+            "predictions": "scores.npy",
+            "labels": "labels.npy",
+            "output": "rows.npy",
+            "batch_size": 1,
+        }
+        waiting = []
+
+        def kill(done, total):
+            if victims:
+                waiting.append(
+                    sum(len(worker.processing) for worker in list(cluster.scheduler.workers.values()))
+                )
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        result = run_job(parse_job("accuracy", settings | {"scheduler": cluster.scheduler_address}), kill)
+        client.wait_for_workers(2, timeout=60)
+    assert waiting[0] > 0, "the worker must die with shards still to do"
+    assert (result.counts["total"], result.counts["correct_top1"]) == (ROWS, correct_rows().sum())
+    assert np.array_equal(np.load("rows.npy"), correct_rows())
+
+
+def test_a_local_cluster_listens_on_loopback_only(job):
+    addresses = set()
+
+    def look(done, total):
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            listening = [c for c in process.net_connections("inet") if c.status == psutil.CONN_LISTEN]
+            addresses.update(connection.laddr.ip for connection in listening)
+
+    settings = {"predictions": "scores.npy", "labels": "labels.npy", "scheduler": "local", "workers": 1}
+    assert run_job(parse_job("accuracy", settings), look).counts["total"] == ROWS
+    assert addresses == {"127.0.0.1"}
+
+
+def test_a_local_cluster_prints_nothing_of_its_own(job):
+    np.save("labels.npy", np.r_[np.load("labels.npy")[:-1], 6])
+    command = [*EVALCLI, *job, "--scheduler", "local", "--workers", "1", "--json", "result.json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith(f"error: labels.npy, row {ROWS - 1}")
+    assert done.stderr.count("\n") == 1
+    assert not Path("result.json").exists()
+
+
+def test_a_checkpoint_outlives_its_cluster(job, cli, cluster):
+    cli(*job, "--checkpoint", "kept", "--scheduler", cluster.scheduler_address)
+    result = json.loads(cli(*job, "--checkpoint", "kept", "--json", "-")[1])
+    assert "8 of 8 shards" in result["run"]["notes"][0]
+    assert result["counts"]["correct_top1"] == correct_rows().sum()
+
+
+def test_a_scheduler_that_does_not_answer(job, cli):
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        closed.bind(("127.0.0.1", 0))
+        code, _, err = cli(*job, "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+    assert code == 4
+    assert "The Dask cluster at tcp://127.0.0.1" in err
+
+
+@pytest.mark.parametrize("address", ["pigeon://127.0.0.1:1", "tcp://127.0.0.1:port"])
+def test_a_bad_address(job, cli, address):
+    code, _, err = cli(*job, "--scheduler", address)
+    assert code == 2
+    assert "expected local, or an address" in err
