@@ -38,19 +38,12 @@ def options_of(command: str) -> dict[str, Option]:
     first, *others = structs_of(command)
     options = dict(options_in(first))
     for struct in others:
+        # In a comparison, A and B stand for the task's argument, and neither model's rows are written.
+        is_compared = _compared(command) and struct is others[0]
         for name, option in options_in(struct).items():
-            # In a comparison, A and B stand for the task's argument, and neither model's rows are written.
-            if not (
-                _compared(command)
-                and struct is others[0]
-                and (_is_argument(option) or option.path == "write")
-            ):
+            if not (is_compared and (option.is_argument or option.path == "write")):
                 options[name] = option
     return options
-
-
-def _is_argument(option: Option) -> bool:
-    return option.required and option.name != "labels"
 
 
 def _compared(command: str) -> str | None:

@@ -28,7 +28,7 @@ class Option:
     name: str
     type: Any  # with its constraints
     default: Any
-    required: bool  # and so an argument on the command line
+    required: bool
     help: str
     metavar: str
     path: PathUse | None
@@ -41,6 +41,11 @@ class Option:
     @property
     def repeatable(self) -> bool:
         return any(get_origin(member) in (tuple, list, dict) for member in self.members)
+
+    @property
+    def is_argument(self) -> bool:
+        """Whether the command line takes it without a flag."""
+        return self.required and self.name != "labels"
 
     @property
     def is_switch(self) -> bool:

@@ -35,6 +35,13 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
+    from evalcli.cli import job, shortcut
+
+    plain = shortcut.read(arguments)
+    return job.run_command(*plain) if plain else run_with_typer(arguments)
+
+
+def run_with_typer(arguments: Sequence[str]) -> int:
     import typer
 
     from evalcli.cli.app import build_app

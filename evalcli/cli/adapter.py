@@ -49,7 +49,7 @@ def make_command(
 def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
     kind: Any = bool if option.is_switch else list[str] if option.repeatable else str
     text = option.help
-    if option.required and option.name != "labels":
+    if option.is_argument:
         default = typer.Argument(
             help=text, metavar=option.name.upper() + ("..." if option.repeatable else "")
         )

@@ -1,20 +1,16 @@
 """The Typer application."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
-from typing import Any
 
 import typer
 
 from evalcli import kernels
-from evalcli.api.jobs import options_of, parse_job, run_job, structs_of
-from evalcli.cli import exits
+from evalcli.api.jobs import options_of, structs_of
+from evalcli.cli import job
 from evalcli.cli.adapter import SectionedCommand, help_text, make_command
 from evalcli.engine.settings import CompareSettings
-from evalcli.reports import terminal
-from evalcli.reports.settings import ReportSettings
 from evalcli.tasks import COMMANDS
 from evalcli.version import __version__
 
@@ -72,13 +68,4 @@ def _options(
 
 
 def _job_command(command: str) -> Callable[..., int]:
-    return make_command(structs_of(command), partial(_run, command), options_of(command))
-
-
-def _run(command: str, values: dict[str, Any]) -> int:
-    job = parse_job(command, values)
-    settings = job[ReportSettings]
-    with nullcontext() if settings.quiet else terminal.progress(command) as progress:
-        result = run_job(job, progress)
-    terminal.show(result, settings)
-    return 0 if result.passed else exits.GATE_FAILED
+    return make_command(structs_of(command), partial(job.run_command, command), options_of(command))
