@@ -23,6 +23,7 @@ class BoxTable(Table):
 
     rows: int
     box_format: str | None = None  # where the format fixes it
+    mask_bytes = 0  # beside `nbytes`, since masks are parsed only when they are read
 
     def __init__(self, name: str, files: Sequence[str]) -> None:
         self.name, self.files, self.fields, self.rows, self.nbytes = name, files, {}, 0, 0

@@ -1,48 +1,43 @@
 """COCO JSON: a list of results, or a data set with its images, categories and annotations."""
 
+import io
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
 from evalcli import limits
-from evalcli.columns import Column, Columns
+from evalcli.columns import Columns, row_count
 from evalcli.errors import InputError
 from evalcli.formats.box_table import BoxTable, place_in
+from evalcli.formats.coco_records import (
+    MASK_BYTES,
+    NULL,
+    OPTIONAL,
+    Annotation,
+    decode,
+    joined,
+    scalars,
+    scan,
+    to_columns,
+)
 from evalcli.formats.failures import reading
 from evalcli.formats.table import Field
-from evalcli.formats.text import open_utf8, parse_json, read_utf8
-from evalcli.kernels.optional import load_native
-from evalcli.ragged import Array, Strings
+from evalcli.formats.text import open_utf8, read_utf8
+from evalcli.ragged import Strings
 
 T = TypeVar("T")
 
 RECORD = "<record>"  # on request: each row's JSON, as it stands in the file
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 18
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
-NULL = Raw(b"null")
-ABSENT = float("nan")  # known by its identity
-
-native = load_native("evalcli.formats._coco_scan")
-
-
-class Annotation(Struct, gc=False):
-    image_id: int | float | str | None = None
-    category_id: int | float | str | None = None
-    bbox: list[float | None] | None = None
-    score: float | None = ABSENT
-    area: float | None = ABSENT
-    iscrowd: float | bool | None = ABSENT
-    segmentation: Raw = NULL
 
 
 class Category(Struct):
@@ -53,13 +48,53 @@ class Category(Struct):
 class DataSet(Struct):
     images: list[dict[str, Any]] | None = None
     categories: list[Category] | None = None
-    annotations: list[Annotation] | None = None
+    annotations: Raw = NULL
 
 
 class Chunk(NamedTuple):
-    source: str | bytes  # a path, or JSON from memory
-    span: tuple[int, int] | None = None  # the bytes of some of a list's records; None for the whole file
+    """Some of a document's records."""
+
+    name: str
+    data: bytes | None = None  # the document, unless it stands as plain UTF-8 in the file of that name
     data_set: bool = False
+    span: tuple[int, int] | None = None  # the bytes of the records; None for all that the document has
+
+    def open(self) -> BinaryIO:
+        return open(self.name, "rb") if self.data is None else io.BytesIO(self.data)
+
+    def read(self) -> bytes:
+        start, stop = self.span or (0, -1)
+        with reading(self.name), self.open() as file:
+            file.seek(start)
+            return file.read(stop - start)
+
+    def records(self, kind: type[T]) -> list[T]:
+        records = list[kind]  # type: ignore[valid-type]
+        if self.span or not self.data_set:
+            return decode(b"[%b]" % self.read() if self.span else self.read(), records, self.name)
+        outer = msgspec.defstruct("Annotations", [("annotations", records)])
+        return decode(self.read(), outer, self.name).annotations  # type: ignore[attr-defined, no-any-return]
+
+    def columns(self, with_masks: bool = False) -> Columns:
+        plain = scan(self.read(), with_masks) if self.span else None
+        return plain or to_columns(self.records(Annotation), with_masks)
+
+    def cut(self, start: int, stop: int) -> Iterator["Chunk"]:
+        """The list that lies in these bytes, cut where records seem to end. Nothing if there is no such list."""
+        with reading(self.name), self.open() as file:
+            file.seek(start)
+            opening = re.match(rb"\s*\[\s*(?=\{)", file.read(min(256, stop - start)))
+            file.seek(tail := max(stop - 256, start))
+            closing = re.search(rb"(?<=\})\s*\]\s*\Z", file.read(stop - tail))
+            if not (opening and closing):
+                return
+            start, stop = start + opening.end(), stop - len(closing[0])
+            for near in range(start + CHUNK_BYTES, stop, CHUNK_BYTES):
+                file.seek(near)
+                if near > start and (border := BETWEEN_RECORDS.search(file.read(min(1 << 16, stop - near)))):
+                    yield self._replace(span=(start, near + border.start(1)))
+                    start = near + border.end(1)
+        yield self._replace(span=(start, stop))
 
 
 def is_coco_file(path: str) -> bool:
@@ -97,10 +132,12 @@ class CocoTable(BoxTable):
         self.chunks: list[Chunk] = []
         self._kinds: dict[str, Field] = {}
         for source in sources:
-            if not (isinstance(source, str) and self._add_in_chunks(source)):
-                self._add_whole(source)
+            whole, span = self._open(source)
+            if not self._add_in_chunks(list(whole.cut(*span))):
+                self.chunks.append(whole)
+                self.add(self._note(whole.columns()))
         if not self.rows:
-            self._note(_columns([Annotation(0, 0, [0] * 4, 0)], ()))
+            self._note(to_columns([Annotation(0, 0, [0] * 4, 0)], False))
         self.fields = {key: self._kinds[key] for key in Annotation.__struct_fields__ if key in self._kinds}
         self.fields |= self._other_fields()
 
@@ -115,9 +152,32 @@ class CocoTable(BoxTable):
             raise InputError(f"{name} cannot be read as COCO JSON: {error}.") from error
         return cls(name, [text.encode()])
 
-    def _add_in_chunks(self, path: str) -> bool:
-        """Cut a list where one record seems to end. The guess was right if every chunk parses."""
-        chunks = [Chunk(path, span) for span in _spans(path)]
+    def _open(self, source: str | bytes) -> tuple[Chunk, tuple[int, int]]:
+        """A document, and the bytes of its list of records. A data set's images and categories are noted."""
+        whole = Chunk(self.name, source) if isinstance(source, bytes) else Chunk(source)
+        with reading(whole.name), whole.open() as file:
+            head, size = file.read(HEAD_BYTES).lstrip(), file.seek(0, os.SEEK_END)
+        if not head.startswith((b"[", b"{")) or b"\0" in head[:4]:
+            whole = whole._replace(data=(data := read_utf8(whole.name, limits.JSON_BYTES)))
+            head, size = data[:HEAD_BYTES].lstrip(), len(data)
+        if not head.startswith(b"{"):
+            return whole, (0, size)
+        limits.check(size, limits.JSON_BYTES, "bytes", whole.name)
+        found = decode(data := whole.read(), DataSet, whole.name)
+        if found.annotations == NULL:
+            raise InputError(
+                f"{whole.name} has no 'annotations'; expected a COCO data set or a list of results."
+            )
+        self._declare(found, whole.name)
+        # The annotations are a view of the data, unless that had to be mended first.
+        first, start = (np.frombuffer(each, np.uint8).ctypes.data for each in (data, found.annotations))
+        span = (
+            (start - first, start - first + len(found.annotations)) if 0 <= start - first < size else (0, 0)
+        )
+        return whole._replace(data_set=True), span
+
+    def _add_in_chunks(self, chunks: Sequence[Chunk]) -> bool:
+        """The cuts were right if every chunk parses."""
         before = self.__dict__ | {key: self.__dict__[key].copy() for key in ("chunk_rows", "_held", "_kinds")}
         try:
             for columns in _parsed(chunks):
@@ -127,22 +187,6 @@ class CocoTable(BoxTable):
             return False
         self.chunks += chunks
         return bool(chunks)
-
-    def _add_whole(self, source: str | bytes) -> None:
-        where, data = self._where(Chunk(source)), _bytes(Chunk(source))
-        data_set = bool(re.match(rb"\s*\{", data))
-        if data_set:
-            whole = _decode(data, DataSet, where)
-            if whole.annotations is None:
-                raise InputError(
-                    f"{where} has no 'annotations'; expected a COCO data set or a list of results."
-                )
-            self._declare(whole, where)
-            records = whole.annotations
-        else:
-            records = _decode(data, list[Annotation], where)
-        self.chunks.append(Chunk(source, None, data_set))
-        self.add(self._note(_columns(records, ())))
 
     def _declare(self, whole: DataSet, where: str) -> None:
         for place, image in enumerate(whole.images or ()):
@@ -160,8 +204,9 @@ class CocoTable(BoxTable):
         limits.check(len(self.categories), limits.CLASSES, "categories", where)
 
     def _note(self, columns: Columns) -> Columns:
-        """Learn the fields from a chunk. The column that only flags masks is not kept."""
-        if masked := columns.pop("masked", False):
+        """Learn the fields from a chunk. Its masks are not kept."""
+        if masked := columns.pop(MASK_BYTES):
+            self.mask_bytes += masked
             self._kinds["segmentation"] = Field("segmentation", "text")
         for key, column in columns.items():
             if isinstance(column, Strings):
@@ -177,7 +222,7 @@ class CocoTable(BoxTable):
         chunk = self.chunks[0]
         if chunk.data_set or not self.chunk_rows[0]:
             return {}
-        first = msgspec.json.decode(self._records(chunk, Raw)[0])
+        first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
         return {
             key: Field(key, "text" if isinstance(value, str) else "float")
             for key, value in first.items()
@@ -188,131 +233,30 @@ class CocoTable(BoxTable):
         part, usual = self.chunks[chunk], set(Annotation.__struct_fields__)
         found: Columns = {}
         if wanted := usual.intersection(columns):
-            plain = _scan(part) if wanted <= {"image_id", "category_id", "score", "bbox"} else None
-            found = plain or _columns(self._records(part, Annotation), columns)
+            found = part.columns("segmentation" in wanted)
+            found.pop(MASK_BYTES, None)
+            found |= {
+                key: np.full(row_count(found), np.nan) for key in wanted.intersection(OPTIONAL) - set(found)
+            }
         if RECORD in columns:
-            found[RECORD] = _texts(self._records(part, Raw))
+            found[RECORD] = joined(part.records(Raw))
         if others := [key for key in columns if key not in usual and key != RECORD]:
-            records = self._records(part, dict[str, Any])
-            found |= {key: _scalars([record.get(key) for record in records]) for key in others}
+            records = part.records(dict[str, Any])
+            found |= {key: scalars([record.get(key) for record in records]) for key in others}
         return found
-
-    def _records(self, chunk: Chunk, kind: type[T]) -> list[T]:
-        records = list[kind]  # type: ignore[valid-type]
-        if not chunk.data_set:
-            return _decode(_as_list(chunk), records, self._where(chunk))
-        outer = msgspec.defstruct("Annotations", [("annotations", records)])
-        return _decode(_bytes(chunk), outer, self._where(chunk)).annotations  # type: ignore[attr-defined, no-any-return]
-
-    def _where(self, chunk: Chunk) -> str:
-        return chunk.source if isinstance(chunk.source, str) else self.name
 
     def locate(self, row: int) -> str:
         index, place = place_in(self.chunk_rows, row)
         chunk = self.chunks[index]
         earlier = zip(self.chunks[:index], self.chunk_rows, strict=False)
-        place += sum(rows for other, rows in earlier if other.source == chunk.source)
-        return f"{self._where(chunk)}, {'annotation' if chunk.data_set else 'result'} {place}"
-
-
-def _spans(path: str) -> Iterator[tuple[int, int]]:
-    """Nothing, unless the file is a plain UTF-8 list."""
-    with reading(path), open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        opening = re.match(rb"\s*\[\s*(?=\{)", file.read(256))
-        file.seek(max(size - 256, 0))
-        closing = re.search(rb"(?<=\})\s*\]\s*\Z", file.read())
-        if not (opening and closing):
-            return
-        start, end = opening.end(), size - len(closing[0])
-        for near in range(start + CHUNK_BYTES, end, CHUNK_BYTES):
-            file.seek(near)
-            if near > start and (border := BETWEEN_RECORDS.search(file.read(min(HEAD_BYTES, end - near)))):
-                yield start, near + border.start(1)
-                start = near + border.end(1)
-        yield start, end
+        place += sum(rows for other, rows in earlier if other.name == chunk.name)
+        return f"{chunk.name}, {'annotation' if chunk.data_set else 'result'} {place}"
 
 
 def _parsed(chunks: Sequence[Chunk]) -> Iterator[Columns]:
-    def parse(chunk: Chunk) -> Columns:
-        return _scan(chunk) or _columns(_decode(_as_list(chunk), list[Annotation], chunk.source), ())
-
     if len(chunks) < 2:
-        yield from map(parse, chunks)
+        yield from map(Chunk.columns, chunks)
         return
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-        for first in range(0, len(chunks), 16):
-            yield from threads.map(parse, chunks[first : first + 16])
-
-
-def _bytes(chunk: Chunk) -> bytes:
-    if isinstance(chunk.source, bytes):
-        return chunk.source
-    if chunk.span is None:
-        return read_utf8(chunk.source, limits.JSON_BYTES)
-    with reading(chunk.source), open(chunk.source, "rb") as file:
-        file.seek(chunk.span[0])
-        return file.read(chunk.span[1] - chunk.span[0])
-
-
-def _as_list(chunk: Chunk) -> bytes:
-    return _bytes(chunk) if chunk.span is None else b"[%b]" % _bytes(chunk)
-
-
-def _scan(chunk: Chunk) -> Columns | None:
-    arrays = native.scan(_bytes(chunk)) if native and chunk.span else None
-    return dict(zip(("image_id", "category_id", "score", "bbox"), arrays, strict=True)) if arrays else None
-
-
-def _decode(data: bytes, kind: type[T], where: object) -> T:
-    try:
-        value: T = parse_json(data, where, kind)
-    except InputError as error:
-        # Python's json module writes NaN and Infinity, which are not JSON. They are read as null.
-        if b"NaN" not in data and b"Infinity" not in data:
-            raise
-        try:
-            data = msgspec.json.encode(json.loads(data))
-        except (ValueError, RecursionError):
-            raise error from None
-        value = parse_json(data, where, kind)
-    return value
-
-
-def _columns(records: Sequence[Annotation], wanted: Sequence[str]) -> Columns:
-    def values(key: str) -> list[Any]:
-        return list(map(attrgetter(key), records))
-
-    columns: Columns = {key: _scalars(values(key)) for key in ("image_id", "category_id")}
-    columns["bbox"] = _boxes(values("bbox"))
-    for key in ("score", "area", "iscrowd"):
-        numbers = values(key)
-        if key in wanted or any(number is not ABSENT for number in numbers):
-            columns[key] = np.array(numbers, np.float64)
-    if "segmentation" in wanted:
-        columns["segmentation"] = _texts(values("segmentation"))
-    else:
-        columns["masked"] = any(len(record.segmentation) > len(NULL) for record in records)
-    return columns
-
-
-def _scalars(values: list[Any]) -> Column:
-    """Integers if all are, floats with NaN for null if all are numbers, and otherwise text."""
-    types = set(map(type, values))
-    try:
-        if types <= {int, float, type(None)}:
-            return np.array(values, np.int64 if types <= {int} else np.float64)
-    except OverflowError:
-        pass
-    return Strings.of("" if value is None else str(value) for value in values)
-
-
-def _boxes(boxes: list[list[float | None] | None]) -> Array:
-    """NaN wherever a box is not four numbers."""
-    whole = [box if box and len(box) == 4 else (None,) * 4 for box in boxes]
-    return np.array(list(chain.from_iterable(whole)), np.float64).reshape(-1, 4)
-
-
-def _texts(parts: Sequence[Raw]) -> Strings:
-    lengths = np.fromiter(map(len, parts), np.int64, len(parts))
-    return Strings.from_lengths(np.frombuffer(b"".join(parts), np.uint8), lengths)
+        for first in range(0, len(chunks), 32):
+            yield from threads.map(Chunk.columns, chunks[first : first + 32])

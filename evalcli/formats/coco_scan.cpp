@@ -1,8 +1,9 @@
-// A fast reader for the plainest COCO results: records of an integer image_id and category_id, a score and a
-// bbox, perhaps beside other numbers and ASCII texts. It declines all else, and the general parser takes over.
+// A fast reader for plain COCO records: an integer image_id and category_id beside numbers, a bbox and other values
+// whose texts are ASCII. It declines all else, and the general parser takes over.
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include "../kernels/arrays.h"
@@ -60,59 +61,142 @@ struct Scanner {
 #endif
   }
 
+  // With any escapes of quotes and backslashes as they stand.
   bool text(std::string_view &value) {
     if (!take('"')) return false;
-    const char *start = at;
-    while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\') ++at;
-    value = {start, size_t(at - start)};
-    return *at == '"' && ++at;
+    for (const char *start = at;; at += 2) {
+      while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\') ++at;
+      value = {start, size_t(at - start)};
+      if (*at != '\\' || (at[1] != '\\' && at[1] != '"')) return *at == '"' && ++at;
+    }
   }
 
-  bool record(int64_t &image, int64_t &category, double &score, double *box) {
+  bool word(const char *wanted) { return !std::strncmp(at, wanted, std::strlen(wanted)) && (at += std::strlen(wanted)); }
+
+  // Calls `read` with each key of an object, for it to read the value.
+  template <class Read> bool object(Read read) {
     if (!take('{')) return false;
-    int seen = 0;
+    if (take('}')) return true;
+    std::string_view key;
     do {
-      std::string_view key;
-      double unused;
-      if (!text(key) || !take(':')) return false;
-      bool read;
-      if (key == "image_id") seen |= 1, read = integer(image);
-      else if (key == "category_id") seen |= 2, read = integer(category);
-      else if (key == "score") seen |= 4, read = number(score);
-      else if (key == "bbox") {
-        seen |= 8, read = true;
-        for (int i = 0; i < 4; ++i) read = read && take(i ? ',' : '[') && number(box[i]);
-        read = read && take(']');
-      } else if (key == "segmentation" || key == "area" || key == "iscrowd") return false;
-      else read = peek() == '"' ? text(key) : number(unused);
-      if (!read) return false;
+      if (!text(key) || !take(':') || !read(key)) return false;
     } while (take(','));
-    return seen == 15 && take('}');
+    return take('}');
+  }
+
+  bool skip(int depth = 8) {
+    std::string_view unused_text;
+    double unused;
+    const char first = peek();
+    if (first == '"') return text(unused_text);
+    if (first == '{') return depth && object([&](auto) { return skip(depth - 1); });
+    if (first > '[') return word("null") || word("true") || word("false");
+    if (!take('[')) return number(unused);
+    if (take(']')) return true;
+    do {
+      if (!depth || !skip(depth - 1)) return false;
+    } while (take(','));
+    return take(']');
   }
 };
 
-// Records with commas between them, as (image ids, category ids, scores, boxes); None if it declines.
-nb::object scan(nb::bytes records) {
+struct Texts {
+  std::vector<uint8_t> values;
+  std::vector<int64_t> offsets{0};
+
+  void add(std::string_view part) { values.insert(values.end(), part.begin(), part.end()); }
+  void close() { offsets.push_back(values.size()); }
+  nb::tuple arrays() { return nb::make_tuple(to_array(std::move(values)), to_array(std::move(offsets))); }
+};
+
+// Records with commas between them, as coco_records.py gives them; None if it declines.
+nb::object scan(nb::bytes records, bool with_masks) {
+  static constexpr const char *OPTIONAL[] = {"score", "area", "iscrowd"};
   std::vector<int64_t> images, categories;
-  std::vector<double> scores, boxes;
-  Scanner scanner{records.c_str()};
-  const char *end = scanner.at + records.size();
+  std::vector<double> boxes, optional[3];  // the latter stay empty until a record has their key
+  Texts masks;
+  Scanner in{records.c_str()};
+  const char *end = in.at + records.size();
+  size_t mask_bytes = 0;
   bool plain;
   {
     nb::gil_scoped_release unlocked;
-    const size_t usual = (end - scanner.at) / 64;
-    images.reserve(usual), categories.reserve(usual), scores.reserve(usual), boxes.reserve(4 * usual);
+    const size_t usual = (end - in.at) / 64;
+    images.reserve(usual), categories.reserve(usual), boxes.reserve(4 * usual);
+    if (with_masks) masks.values.reserve(end - in.at);
     do {
-      boxes.resize(boxes.size() + 4);
-      plain = scanner.record(images.emplace_back(), categories.emplace_back(), scores.emplace_back(), &boxes.back() - 3);
-    } while (plain && scanner.take(','));
+      int64_t &image = images.emplace_back(), &category = categories.emplace_back();
+      double box[] = {NAN, NAN, NAN, NAN};
+      std::string_view mask = "null";
+      int ids = 0;
+      auto number = [&](std::vector<double> &column) {
+        while (column.size() < images.size()) column.push_back(NAN);
+        return in.number(column.back());
+      };
+      plain = in.object([&](std::string_view key) {
+        if (key == "image_id") return ids |= 1, in.integer(image);
+        if (key == "category_id") return ids |= 2, in.integer(category);
+        if (key == "bbox") {
+          for (int i = 0; i < 4; ++i)
+            if (!in.take(i ? ',' : '[') || !in.number(box[i])) return false;
+          return in.take(']');
+        }
+        for (int i : {0, 1, 2})
+          if (key == OPTIONAL[i]) return number(optional[i]);
+        const char *start = (in.peek(), in.at);
+        const bool skipped = in.skip();
+        if (key == "segmentation") mask = {start, size_t(in.at - start)};
+        return skipped;
+      }) && ids == 3;
+      boxes.insert(boxes.end(), box, box + 4);
+      if (mask.size() > 4) mask_bytes += mask.size();
+      if (with_masks) masks.add(mask), masks.close();
+    } while (plain && in.take(','));
   }
-  if (!plain || scanner.at != end) return nb::none();
-  const size_t count = scores.size();
-  return nb::make_tuple(to_array(std::move(images)), to_array(std::move(categories)), to_array(std::move(scores)),
-                        to_array(std::move(boxes), {count, 4}));
+  if (!plain || in.at != end) return nb::none();
+  const size_t count = images.size();
+  nb::dict columns;
+  columns["image_id"] = to_array(std::move(images)), columns["category_id"] = to_array(std::move(categories));
+  columns["bbox"] = to_array(std::move(boxes), {count, 4});
+  for (int i : {0, 1, 2})
+    if (!optional[i].empty()) optional[i].resize(count, NAN), columns[OPTIONAL[i]] = to_array(std::move(optional[i]));
+  if (with_masks) columns["segmentation"] = masks.arrays();
+  else columns["<mask bytes>"] = mask_bytes;
+  return columns;
+}
+
+// The `size` and `counts` of each text that is a compressed RLE. Any other has the size -1, and no counts.
+nb::tuple unwrap(nb::bytes texts, In<int64_t, -1> offsets) {
+  check_offsets(offsets, texts.size());
+  const size_t count = offsets.size() - 1;
+  const char *first = texts.c_str();
+  std::vector<int64_t> sizes(2 * count);
+  Texts runs;
+  {
+    nb::gil_scoped_release unlocked;
+    runs.values.reserve(offsets.data()[count]);
+    for (size_t row = 0; row < count; runs.close(), ++row) {
+      Scanner in{first + offsets.data()[row]};
+      std::string_view counts;
+      int64_t *size = &sizes[2 * row];
+      int seen = 0;
+      const bool plain = in.object([&](std::string_view key) {
+        if (key == "counts") return seen |= 1, in.text(counts);
+        seen |= 2;
+        return key == "size" && in.take('[') && in.integer(size[0]) && in.take(',') && in.integer(size[1]) && in.take(']');
+      });
+      if (!plain || seen != 3 || in.at != first + offsets.data()[row + 1]) size[0] = size[1] = -1, counts = {};
+      for (size_t escape; (escape = counts.find('\\')) != counts.npos; counts.remove_prefix(escape + 2))
+        runs.add(counts.substr(0, escape)), runs.values.push_back(counts[escape + 1]);
+      runs.add(counts);
+    }
+  }
+  return nb::make_tuple(to_array(std::move(sizes), {count, 2}), runs.arrays());
 }
 
 }  // namespace
 
-NB_MODULE(_coco_scan, module) { module.def("scan", scan); }
+NB_MODULE(_coco_scan, module) {
+  module.def("scan", scan);
+  module.def("unwrap", unwrap);
+}

@@ -11,6 +11,8 @@ from evalcli.formats.atomic import replacing
 from evalcli.formats.coco import RECORD
 from evalcli.formats.failures import writing
 
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
 
 class CocoWriter:
     """Each row becomes a record. The other columns replace or add keys in that of a `RECORD` column."""
@@ -21,7 +23,7 @@ class CocoWriter:
     def write(self, columns: Columns) -> None:
         rows = to_rows(columns)
         if RECORD in columns:
-            rows = [msgspec.json.decode(row.pop(RECORD)) | row for row in rows]
+            rows = [_KEYS.decode(row.pop(RECORD)) | row for row in rows]
         if rows:
             self.put((b"," if self.started else b"") + msgspec.json.encode(rows)[1:-1])
             self.started = True

@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <vector>
@@ -13,6 +14,11 @@ using In = nb::ndarray<const T, nb::shape<Shape...>, nb::c_contig, nb::device::c
 
 inline void require(bool condition) {
   if (!condition) throw std::invalid_argument("the arrays do not fit each other");
+}
+
+inline void check_offsets(const In<int64_t, -1> &offsets, size_t size) {
+  const int64_t *first = offsets.data(), *last = first + offsets.size();
+  require(first != last && *first >= 0 && std::is_sorted(first, last) && size_t(last[-1]) <= size);
 }
 
 // The array takes over the vector's memory. Without a shape it has one axis.

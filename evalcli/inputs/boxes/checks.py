@@ -118,17 +118,15 @@ def _add_masks(
     found: Columns, read: Columns, boxes: Boxes, sizes: Array
 ) -> list[tuple[Array, Callable[[int], str]]]:
     """Add each mask with its box and area. They stand in where the input has no box or area of its own."""
-    from evalcli.inputs.boxes.masks import measure, read_masks
+    from evalcli.inputs.boxes.masks import read_masks
 
     chosen = boxes.side.chosen
-    found["mask"], faults = read_masks(
-        read[str(chosen["mask"])], read.get(str(chosen.get("mask_size"))), sizes
-    )
-    found["mask_area"], found["mask_box"] = measure(found["mask"])
+    masks, faults = read_masks(read[str(chosen["mask"])], read.get(str(chosen.get("mask_size"))), sizes)
+    found |= masks
     boxless = np.isnan(found["box"]).all(axis=1)
     found["box"] = np.where(boxless[:, None], from_xywh(found["mask_box"], boxes.format), found["box"])
     area = found.get("area", np.full(len(boxless), np.nan))
     found["area"] = np.where(np.isnan(area) & (boxless | boxes.truth), found["mask_area"], area)
     flags = np.zeros(len(boxless), bool)
     flags[list(faults)] = True
-    return [(flags, lambda row: f"{faults[row]}.")]
+    return [(flags, lambda row: f"the segmentation cannot be read: {faults[row]}.")]

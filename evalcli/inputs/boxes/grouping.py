@@ -1,7 +1,6 @@
 """Which image each box belongs to, and reading a table image by image in any order."""
 
 import pickle
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -126,17 +125,18 @@ class _Buckets(ExitStack):
         super().__init__()
         self.edges = edges
         self.parts: list[list[Any]] = [[] for _ in edges[1:]]  # columns, or where they lie in the file
-        self.place = f"a temporary file in {tempfile.gettempdir()}" if len(self.parts) > 1 else None
         self.file: IO[bytes] | None = None
 
     def add(self, columns: Columns) -> None:
         slots = columns[_SLOT]
-        if not self.place:
+        if len(self.parts) == 1:
             wanted = slots < self.edges[-1]
             self.parts[0].append(columns if wanted.all() else take(columns, np.flatnonzero(wanted)))
             return
         order = np.argsort(slots, kind="stable")
-        with writing(self.place):
+        import tempfile
+
+        with writing(f"a temporary file in {tempfile.gettempdir()}"):
             self.file = self.file or self.enter_context(tempfile.TemporaryFile())
             for parts, (start, stop) in zip(
                 self.parts, pairwise(np.searchsorted(slots[order], self.edges)), strict=True
@@ -182,7 +182,9 @@ def _runs(column: Column, numbers: dict[ImageId, int], table: Table, row: int) -
         ids = on_host(ids)
         starts = run_starts(ids)
         codes, distinct = factorize(ids[starts])
-    keys = [image_id(key) for key in distinct.tolist()]
+    keys = distinct.tolist()
+    if not isinstance(distinct, Strings) and distinct.dtype.kind == "f":
+        keys = list(map(image_id, keys))
     if "" in keys:
         place = table.locate(row + int(starts[np.argmax(codes == keys.index(""))]))
         raise InputError(f"{place}: the image id is missing; expected a number or text.")

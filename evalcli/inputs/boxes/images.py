@@ -48,6 +48,9 @@ def find_images(ids: Sequence[ImageId], images: Sequence[Image], are_files: bool
     Ids meet their ids or their file names: as they are, without ending or folder, or without leading zeros.
     The first way that finds the most is used for all of them.
     """
+    own = {image["id"]: place for place, image in enumerate(images)}
+    if not are_files and len(own) == len(images) and all(key in own for key in ids):
+        return np.array([own[key] for key in ids], np.int64)
     best = np.full(len(ids), -1)
     keys = (
         ("file_name", "id")
@@ -85,6 +88,10 @@ def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tup
     ids, names = detections.grouping.ids, (detections.file.name, truth.file.name)
     theirs = [image["id"] for image in images]
     places = find_images(ids, images, detections.origin == "file")
+    if (named := _by_file_name(detections, images)) is not None and (named != places).any():
+        return named, [
+            f"{names[0]} and {names[1]} number their images differently, so file names paired them."
+        ]
     if detections.origin == "position" and not all(key in ids for key in theirs):
         if len(ids) != len(images):
             raise InputError(
@@ -110,6 +117,18 @@ def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tup
         f"{len(unknown):,} images have detections but are not in the labels, and were scored as having no "
         f"objects: {examples(sorted(unknown, key=str))}."
     ]
+
+
+def _by_file_name(detections: Boxes, images: Sequence[Image]) -> Array | None:
+    """For a data set of detections, whose images all have their file's name among the truth's."""
+    own = {
+        str(image_id(image["id"])): image.get("file_name") for image in getattr(detections.file, "images", ())
+    }
+    if not own or detections.origin != "column" or "image" in detections.side.overrides:
+        return None
+    names = [str(own.get(str(key)) or "") for key in detections.grouping.ids]
+    places = find_images(names, [{"id": "", "file_name": image.get("file_name")} for image in images])
+    return places if (places >= 0).all() else None
 
 
 def read_sizes(source: Any) -> list[Image]:

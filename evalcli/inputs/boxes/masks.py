@@ -1,6 +1,7 @@
-"""COCO's polygons and run-length encodings, as masks of the rlemasklib library."""
+"""COCO's polygons and run-length encodings, all brought to compressed counts. rlemasklib draws the polygons."""
 
-from collections.abc import Iterator
+import math
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -8,14 +9,11 @@ import msgspec
 import numpy as np
 
 from evalcli import limits
-from evalcli.columns import Column, is_list
+from evalcli.columns import Column, Columns, concat_column, is_list
 from evalcli.errors import InputError
-from evalcli.ragged import Array, Strings
-
-try:
-    from rlemasklib import RLEMask
-except ImportError as error:  # it comes with evalcli only on the platforms that it has wheels for
-    raise InputError("Masks need the rlemasklib package. Install evalcli[masks].") from error
+from evalcli.formats.coco_records import unwrap_rles
+from evalcli.kernels.detection.masks import measure
+from evalcli.ragged import Array, Ragged, Strings
 
 FAR = 1 << 20  # no polygon reaches beyond this; drawing one takes memory for each step along its outline
 
@@ -28,70 +26,110 @@ class Rle(msgspec.Struct):
 _DECODER = msgspec.json.Decoder(Rle | list[list[float] | float] | None)
 
 
-def read_masks(column: Column, shapes: Column | None, sizes: Array) -> tuple[Array, dict[int, str]]:
-    """An object array of masks, and what is wrong with each row that has none.
+def read_masks(column: Column, given: Column | None, sizes: Array) -> tuple[Columns, dict[int, str]]:
+    """The masks with their shapes, areas and boxes, and what is wrong with each row that has none.
 
-    `column` is COCO's `segmentation` as JSON or as polygons, or its `counts` beside their `shapes`. `sizes` is
-    each row's image as (width, height), NaN where unknown.
+    `column` is COCO's `segmentation` as JSON or as polygons, or its `counts` beside their `given` shapes.
+    `sizes` is each row's image as (width, height), NaN where unknown.
     """
-    masks, faults = np.full(len(column), None, object), {}
-    known = [None if np.isnan(width) else (int(height), int(width)) for width, height in sizes.tolist()]
-    given = [None] * len(column) if shapes is None else shapes.tolist()
-    for row, value in enumerate(_values(column)):
-        try:
-            if given[row] is not None:
-                masks[row] = _from_rle(Rle(tuple(given[row]), value), known[row])
-            elif isinstance(value := _DECODER.decode(value) if isinstance(value, bytes) else value, Rle):
-                masks[row] = _from_rle(value, known[row])
-            else:
-                masks[row] = _from_polygons(value, known[row])
-        except (ValueError, TypeError, OverflowError, msgspec.DecodeError) as error:
-            faults[row] = f"the segmentation cannot be read: {str(error).rstrip('.')}"
-    return masks, faults
-
-
-def _values(column: Column) -> Iterator[Any]:
-    if isinstance(column, Strings) or (is_list(column) and getattr(column.values, "dtype", None) == np.uint8):
-        data = column.values.tobytes()
-        return (data[start:stop] for start, stop in pairwise(column.offsets.tolist()))
-    return iter(column.tolist())
-
-
-def _from_rle(rle: Rle, image: tuple[int, int] | None) -> RLEMask:
-    height, width = rle.size
-    if image not in (None, (height, width)):
-        raise ValueError(
-            f"its size is {[height, width]}, but the image's height and width are {list(image or ())}"
+    images = np.nan_to_num(sizes[:, ::-1], nan=-1).astype(np.int64)
+    shapes, masks = _compressed(column, given)
+    faults: dict[int, str] = {}
+    if len(rows := np.flatnonzero(shapes[:, 0] < 0)):
+        drawn, listed = [], [None] * len(rows) if given is None else given[rows].tolist()
+        for row, value, size, image in zip(
+            rows.tolist(), _values(column[rows]), listed, images[rows].tolist(), strict=True
+        ):
+            try:
+                shapes[row], counts = _compress(value, size, image)
+            except InputError:
+                raise
+            except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
+                faults[row], counts = str(error).rstrip("."), b""
+            drawn.append(counts)
+        places = np.arange(len(masks))
+        places[rows] = len(masks) + np.arange(len(rows))
+        more = Strings.from_lengths(np.frombuffer(b"".join(drawn), np.uint8), np.array(list(map(len, drawn))))
+        masks = more if len(more) == len(masks) else concat_column([masks, more])[places]
+    fits = (shapes > 0).all(axis=1) & (shapes.prod(axis=1, dtype=float) <= limits.PIXELS_PER_IMAGE)
+    areas, boxes = measure(masks, shapes * fits[:, None])
+    differs = (images[:, 0] > 0) & (shapes != images).any(axis=1)
+    for row in np.flatnonzero(differs | (areas < 0)).tolist():
+        faults.setdefault(
+            row,
+            f"its size is {shapes[row].tolist()}, but the image's height and width are {images[row].tolist()}"
+            if differs[row]
+            else f"its counts are not the runs of a mask of size {shapes[row].tolist()}",
         )
-    _check_size(height, width)
-    if isinstance(rle.counts, list):
-        return RLEMask.from_counts(rle.counts, (height, width))
-    return RLEMask.from_dict({"size": (height, width), "counts": rle.counts})
+    return {"mask": masks, "mask_shape": shapes, "mask_area": areas, "mask_box": boxes}, faults
 
 
-def _from_polygons(polygons: list[Any] | None, image: tuple[int, int] | None) -> RLEMask:
+def _is_text(column: Column) -> bool:
+    return isinstance(column, Strings) or (
+        is_list(column) and getattr(column.values, "dtype", None) == np.uint8
+    )
+
+
+def _compressed(column: Column, given: Column | None) -> tuple[Array, Strings]:
+    """The shapes and counts of the rows that are compressed already. The others have the shape -1."""
+    if _is_text(column) and given is None and (found := unwrap_rles(column)):
+        return found
+    if _is_text(column) and given is not None:
+        if isinstance(given, Ragged) and (given.lengths == 2).all():
+            given = given.values.reshape(-1, 2)
+        if isinstance(given, np.ndarray) and given.shape[1:] == (2,) and given.dtype.kind in "iu":
+            return given.astype(np.int64), Strings(column.values, column.offsets)
+    return np.full((len(column), 2), -1), Strings(np.zeros(0, np.uint8), np.zeros(len(column) + 1, np.int64))
+
+
+def _values(column: Column) -> list[Any]:
+    if not _is_text(column):
+        return list(column.tolist())
+    data = column.values.tobytes()
+    return [data[start:stop] for start, stop in pairwise(column.offsets.tolist())]
+
+
+def _compress(value: Any, size: Any, image: list[int]) -> tuple[Any, bytes]:
+    """One mask's height and width, and its counts."""
+    if size is None and isinstance(value, bytes):
+        value = _DECODER.decode(value)
+        if isinstance(value, Rle):
+            size, value = value.size, value.counts.encode() if isinstance(value.counts, str) else value.counts
+    if size is None:
+        return image, _draw(value, image).to_dict()["counts"]
+    shape = _checked(size)
+    if isinstance(value, bytes):
+        return shape, value
+    if min(value, default=0) < 0 or sum(value) != shape[0] * shape[1]:
+        raise ValueError(f"its counts are not the runs of a mask of size {list(shape)}")
+    return shape, _library().from_counts(value, shape).to_dict()["counts"]
+
+
+def _draw(polygons: list[Any] | None, image: list[int]) -> Any:
     if not polygons:
         raise ValueError("it is missing or empty")
-    if image is None:
+    if image[0] < 0:
         raise ValueError("polygons need the image's width and height. Pass --image-sizes")
-    _check_size(*image)
-    parts = []
-    for polygon in polygons if isinstance(polygons[0], list) else [polygons]:
-        points = np.array(polygon, np.float64)
-        if points.ndim != 1 or len(points) % 2 or not np.abs(points).max(initial=0) < FAR:
+    shape, parts, library = _checked(image), [], _library()
+    for points in polygons if isinstance(polygons[0], list) else [polygons]:
+        if len(points) % 2 or math.isnan(sum(points)) or max(map(abs, points), default=0) >= FAR:
             raise ValueError("a polygon must be pairs of finite pixel coordinates")
         if len(points) >= 6:  # fewer points enclose nothing
-            parts.append(RLEMask.from_polygon(points, image))
-    return parts[0] if len(parts) == 1 else RLEMask.union(parts) if parts else RLEMask.zeros(image)
+            parts.append(library.from_polygon(np.array(points, np.float64), shape))
+    return parts[0] if len(parts) == 1 else library.union(parts) if parts else library.zeros(shape)
 
 
-def _check_size(height: int, width: int) -> None:
+def _checked(size: Any) -> tuple[int, int]:
+    height, width = map(int, size)
     if min(height, width) < 1 or height * width > limits.PIXELS_PER_IMAGE:
         raise ValueError(f"{height} by {width} pixels is not between 1 and {limits.PIXELS_PER_IMAGE:,}")
+    return height, width
 
 
-def measure(masks: Array) -> tuple[Array, Array]:
-    """The area of each mask and its xywh box; 0 where there is none."""
-    areas = np.array([0 if mask is None else mask.area() for mask in masks], np.float64)
-    boxes = np.array([(0, 0, 0, 0) if mask is None else mask.bbox() for mask in masks], np.float64)
-    return areas, boxes.reshape(-1, 4)
+@cache
+def _library() -> Any:
+    try:
+        from rlemasklib import RLEMask
+    except ImportError as error:  # it comes with evalcli only on the platforms that it has wheels for
+        raise InputError("Polygons and uncompressed RLE need rlemasklib. Install evalcli[masks].") from error
+    return RLEMask

@@ -49,6 +49,8 @@ class BoxSource(Source):
         self._images, self._numbers = self._pair(detections_first)
         self.catalogue, self.classes = read_classes(detections, truth, *map(load_class_names, classes))
         self.ids = id_column([image_id(image["id"]) for image in self._images])
+        if any(names := [image.get("file_name") for image in self._images]):  # a side table may go by these
+            self._carried["file_name"] = Strings.of(str(name or "") for name in names)
         self.sizes = self._find_sizes(image_sizes)
         self.samples = len(self.ids)
         sides = [side for boxes in self.all for side in (boxes.side, *boxes.others.values())]
@@ -151,7 +153,9 @@ class BoxSource(Source):
     def _box_bytes(self, boxes: Boxes) -> int:
         stored = (boxes.table.nbytes or 0) // max(boxes.table.count_rows(), 1)
         if boxes.has("mask"):
-            return max(stored, 32 * BOX_BYTES)
+            return (
+                BOX_BYTES + stored + getattr(boxes.file, "mask_bytes", 0) // max(boxes.table.count_rows(), 1)
+            )
         return 2 * BOX_BYTES + stored if self.passed and not boxes.truth else BOX_BYTES
 
     def _load(self, rows: slice, reads: Sequence[Callable[[], Columns]]) -> Batch:

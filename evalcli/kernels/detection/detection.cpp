@@ -1,6 +1,8 @@
-// The inner loops of matching.py, precision.py and soft_nms.py, which define what they compute.
+// The inner loops of masks.py, matching.py, ordering.py, precision.py and soft_nms.py, which define what they compute.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <memory>
 #include <numeric>
 
 #include "../arrays.h"
@@ -12,9 +14,56 @@ constexpr uint8_t EVERY_RANGE = 15, PAIRED = 16;
 
 using Boxes = In<double, -1, 4>;
 
-void check_offsets(const In<int64_t, -1> &offsets, size_t size) {
-  const int64_t *first = offsets.data(), *last = first + offsets.size();
-  require(first != last && *first >= 0 && std::is_sorted(first, last) && size_t(last[-1]) <= size);
+struct Item { uint64_t key; int64_t row; };
+
+// Stable. Each level deals the items into buckets of equal width between their least and greatest keys.
+void sort_items(Item *items, Item *spare, size_t count) {
+  if (count <= 24) {
+    for (size_t i = 1, j; i < count; ++i) {
+      const Item item = items[i];
+      for (j = i; j && item.key < items[j - 1].key; --j) items[j] = items[j - 1];
+      items[j] = item;
+    }
+    return;
+  }
+  uint64_t low = ~0ull, high = 0;
+  for (size_t i = 0; i < count; ++i) low = std::min(low, items[i].key), high = std::max(high, items[i].key);
+  if (low == high) return;
+  const int shift = std::max(0, std::max(__builtin_clzll(count), 64 - 12) - __builtin_clzll(high - low));
+  std::vector<size_t> ends(((high - low) >> shift) + 2);
+  for (size_t i = 0; i < count; ++i) ++ends[1 + ((items[i].key - low) >> shift)];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  for (size_t i = 0; i < count; ++i) spare[ends[(items[i].key - low) >> shift]++] = items[i];
+  std::copy_n(spare, count, items);
+  for (size_t bucket = 0, start = 0; start < count; start = ends[bucket++])
+    if (ends[bucket] - start > 1) sort_items(items + start, spare, ends[bucket] - start);
+}
+
+template <class Score> auto best_first(In<int32_t, -1> groups, In<Score, -1> scores, size_t group_count) {
+  require(groups.size() == scores.size());
+  const size_t count = scores.size();
+  std::vector<int64_t> order(count), ends(group_count + 1);
+  {
+    nb::gil_scoped_release unlocked;
+    for (size_t i = 0; i < count; ++i) require(size_t(groups.data()[i]) < group_count), ++ends[groups.data()[i] + 1];
+    const int64_t largest = *std::max_element(ends.begin(), ends.end());
+    std::unique_ptr<Item[]> items(new Item[2 * largest]);
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    for (size_t i = 0; i < count; ++i) order[ends[groups.data()[i]]++] = i;
+    for (size_t group = 0, start = 0; start < count; start = ends[group++]) {
+      const size_t size = ends[group] - start;
+      if (size < 2) continue;
+      for (size_t i = 0; i < size; ++i) {
+        const double negated = 0.0 - scores.data()[order[start + i]];
+        uint64_t bits;
+        std::memcpy(&bits, &negated, 8);
+        items[i] = {bits ^ (-(bits >> 63) | 1ull << 63), order[start + i]};
+      }
+      sort_items(&items[0], &items[largest], size);
+      for (size_t i = 0; i < size; ++i) order[start + i] = items[i].row;
+    }
+  }
+  return to_array(std::move(order));
 }
 
 nb::tuple overlapping(Boxes boxes, In<int64_t, -1> order, Boxes objects, In<bool, -1> crowd,
@@ -173,9 +222,81 @@ auto soft_nms(Boxes boxes, In<double, -1> scores, In<int64_t, -1> offsets, doubl
   return to_array(std::move(decayed));
 }
 
+// Reads the runs of one mask from COCO's compressed counts.
+struct Runs {
+  const uint8_t *at, *end;
+  int64_t before = 0, last = 0, read = 0, stop = 0;  // `stop` is the pixel after the last run
+
+  Runs(const In<uint8_t, -1> &text, const In<int64_t, -1> &offsets, size_t row) {
+    require(row < offsets.size() - 1);
+    at = text.data() + offsets.data()[row], end = text.data() + offsets.data()[row + 1];
+  }
+
+  // False at the end, and where the text is broken: then `stop` is -1.
+  bool next() {
+    if (at == end) return false;
+    int64_t run = 0;
+    unsigned shift = 0, digit;
+    do {
+      if (at == end || shift > 30 || (digit = *at++ - 48) > 63) return stop = -1, false;
+      run |= int64_t(digit & 31) << shift, shift += 5;
+    } while (digit & 32);
+    run += (read++ > 2 ? before : 0) - (int64_t(digit & 16) << (shift - 4));
+    before = last, last = run, stop += run;
+    return (run >= 0 && stop <= INT32_MAX) || (stop = -1, false);
+  }
+
+  bool next_filled() { return next() && next(); }
+};
+
+nb::tuple measure(In<uint8_t, -1> text, In<int64_t, -1> offsets, In<int64_t, -1, 2> shapes) {
+  check_offsets(offsets, text.size());
+  const size_t count = shapes.shape(0);
+  std::vector<double> areas(count), boxes(4 * count);
+  {
+    nb::gil_scoped_release unlocked;
+    for (size_t row = 0; row < count; ++row) {
+      const uint32_t height = shapes.data()[2 * row], width = shapes.data()[2 * row + 1];
+      uint32_t area = 0, left = ~0u, right = 0, top = ~0u, bottom = 0;
+      Runs runs(text, offsets, row);
+      while (height && runs.next_filled()) {
+        if (!runs.last) continue;
+        const uint32_t start = runs.stop - runs.last, y = start % height, wraps = y + runs.last > height;
+        area += runs.last, left = std::min(left, start), right = runs.stop - 1;
+        top = std::min(top, wraps ? 0 : y), bottom = std::max<uint32_t>(bottom, wraps ? height : y + runs.last);
+      }
+      areas[row] = runs.stop > 0 && uint64_t(runs.stop) == uint64_t(height) * width ? area : -1.0;
+      if (areas[row] <= 0) continue;
+      double *box = &boxes[4 * row];
+      box[0] = left / height, box[1] = top, box[2] = right / height + 1 - box[0], box[3] = bottom - top;
+    }
+  }
+  return nb::make_tuple(to_array(std::move(areas)), to_array(std::move(boxes), {count, 4}));
+}
+
+auto shared_pixels(In<uint8_t, -1> text, In<int64_t, -1> offsets, In<int64_t, -1> rows, In<uint8_t, -1> other_text,
+                   In<int64_t, -1> other_offsets, In<int64_t, -1> other_rows) {
+  check_offsets(offsets, text.size()), check_offsets(other_offsets, other_text.size());
+  require(rows.size() == other_rows.size());
+  std::vector<int64_t> shared(rows.size());
+  {
+    nb::gil_scoped_release unlocked;
+    for (size_t pair = 0; pair < shared.size(); ++pair) {
+      Runs a(text, offsets, rows.data()[pair]), b(other_text, other_offsets, other_rows.data()[pair]);
+      while (a.stop < b.stop ? a.next_filled() : b.next_filled())
+        shared[pair] += std::max<int64_t>(std::min(a.stop, b.stop) - std::max(a.stop - a.last, b.stop - b.last), 0);
+    }
+  }
+  return to_array(std::move(shared));
+}
+
 }  // namespace
 
 NB_MODULE(_detection, module) {
+  module.def("best_first", best_first<double>, nb::arg(), nb::arg().noconvert(), nb::arg());
+  module.def("best_first", best_first<float>, nb::arg(), nb::arg().noconvert(), nb::arg());
+  module.def("measure", measure);
+  module.def("shared_pixels", shared_pixels);
   module.def("overlapping", overlapping);
   module.def("claim", claim);
   module.def("average_precision", average_precision);

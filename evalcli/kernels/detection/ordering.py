@@ -2,35 +2,23 @@
 
 import numpy as np
 
-from evalcli.ragged import Array, ranges
+from evalcli.kernels import detection
+from evalcli.ragged import Array
 
 _TABLE = 1 << 20  # keys that span less than this are looked up in a table
 
 
 def best_first(groups: Array, scores: Array) -> Array:
-    """The stable order by group, a small whole number, and then by falling score.
-
-    Group, the score's leading bits and the row share one word, because sorting words is many times faster
-    than an argsort. Scores that differ only in the bits left out are put right afterwards.
-    """
-    row_bits, group_bits = len(scores).bit_length(), int(groups.max(initial=1)).bit_length()
-    signed = np.subtract(0.0, scores, dtype=np.float64).view(np.int64)
-    signed ^= (signed >> 63) | np.iinfo(np.int64).min  # as unsigned words, these rise as the floats do
-    words = signed.view(np.uint64)
-    words >>= row_bits + group_bits
-    words <<= row_bits
-    words |= np.arange(len(words), dtype=np.uint64)
-    words |= np.left_shift(groups, 64 - group_bits, dtype=np.uint64, casting="unsafe")
-    words.sort()
-    order: Array = (words & np.uint64((1 << row_bits) - 1)).view(np.int64)
-    words >>= row_bits
-    ranked = scores[order]
-    clashes = words[1:][(words[1:] == words[:-1]) & (ranked[1:] > ranked[:-1])]
-    if len(clashes):
-        clashes = clashes[run_starts(clashes)]
-        starts = np.searchsorted(words, clashes)
-        places = ranges(starts, np.searchsorted(words, clashes, "right") - starts)
-        order[places] = order[places][np.lexsort((-ranked[places].astype(np.float64), words[places]))]
+    """The stable order by group, a whole number from 0, and then by falling score, a float."""
+    if not detection.native:
+        return np.lexsort((-scores, groups))
+    count = int(groups.max(initial=0)) + 1
+    if count > _TABLE + len(groups):
+        distinct, groups = np.unique(groups, return_inverse=True)
+        count = len(distinct)
+    order: Array = detection.native.best_first(
+        np.ascontiguousarray(groups, np.int32), np.ascontiguousarray(scores), count
+    )
     return order
 
 
@@ -55,6 +43,11 @@ def count_keys(keys: Array) -> tuple[Array, Array]:
         return distinct, counts[distinct]
     distinct, counts = np.unique(keys, return_counts=True)
     return distinct.astype(np.int64), counts
+
+
+def distinct_keys(*keys: Array) -> Array:
+    """The rising union of integer keys. `np.union1d` would import `numpy.ma`, which takes longer."""
+    return count_keys(np.concatenate([count_keys(each)[0] for each in keys]))[0]
 
 
 def code_keys(keys: Array, distinct: Array) -> Array:

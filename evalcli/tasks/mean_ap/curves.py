@@ -6,6 +6,7 @@ import numpy as np
 
 from evalcli.columns import to_rows
 from evalcli.kernels.detection.matching import RANGES
+from evalcli.kernels.detection.ordering import best_first
 from evalcli.kernels.detection.precision import interpolated
 from evalcli.ragged import Array
 from evalcli.result import Row
@@ -45,9 +46,7 @@ class Curves:
     @cached_property
     def best_f1(self) -> Row:
         """Of one threshold for all classes."""
-        true, false = self.ranking.scores[self.true], self.ranking.scores[self.false]
-        true.sort()
-        false.sort()
+        true, false = (_rising(self.ranking.scores[rows]) for rows in (self.true, self.false))
         return self._best_f1(true, false, int(self.objects.sum()))
 
     def _best_f1(self, true: Array, false: Array, objects: int) -> Row:
@@ -93,3 +92,7 @@ class Curves:
         return to_rows(
             {"id": self.ranking.ids[order]} | {name: values[order] for name, values in counts.items()}
         )
+
+
+def _rising(scores: Array) -> Array:
+    return scores[best_first(np.zeros(len(scores), np.int32), scores)[::-1]]

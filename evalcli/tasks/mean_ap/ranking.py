@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcli.columns import Column, Columns, sort_keys
 from evalcli.kernels.detection.matching import RANGES
-from evalcli.kernels.detection.ordering import best_first, code_keys, count_keys
+from evalcli.kernels.detection.ordering import best_first, code_keys, distinct_keys
 from evalcli.kernels.detection.precision import PAIRED, Ranked, average_precision
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
 from evalcli.stats.counts import ratio
@@ -25,7 +25,7 @@ class Ranking:
         self.thresholds = spec.settings["match_iou"]
         rows = rows or _no_rows(len(self.thresholds))
         self.ids, found, objects = rows["id"], rows["class"], rows["object_class"]
-        self.keys = np.union1d(count_keys(found.values)[0], count_keys(objects.values)[0])
+        self.keys = distinct_keys(found.values, objects.values)
         self.object_images, self.object_ranges = objects.owners(), rows["object_ranges"].values
         self.object_classes = code_keys(objects.values, self.keys)
         self.id_ranks = _id_ranks(self.ids)
@@ -39,7 +39,7 @@ class Ranking:
             order = order[best_first(classes[order], scores[order])]
         flags = rows["flags"].values[order]
         self.paired = np.flatnonzero(flags == PAIRED)
-        own = np.searchsorted(np.flatnonzero(rows["flags"].values == PAIRED), order[self.paired])
+        own = np.cumsum(rows["flags"].values == PAIRED, dtype=np.int32)[order[self.paired]] - 1
         self.ranks, self.paired_classes = rows["rank"].values[own], classes[order[self.paired]]
         self.scores = scores[order]
         self.ranked = Ranked(

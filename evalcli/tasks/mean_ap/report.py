@@ -3,6 +3,7 @@
 import numpy as np
 
 from evalcli.errors import examples
+from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
 from evalcli.state import State
@@ -52,7 +53,7 @@ def _warnings(ranking: Ranking, result: Result, clues: Array) -> list[str]:
     counts, texts = result.counts, []
     if not counts["detections"]:
         texts.append("There are no detections, so AP is 0 for every class with objects.")
-    elif 2 * clues[0] < (occupied := len(np.unique(ranking.object_images))):
+    elif 2 * clues[0] < (occupied := len(run_starts(ranking.object_images))):
         texts.append(
             f"Only {clues[0]:,} of the {occupied:,} images with objects have detections. Is some input missing?"
         )

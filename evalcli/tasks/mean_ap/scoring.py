@@ -165,19 +165,23 @@ class Scorer:
         return pairs.take(len(later_first) - 1 - later_first)
 
     def _mask_pairs(self, rows: Array, starts: Array, counts: Array) -> Pairs:
+        from evalcli.kernels.detection.masks import shared_pixels
+
         found, truth = self.found, self.truth
-        hulls = [each.values("mask_box").reshape(-1, 4).astype(np.float64) for each in (found, truth)]
+        hulls = [
+            each.values("mask_box").reshape(-1, 4).astype(np.float64, copy=False) for each in (found, truth)
+        ]
         pairs = overlapping(hulls[0], rows, hulls[1], self.crowd, starts, counts, np.finfo(float).tiny)
-        own, shared = rows[pairs.detection], np.zeros(len(pairs.iou))
-        for place, (mask, other) in enumerate(
-            zip(found.values("mask")[own], truth.values("mask")[pairs.object], strict=True)
-        ):
-            if mask.shape != other.shape:
-                raise InputError(
-                    f"{self.batch.where('id', int(found.images[own[place]]))}: a mask's height and width are "
-                    f"{list(mask.shape)}; expected those of the labels' masks, {list(other.shape)}."
-                )
-            shared[place] = (mask & other).area()
+        if not len(own := rows[pairs.detection]):
+            return pairs
+        shapes, others = found.values("mask_shape")[own], truth.values("mask_shape")[pairs.object]
+        if (differs := (shapes != others).any(axis=1)).any():
+            place = int(differs.argmax())
+            raise InputError(
+                f"{self.batch.where('id', int(found.images[own[place]]))}: a mask's height and width are "
+                f"{shapes[place].tolist()}; expected those of the labels' masks, {others[place].tolist()}."
+            )
+        shared = shared_pixels(self.batch["mask"].values, own, self.batch[TRUE + "mask"].values, pairs.object)
         area = found.values("mask_area")[own]
         union = np.where(
             self.crowd[pairs.object], area, area + truth.values("mask_area")[pairs.object] - shared

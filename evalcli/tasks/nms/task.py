@@ -4,7 +4,7 @@ from evalcli.columns import Columns
 from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.boxes.source import BoxSource
 from evalcli.inputs.source import Batch
-from evalcli.kernels.detection.ordering import count_keys
+from evalcli.kernels.detection.ordering import count_keys, distinct_keys
 from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
 from evalcli.state import Counts, Kept, Keyed, State, Total
@@ -91,7 +91,7 @@ class Nms(Task):
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
         keys, boxes = state.keyed("box_class")
-        classes = class_rows(spec, state, np.union1d(keys, state.keyed("object_class")[0]))
+        classes = class_rows(spec, state, distinct_keys(keys, state.keyed("object_class")[0]))
         best, result = 0, Result(headline=Headline("kept_fraction", "kept"))
         result.per_class = [dict(row) for row in classes.values()]
         if _is_scored(spec):
