@@ -37,7 +37,7 @@ class Totals:
         """With intervals, if `resampling` is given."""
         whole = self[WHOLE]
         result = _report(spec, whole, resampling)
-        result.command, result.settings = spec.command, dict(spec.settings)
+        result.command, result.settings = spec.command, spec.settings | result.settings
         names, counts = whole.keyed(COUNTS)
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
         result.warnings = list(dict.fromkeys(whole.notes(WARNINGS) + result.warnings))
