@@ -40,7 +40,7 @@ def from_png(scale: int) -> Race:
                 Image.fromarray(mask).save(folder / name / f"{seed:03}.png")
 
     def answer(printed: str) -> Answer:
-        return {"miou": json.loads(printed)["metrics"]["mIoU"]}
+        return {"miou": json.loads(printed)["mIoU"]}
 
     labels, predictions = (cached("street_masks-png", write) / name for name in SIDES)
     return Race(

@@ -1,7 +1,8 @@
 """Masks as the numbers that their files store, never scaled or turned into colours."""
 
 import io
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -17,27 +18,46 @@ from evalcli.formats.npy import MAGIC, stored_arrays
 from evalcli.formats.paths import AnyPath
 from evalcli.ragged import Array
 
-# JPEG is listed so that a folder of them is told why they will not do.
-MASK_ENDINGS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".npy", ".npz", ".jpg", ".jpeg")
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 TIFF_BITS, TIFF_PHOTOMETRIC, EXIF_ORIENTATION = 258, 262, 274
 
 
-def read_mask(path: AnyPath) -> Array:
-    """(H, W) values or palette indices, (H, W, 3) colours, or a NumPy file's array as it is."""
+# Pillow warns of large images and of damaged tags. The first are expected, and the second raise if they matter.
+warnings.filterwarnings(
+    "ignore", module=r"PIL\.(TiffImagePlugin|Image)$", message="(?i).*(exif|truncat|bomb|tag)"
+)
+
+
+def read_mask(path: AnyPath, member: str | None = None, colours: Collection[int] = ()) -> Array:
+    """(H, W) values or palette indices, (H, W, 3) colours, or a NumPy file's array as it is.
+
+    A PNG whose palette holds only distinct `colours` (0xRRGGBB) gives colours: optimisers reorder indices.
+    """
     with reading(path), open(path, "rb") as file:
         if file.peek(8).startswith((MAGIC, b"PK")):
-            return _read_array(str(path))
+            return _read_array(str(path), member)
         data = file.read()
-    return decode_mask(data, str(path))
+    return decode_mask(data, str(path), colours)
 
 
-def decode_mask(data: bytes, where: str) -> Array:
+def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array:
     if not data:
         raise InputError(f"{where} is empty; expected an image.")
     if data.startswith(b"\xff\xd8\xff"):
         raise _lossy(where)
     with _decoding(where):
-        return _decode_png(data, where) if data.startswith(png.SIGNATURE) else _decode_other(data, where)
+        if not data.startswith(png.SIGNATURE):
+            return _decode_other(data, where)
+        image = png.parse_png(data, where)
+        pixels = _decode_png(image, where)
+    listed = (
+        [int.from_bytes(image.palette[at : at + 3]) for at in range(0, len(image.palette) - 2, 3)]
+        if colours
+        else []
+    )
+    if listed and len(set(listed).intersection(colours)) == len(listed) > pixels.max():
+        return np.asarray(np.frombuffer(image.palette, np.uint8, 3 * len(listed)).reshape(-1, 3)[pixels])
+    return pixels
 
 
 def image_size(path: AnyPath) -> tuple[int, int]:
@@ -51,7 +71,7 @@ def image_size(path: AnyPath) -> tuple[int, int]:
         return (image.height, image.width) if sideways else (image.width, image.height)
 
 
-def _read_array(path: str) -> Array:
+def _read_array(path: str, member: str | None) -> Array:
     with reading(path), open(path, "rb") as file:
         zipped = file.read(2) == b"PK"
     if zipped:
@@ -59,8 +79,11 @@ def _read_array(path: str) -> Array:
 
         named = zipped_arrays(path)
         arrays: list[Any] = [array for array in named.values() if array.shape] or list(named.values())
-        if len(arrays) > 1:
-            raise InputError(f"{path} holds the arrays {examples(named)}; expected one mask in each file.")
+        if member is not None:
+            arrays = [named[member]] if member in named else []
+        if len(arrays) != 1:
+            wanted = "one mask" if member is None else repr(member)
+            raise InputError(f"{path} holds the arrays {examples(named)}; expected {wanted} in each file.")
     else:
         arrays = stored_arrays(path)
         if len(arrays) > 1:
@@ -98,6 +121,11 @@ def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
     try:
         return Image.open(file, formats=formats)
     except UnidentifiedImageError as error:
+        file.seek(0)
+        if file.read(4) in TIFF_SIGNATURES:
+            raise InputError(
+                f"{where} is a damaged TIFF, or has 64-bit or several samples a pixel. Save masks with 8, 16 or 32 bits."
+            ) from error
         raise InputError(
             f"{where} is damaged, or not an image; expected PNG, {', '.join(formats)}."
         ) from error
@@ -108,8 +136,7 @@ def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
         ) from error
 
 
-def _decode_png(data: bytes, where: str) -> Array:
-    image = png.parse_png(data, where)
+def _decode_png(image: png.Png, where: str) -> Array:
     pixels = image.fast_pixels(image.inflate(where), where)
     if pixels is not None:
         return pixels

@@ -10,7 +10,7 @@ import numpy as np
 from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.formats.failures import damaged
-from evalcli.kernels.native import load_native
+from evalcli.kernels.optional import load_native
 from evalcli.ragged import Array
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -29,6 +29,7 @@ class Png:
     colour: int
     interlaced: int
     compressed: bytes
+    palette: bytes  # red, green and blue for each index
 
     def inflate(self, where: str) -> Array:
         """The filtered rows. Pillow would leave missing ones black and say nothing."""
@@ -71,7 +72,7 @@ class Png:
 def parse_png(data: bytes, where: str) -> Png:
     view, position = memoryview(data), len(SIGNATURE)
     parts = []
-    kind = b""
+    kind = palette = b""
     while kind != b"IEND":
         end = position + 8 + int.from_bytes(view[position : position + 4])
         if end + 4 > len(data):
@@ -81,6 +82,8 @@ def parse_png(data: bytes, where: str) -> Png:
             raise damaged(where, f"the checksum of the chunk at byte {position:,} is wrong")
         if kind == b"IDAT":
             parts.append(view[position + 8 : end])
+        elif kind == b"PLTE":
+            palette = data[position + 8 : end]
         elif kind == b"acTL" and int.from_bytes(view[position + 8 : position + 12]) > 1:
             raise InputError(f"{where} is animated; expected one mask in each file.")
         position = end + 4
@@ -91,4 +94,6 @@ def parse_png(data: bytes, where: str) -> Png:
     if not width or not height or colour not in CHANNELS or bits not in depths or interlaced > 1:
         raise damaged(where, "its header is not valid")
     limits.check(width * height, limits.PIXELS_PER_IMAGE, "pixels", where)
-    return Png(width, height, bits, colour, interlaced, b"".join(parts))
+    return Png(
+        width, height, bits, colour, interlaced, b"".join(parts), palette if colour == PALETTE else b""
+    )

@@ -1,6 +1,7 @@
 """Each image's prediction and label as integer pixels: decoded, without colours and without a class axis."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
@@ -31,7 +32,7 @@ class PixelReader:
     classes: int
     colours: tuple[tuple[int, int], ...]
     class_axis: str  # "auto", "first" or "last"
-    encoded: Sequence[str]  # the roles whose rows are files: their paths, or their bytes
+    encoded: Mapping[str, str | None]  # the roles whose rows are files, as paths or bytes -> the .npz member
 
     def pairs(self, batch: Batch) -> Iterator[tuple[int | None, Masks, Masks]]:
         """Runs of equally shaped images: the first one's row, their labels and their predictions.
@@ -47,6 +48,7 @@ class PixelReader:
         for start in [0] if together else range(len(batch)):
             part = batch if together else batch.take(slice(start, start + 1))
             labels, predictions = (self._read(part, role) for role in ("label", "prediction"))
+            labels = self._without_one_hot(labels)
             predictions = self._without_class_axis(predictions, labels)
             yield start, _integers(labels, "label"), _integers(predictions, "prediction")
 
@@ -55,11 +57,10 @@ class PixelReader:
         if isinstance(column, Ragged) and column.missing is not None and column.missing.any():
             raise InputError(f"{where(0)}: the {role} mask is null.")
         if role in self.encoded:
-            values, is_picture = _decoded(column, where(0))
-            is_colour = is_picture and values.ndim == 4
+            values, is_picture = self._decoded(column, self.encoded[role], where(0))
         else:
-            values = dense(column, where, "pixels") if is_list(column) else column
-            is_colour = bool(self.colours) and values.ndim > 3 and values.shape[-1] == 3 != self.classes
+            values, is_picture = dense(column, where, "pixels") if is_list(column) else column, False
+        is_colour = values.ndim > 3 and values.shape[-1] == 3 and (is_picture or bool(self.colours))
         if not values.size:
             raise InputError(f"{where(0)}: the {role} mask has no pixels.")
         return (
@@ -67,6 +68,33 @@ class PixelReader:
             if is_colour and values.dtype == np.uint8
             else Masks(values, where)
         )
+
+    def _decoded(self, column: Column, member: str | None, where: str) -> tuple[Array, bool]:
+        """A column's only mask as (1, ...), and whether it came from a picture rather than an array."""
+        from evalcli.formats.images import decode_mask, read_mask
+
+        known = {colour for colour, _ in self.colours}
+        if isinstance(column, Strings):
+            path = value_at(column, 0)
+            return read_mask(path, member, known)[None], paths.ending(path) in paths.IMAGES
+        return decode_mask(column.values.tobytes(), where, known)[None], True
+
+    def _class_axes(self, shape: tuple[int, ...]) -> list[int]:
+        """Where an image of this shape may have a class axis."""
+        axes = [axis for axis, size in enumerate(shape) if size != 1]
+        return {"first": axes[:1], "last": axes[-1:], "auto": sorted({*axes[:1], *axes[-1:]})}[
+            self.class_axis
+        ]
+
+    def _without_one_hot(self, labels: Masks) -> Masks:
+        """Read as class ids, one-hot labels would pass for two classes. A pixel with no 1 is not scored."""
+        values, shape = labels.values, labels.values.shape[1:]
+        for axis in self._class_axes(shape) if len(squeezed(shape)) > 2 else ():
+            if shape[axis] == self.classes and ((values == 0) | (values == 1)).all():
+                hot = values.sum(axis=axis + 1, dtype=np.int32)
+                if hot.max() == 1 and (hot.min() == 1 or (self.classes > 2 and hot.mean() > 0.5)):
+                    return Masks(np.where(hot, _argmax(labels, axis + 1), np.int32(VOID)), labels.where, True)
+        return labels
 
     def _from_colours(self, values: Array, where: Where) -> Masks:
         values = to_host(values)
@@ -94,12 +122,10 @@ class PixelReader:
 
     def _without_class_axis(self, predictions: Masks, labels: Masks) -> Masks:
         shape, wanted = predictions.values.shape[1:], squeezed(labels.values.shape[1:])
-        if squeezed(shape) == wanted:
+        flattened = 1 in (len(squeezed(shape)), len(wanted)) and math.prod(shape) == math.prod(wanted)
+        if flattened or squeezed(shape) == wanted:
             return predictions
-        axes = [axis for axis, size in enumerate(shape) if size != 1]
-        ends = {"first": axes[:1], "last": axes[-1:], "auto": sorted({*axes[:1], *axes[-1:]})}[
-            self.class_axis
-        ]
+        ends = self._class_axes(shape)
         fitting = [axis for axis in ends if squeezed(shape[:axis] + shape[axis + 1 :]) == wanted]
         matching = [axis for axis in fitting if shape[axis] == self.classes]
         if len(matching) == 1:
@@ -112,17 +138,6 @@ class PixelReader:
         raise InputError(
             f"{predictions.where(0)} has shape {shape} but {labels.where(0)} has {labels.values.shape[1:]}. {advice}"
         )
-
-
-def _decoded(column: Column, where: str) -> tuple[Array, bool]:
-    """A column's only mask as (1, ...), and whether it came from a picture rather than an array."""
-    from evalcli.formats.images import decode_mask, read_mask
-
-    if isinstance(column, Strings):
-        path = value_at(column, 0)
-        return read_mask(path)[None], paths.ending(path) in paths.IMAGES
-    data = column.values.tobytes()
-    return decode_mask(data, where)[None], not data.startswith((b"\x93NUMPY", b"PK"))
 
 
 @lru_cache(maxsize=2)

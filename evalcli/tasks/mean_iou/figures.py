@@ -15,6 +15,7 @@ from evalcli.tasks.confusions import most_confused, split_pairs, tally_pairs
 from evalcli.tasks.task import Spec, Statistic
 
 WORST = 20
+_CITYSCAPES_LOW = 6  # its classes whose label ids could be train ids too
 
 
 def per_image(cells: Confusion, images: int, classes: int) -> Columns:
@@ -114,13 +115,14 @@ def report(spec: Spec, state: State) -> Result:
             "confusions": most_confused(*split_pairs(keys), confused, name),
             "worst_images": [{"id": row["id"], "miou": row["miou"]} for row in to_rows(state.rows("worst"))],
         },
-        warnings=_warnings(spec, correct, true, state.total("ignored")),
+        warnings=_warnings(spec, counts, state.total("ignored")),
         headline=Headline("miou", "iou"),
     )
 
 
-def _warnings(spec: Spec, correct: Array, true: Array, ignored: int) -> list[str]:
+def _warnings(spec: Spec, counts: Array, ignored: int) -> list[str]:
     settings, warnings = spec.settings, []
+    correct, predicted, true = counts.T
     if true.any() and not correct.any():
         warnings.append(
             "No pixel matches its label. If the two number their classes differently, use --label-map, "
@@ -131,6 +133,13 @@ def _warnings(spec: Spec, correct: Array, true: Array, ignored: int) -> list[str
         warnings.append(
             "The labels hold only 0 and an ignored 255. If 255 is the object, pass --label-map 255=1."
         )
+    if settings["ignore_index"] == 255 and predicted.sum() < true.sum() and not predicted[1:].any():
+        warnings.append(
+            "The predictions hold only 0 and an ignored 255. If 255 is the object, pass --prediction-map 255=1."
+        )
+    from_low_ids = true.any() and ignored and not true[_CITYSCAPES_LOW:].any()
+    if settings["preset"] == "cityscapes" and settings["label_ids"] == "dataset" and from_low_ids:
+        warnings.append("No scored label is above 18. If the labels are train ids, pass --label-ids train.")
     return warnings
 
 

@@ -36,7 +36,10 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
     )
     prediction_ids: Annotated[Ids, option("With --preset, how the predictions are numbered.")] = "auto"
     label_ids: Annotated[Ids, option("With --preset, how the labels are numbered.")] = "auto"
-    palette: Annotated[Any, option("Each class's colour, for RGB masks.", "FILE", path="data")] = None
+    palette: Annotated[
+        Any,
+        option("Each class's colour, for RGB masks: a file, or a preset's name.", "FILE|NAME", path="data"),
+    ] = None
     class_axis: Annotated[
         Literal["auto", "first", "last"], option("Where an image's logits have their classes.")
     ] = "auto"

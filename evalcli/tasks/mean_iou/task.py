@@ -1,3 +1,4 @@
+import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -41,7 +42,8 @@ class MeanIou(Task):
         self.source, label_files, encoded = open_masks(
             settings.predictions,
             settings.labels,
-            (settings.column, settings.labels_column),
+            settings.column,
+            settings.labels_column,
             settings.on_duplicate,
             train_ids=settings.label_ids == "train" or not (dataset_ids or settings.label_map),
         )
@@ -49,16 +51,10 @@ class MeanIou(Task):
         self.reader = PixelReader(self.classes, colours, settings.class_axis, encoded)
         label_ids = prediction_ids = None
         if preset and dataset_ids:
-            named_train = any(cityscapes_kind(path) == "labelTrainIds" for path in label_files[:1])
-            label_ids = _unless_auto(settings.label_ids) or ("train" if named_train else "dataset")
-            prediction_ids = _unless_auto(settings.prediction_ids) or self._probe_prediction_ids(preset)
-        label_dataset = (
-            shifted(self.classes)
-            if settings.reduce_zero_label
-            else dataset_ids
-            if label_ids == "dataset"
-            else None
-        )
+            label_ids, prediction_ids = self._choose_ids(preset, label_files)
+        label_dataset = dataset_ids if label_ids == "dataset" else None
+        if settings.reduce_zero_label:
+            label_dataset = shifted(self.classes)
         self.numberings = {
             "label": Numbering(self.classes, self.ignore, settings.label_map, label_dataset),
             "prediction": Numbering(
@@ -82,22 +78,41 @@ class MeanIou(Task):
         }
         self.spec = Spec(self.name, resolved, names)
 
-    def _probe_prediction_ids(self, preset: Preset) -> str:
-        """From values in the first images that only one numbering has."""
-        seen: set[int] = set()
-        for pending in islice(self.source.batches(Plan(rows=1), Shard()), _PROBED_IMAGES):
-            for _, labels, predictions in self.reader.pairs(pending.load()):
-                if predictions.are_classes:
-                    return "train"
-                seen.update(self._count(labels, predictions).prediction.tolist())
-            if any(value >= self.classes and value in (preset.dataset_ids or ()) for value in seen):
-                return "dataset"
-        if seen & preset.train_evidence or self.settings.prediction_map:
-            return "train"
+    def _choose_ids(self, preset: Preset, label_files: Sequence[str]) -> tuple[str, str]:
+        """How the labels and the predictions are numbered, from values that only one numbering has."""
+        settings, kind = self.settings, cityscapes_kind(label_files[0]) if label_files else None
+        label_ids: str = settings.label_ids
+        prediction_ids: str = settings.prediction_ids
+        if label_ids == "auto" and (kind or settings.label_map or settings.reduce_zero_label):
+            label_ids = "train" if kind == "labelTrainIds" else "dataset"
+        if "auto" not in (label_ids, prediction_ids):
+            return label_ids, prediction_ids
+
+        true, predicted = self._first_values()
+        beyond = {value for value in preset.dataset_ids or () if value >= self.classes}
+        if label_ids == "auto":
+            label_ids = "train" if true and 255 in true and not true & beyond else "dataset"
+        if prediction_ids != "auto":
+            return label_ids, prediction_ids
+        if predicted and predicted & beyond - settings.prediction_map.keys():
+            return label_ids, "dataset"
+        if predicted is None or predicted & preset.train_evidence or settings.prediction_map:
+            return label_ids, "train"
         raise InputError(
-            f"The predictions could be numbered either way for {self.settings.preset}. Pass --prediction-ids train if "
+            f"The predictions could be numbered either way for {settings.preset}. Pass --prediction-ids train if "
             f"they run from 0 to {self.classes - 1}, or --prediction-ids dataset if they are numbered as its label files are."
         )
+
+    def _first_values(self) -> tuple[set[int] | None, set[int] | None]:
+        """Those in the first labels and predictions; None where they come from colours or logits."""
+        seen: tuple[set[int], set[int]] = set(), set()
+        for pending in islice(self.source.batches(Plan(rows=1), Shard()), _PROBED_IMAGES):
+            for _, *sides in self.reader.pairs(pending.load()):
+                if all(side.are_classes for side in sides):
+                    return None, None
+                for values, side, found in zip(seen, sides, self._count(*sides)[1:3], strict=True):
+                    values.update(() if side.are_classes else found.tolist())
+        return seen[0] or None, seen[1] or None
 
     def _count(self, labels: Masks, predictions: Masks) -> Confusion:
         return self.backend.confusion(labels.values, predictions.values, self._usual_values(), self.ignore)
@@ -194,10 +209,6 @@ class MeanIou(Task):
         return merit
 
 
-def _unless_auto(choice: str) -> str | None:
-    return None if choice == "auto" else choice
-
-
 def _as_json(mapping: Mapping[int, int]) -> dict[str, int]:
     return {str(old): new for old, new in sorted(mapping.items())}
 
@@ -220,6 +231,8 @@ def _classes(settings: MeanIouSettings, preset: Preset | None) -> tuple[list[str
 def _colours(palette: Any, preset: Preset | None) -> tuple[tuple[int, int], ...]:
     if palette is None:
         return tuple(preset.colours) if preset else ()
+    if isinstance(palette, str) and palette.lower() in PRESETS and not os.path.isfile(palette):
+        return tuple(PRESETS[palette.lower()].colours)
     from evalcli.formats.palette import checked_palette, read_palette
 
     colours = read_palette(palette) if isinstance(palette, str) else checked_palette(palette, "palette")
