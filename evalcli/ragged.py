@@ -21,7 +21,8 @@ def offsets_of(lengths: Array) -> Array:
 def ranges(starts: Array, lengths: Array) -> Array:
     """Every `arange(start, start + length)`, end to end."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    joined: Array = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    return joined
 
 
 @dataclass(frozen=True, slots=True, eq=False)

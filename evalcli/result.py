@@ -84,6 +84,7 @@ class Result(Struct, kw_only=True):
     warnings: list[str] = []
     settings: dict[str, Any] = {}
     fingerprint: str | None = None  # of the labels, whatever their format and row order
+    id_fingerprint: str | None = None  # of the ids, then a colon, then of which id has which label
     headline: Headline = field(default_factory=Headline)
     run: Run = field(default_factory=Run)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -32,6 +32,7 @@ class Option:
     help: str
     metavar: str
     path: PathUse | None
+    words: Collection[str]
 
     @property
     def members(self) -> list[Any]:
@@ -50,6 +51,9 @@ class Option:
     @property
     def is_switch(self) -> bool:
         return set(self.members) <= {bool, NoneType}
+
+    def is_path(self, value: Any) -> bool:
+        return self.path is not None and isinstance(value, str) and value not in self.words
 
     def parse(self, value: Any) -> Any:
         if self.members == [Any]:
@@ -96,7 +100,7 @@ def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
         for option in options_in(type(struct)).values():
             value = getattr(struct, option.name)
             if option.path in uses:
-                paths += [path for path in (value if option.repeatable else [value]) if isinstance(path, str)]
+                paths += [path for path in (value if option.repeatable else [value]) if option.is_path(path)]
     return paths
 
 
@@ -105,7 +109,7 @@ def with_inputs(settings: S, change: Callable[[str], str]) -> S:
     changed = {
         name: change(value)
         for name, option in options_in(type(settings)).items()
-        if option.path in ("data", "read") and isinstance(value := getattr(settings, name), str)
+        if option.path in ("data", "read") and option.is_path(value := getattr(settings, name))
     }
     return msgspec.structs.replace(settings, **changed)
 

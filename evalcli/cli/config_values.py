@@ -114,7 +114,7 @@ def _paths(entry: Entry, option: Option) -> Any:
 
 
 def _path(path: str, folder: str, option: Option) -> str:
-    if path == STDOUT or "://" in path:
+    if path == STDOUT or "://" in path or not option.is_path(path):
         return path
     joined = os.path.join(folder, os.path.expanduser(path))
     if option.path != "write" and glob.has_magic(path) and not os.path.exists(joined):

@@ -4,8 +4,7 @@ import os
 
 
 def anchored(path: str) -> str:
-    is_name = path.isalnum() and not os.path.exists(path)  # such as a preset's
-    return path if is_name or path.startswith("~") else os.path.join(_anchor(), path)
+    return path if path.startswith("~") else os.path.join(_anchor(), path)
 
 
 def unanchored(text: str) -> str:

@@ -58,7 +58,8 @@ def connect(address: str, scan: Scan) -> Iterator[Cluster]:
             yield Cluster(client.get_executor(pure=False), sum(client.nthreads().values()) or 1, shared)
         except distributed.KilledWorker as error:
             raise ResourceError(
-                f"The workers of {address} kept dying on one shard. Give them more memory, or pass --batch-size."
+                f"The workers of {address} kept dying on one shard. "
+                "Give them more memory, or pass --batch-size."
             ) from error
         except (CancelledError, CommClosedError, ConnectionError, TimeoutError) as error:
             if isinstance(error, BrokenPipeError):

@@ -97,8 +97,8 @@ def _partners(a: _Model, b: _Model) -> Array:
         rows = lookup(one.samples[key], other.samples[key])
         if len(lonely := np.flatnonzero(rows < 0)):
             raise InputError(
-                f"{len(lonely):,} of {len(rows):,} {a.task.sample} in {one.name} have no partner in {other.name}, "
-                f"with the {what} {examples(one.samples[key][lonely[:6]].tolist())}. "
+                f"{len(lonely):,} of {len(rows):,} {a.task.sample} in {one.name} have no partner in "
+                f"{other.name}, with the {what} {examples(one.samples[key][lonely[:6]].tolist())}. "
                 "Both models must be scored on the same samples."
             )
     return rows
@@ -109,9 +109,9 @@ def _check_labels(a: _Model, b: _Model) -> None:
         raise InputError(f"Only one of {a.name} and {b.name} has labels. Give both the same with --labels.")
     if LABELS in a.samples and len(rows := np.flatnonzero(a.samples[LABELS] != b.samples[LABELS])):
         raise InputError(
-            f"{a.name} and {b.name} have different labels for {len(rows):,} of {len(a.ids):,} {a.task.sample}; "
-            f"the first is {value_at(a.ids, int(rows[0]))!r}. Both must hold the same samples, with ids or in "
-            "the same order, and number the classes alike (--classes)."
+            f"{a.name} and {b.name} have different labels for {len(rows):,} of {len(a.ids):,} "
+            f"{a.task.sample}; the first is {value_at(a.ids, int(rows[0]))!r}. Both must hold the same "
+            "samples, with ids or in the same order, and number the classes alike (--classes)."
         )
 
 

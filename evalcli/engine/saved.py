@@ -106,7 +106,7 @@ def state_files(sources: Sequence[str]) -> list[str]:
 
 def merge_states(files: Sequence[str], settings: MergeSettings) -> Result:
     first, totals = load(files[0])
-    holders = {part: files[0] for part in first.parts}
+    holders = dict.fromkeys(first.parts, files[0])
     for path in files[1:]:
         header, more = load(path)
         _check_alike(files[0], first, path, header)
@@ -151,7 +151,8 @@ def _check_alike(first_path: str, first: Header, path: str, header: Header) -> N
         if ours.get(key) != theirs.get(key):
             raise InputError(
                 f"{first_path} and {path} differ in {key}: {shorten(repr(ours.get(key)))} against "
-                f"{shorten(repr(theirs.get(key)))}. Only states with the same settings and classes can be merged."
+                f"{shorten(repr(theirs.get(key)))}. "
+                "Only states with the same settings and classes can be merged."
             )
 
 

@@ -13,17 +13,18 @@ import numpy as np
 from evalcli.columns import Columns, take
 from evalcli.engine.settings import Execution
 from evalcli.engine.stream import Progress, in_order, usable_cores
-from evalcli.engine.totals import COUNTS, FINGERPRINT, SUMMARIES, WHOLE, Totals
+from evalcli.engine.totals import COUNTS, FINGERPRINT, IDS, LABELLED_IDS, SUMMARIES, WHOLE, Totals
 from evalcli.formats.table import Plan
 from evalcli.inputs.slices import Slicer
 from evalcli.inputs.source import Batch, Pending, Shard
+from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
 from evalcli.state import Kept, Keyed, State, Total
 from evalcli.tasks.task import Output, Task
 
 BUDGET = 64 << 20  # bytes in all the batches in flight, whatever the core count
 
-# What is kept of each sample: nothing, what the bootstrap needs, or that and what pairs it with another model's.
+# What is kept of each sample: nothing, what the bootstrap needs, or that and what `compare` pairs it by.
 Keep = Literal["nothing", "summaries", "identified"]
 ID, POSITION, LABELS = "<id>", "<position>", "<labels>"
 
@@ -91,7 +92,7 @@ class Scan:
         totals[WHOLE].update(self._tally(samples))
         digests = self.task.label_digests(batch, samples)
         if digests is not None:
-            totals[WHOLE].add(FINGERPRINT, Total(int(digests.sum())))
+            totals[WHOLE].update(_fingerprints(batch, digests))
         if self.keep == "identified":
             totals[WHOLE].add(SUMMARIES, Kept(self.task.summarise(samples) | _identity(batch, digests)))
         for key, rows in self.slicer.split(batch) if self.slicer else ():
@@ -103,6 +104,14 @@ class Scan:
         if self.keep == "summaries":
             state.add(SUMMARIES, Kept(self.task.summarise(samples)))
         return state
+
+
+def _fingerprints(batch: Batch, labels: Array) -> State:
+    digests = {FINGERPRINT: labels}
+    if "id" in batch:
+        ids = digest(batch["id"])
+        digests |= {IDS: ids, LABELLED_IDS: digest(ids ^ labels)}
+    return State({name: Total(int(column.sum())) for name, column in digests.items()})
 
 
 def _identity(batch: Batch, digests: Array | None) -> Columns:

@@ -80,7 +80,7 @@ def run_in_shards(
 
 
 def score_shard(scan: Scan, shard: Shard, folder: str, keep_state: bool) -> Totals:
-    """Its output rows go to parts in `folder`. Running it twice does no harm, so a lost worker costs only time."""
+    """Its output rows go to parts in `folder`. Running it twice, as after a lost worker, does no harm."""
     state, *parts = _paths(folder, shard, len(scan.task.outputs()))
     with ExitStack() as stack:
         totals = scan.run(shard, [stack.enter_context(frame_writer(part)) for part in parts], None)

@@ -13,6 +13,7 @@ WHOLE = ("", "")  # any other key is a slice's column and value
 # The engine's own tallies, beside the task's.
 COUNTS = "<counts>"
 FINGERPRINT = "<fingerprint>"
+IDS, LABELLED_IDS = "<ids>", "<labelled ids>"
 SUMMARIES = "<summaries>"
 WARNINGS = "<warnings>"
 
@@ -42,11 +43,17 @@ class Totals:
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
         result.warnings = list(dict.fromkeys(whole.notes(WARNINGS) + result.warnings))
         if FINGERPRINT in whole.tallies:
-            result.fingerprint = f"{whole.total(FINGERPRINT) % (1 << 64):016x}"
+            result.fingerprint = _hexadecimal(whole.total(FINGERPRINT))
+        if IDS in whole.tallies:
+            result.id_fingerprint = ":".join(_hexadecimal(whole.total(name)) for name in (IDS, LABELLED_IDS))
         for key in sorted(self.states.keys() - {WHOLE}, key=_natural):
             part = _report(spec, self.states[key], resampling)
             result.slices.append(Slice(*key, part.metrics, part.counts, part.per_class, part.intervals))
         return result
+
+
+def _hexadecimal(digests: int) -> str:
+    return f"{digests % (1 << 64):016x}"
 
 
 def _natural(key: tuple[str, str]) -> tuple[str, bool, int, str]:
@@ -68,9 +75,8 @@ def _intervals(spec: Spec, state: State, result: Result, resampling: Resampling)
 
     task, level = task_type(spec.command), resampling.confidence_level
     if proportions := task.proportions(result):
-        return {
-            name: Interval(*wilson(*counts, level), level, "wilson") for name, counts in proportions.items()
-        }
+        bounds = {name: wilson(*counts, level) for name, counts in proportions.items()}
+        return {name: Interval(low, high, level, "wilson") for name, (low, high) in bounds.items()}
     if not (summaries := state.rows(SUMMARIES)):
         return {}
     (draws,) = draw(task, [(spec, summaries)], resampling)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from evalcli.columns import Column, as_ragged
-from evalcli.ragged import Array, Ragged
+from evalcli.ragged import Array, Ragged, Strings
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -24,6 +24,8 @@ def digest_unordered(rows: Ragged, columns: Iterable[Column]) -> Array:
 
 
 def _digest(column: Column) -> Array:
+    if isinstance(column, Strings):
+        return _digest_texts(column)
     if isinstance(column, Ragged) or column.ndim > 1:
         rows = as_ragged(column)
         places = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
@@ -31,6 +33,20 @@ def _digest(column: Column) -> Array:
     if column.dtype.kind == "f":
         return _mix((column.astype(np.float64) + 0.0).view(np.uint64))  # adding 0 turns -0 into 0
     return _mix(column.astype(np.int64, copy=False).view(np.uint64))
+
+
+def _digest_texts(texts: Strings) -> Array:
+    """Each byte times a random factor for its place, which spares mixing every byte."""
+    lengths = texts.lengths
+    longest = int(lengths.max(initial=0))
+    factors = _mix(np.arange(longest, dtype=np.uint64)) | np.uint64(1)
+    if len(texts.values) == longest * len(texts):
+        sums = np.einsum("ij,j->i", texts.values.reshape(len(texts), longest), factors)
+    else:
+        terms = factors[np.arange(len(texts.values)) - np.repeat(texts.offsets[:-1], lengths)]
+        terms *= texts.values
+        sums = texts.sums(terms)
+    return _mix(sums + lengths.astype(np.uint64) * _ODD)
 
 
 def _mix(bits: Array) -> Array:

@@ -50,6 +50,14 @@ class Baseline:
                 f"and this run's is {result.fingerprint or 'missing'}. "
                 "Score the baseline's model on these labels, and save that with --json."
             )
+        (old_ids, _, old_labels), (ids, _, labels) = (
+            (r.id_fingerprint or "").partition(":") for r in (old, result)
+        )
+        if old_ids == ids and old_labels != labels:
+            raise InputError(
+                f"{self.name} was made from other labels: the ids are the same, but some have swapped labels. "
+                "Score the baseline's model on these labels, and save that with --json."
+            )
         return old
 
     def _decode(self, document: Any) -> Result | RunResult:

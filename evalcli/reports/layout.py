@@ -133,6 +133,11 @@ def headline(result: Result) -> str:
     return result.headline.metric or next(iter(result.metrics), "")
 
 
+def metric_title(result: Result, key: str) -> str:
+    """Where it stands alone, a comparison's difference must not pass for a model's figure."""
+    return plain(f"change in {key}" if metrics_table(result) else key)
+
+
 def other_tables(result: Result) -> list[str]:
     """Curves are for charts alone."""
     return [name for name in result.tables if name not in ("pr_curves", metrics_table(result))]
@@ -200,7 +205,7 @@ def jobs(run: RunResult) -> Table:
         if job.result is not None:
             key, checks = headline(job.result), job.result.gates
             tally = f"{sum(gate.passed for gate in checks):,} of {len(checks):,}" if checks else "none"
-            row[3:] = [plain(key), number(job.result.metrics.get(key)), tally]
+            row[3:] = [metric_title(job.result, key), number(job.result.metrics.get(key)), tally]
         rows.append(row)
     header = ["", "job", "command", "metric", "value", "gates passed"]
     return Table("Summary", header, rows, [False, False, False, False, True, True], status=True)

@@ -43,7 +43,11 @@ def _result(result: Result, limit: int | None) -> dict[str, Any]:
     facts = {**result.settings, "fingerprint": result.fingerprint, "evalcli": result.run.version}
     return {
         "cards": [
-            (plain(key), number(result.metrics[key]), layout.interval(result.intervals.get(key)))
+            (
+                layout.metric_title(result, key),
+                number(result.metrics[key]),
+                layout.interval(result.intervals.get(key)),
+            )
             for key in keys
         ],
         "counts": layout.counts(result),

@@ -17,16 +17,19 @@ def weights(multiplicity: Array, resamples: int, seed: int) -> Iterator[Array]:
     """
     generator = np.random.default_rng(seed)
     kinds, samples = len(multiplicity), int(multiplicity.sum())
-    # A multinomial costs about eight plain draws for each kind.
-    kind_of = np.repeat(np.arange(kinds), multiplicity) if samples < 8 * kinds else None
+    # A multinomial costs about eight plain draws a kind, so the rarer kinds share one of its cells.
+    common = np.flatnonzero(multiplicity >= 8)
+    rare = np.repeat(np.arange(kinds), np.where(multiplicity < 8, multiplicity, 0))  # each sample's kind
+    shares = np.append(len(rare), multiplicity[common]) / samples
     step = max(1, min(_BLOCK_RESAMPLES, _BLOCK_WEIGHTS // kinds))
     for start in range(0, resamples, step):
         block = np.empty((min(step, resamples - start), kinds))
         for row in block:
-            if kind_of is None:
-                row[:] = generator.multinomial(samples, multiplicity / samples)
-            else:
-                row[:] = np.bincount(kind_of[generator.integers(samples, size=samples)], minlength=kinds)
+            drawn = generator.multinomial(samples, shares)
+            row[:] = np.bincount(
+                rare.take(generator.integers(len(rare) or 1, size=drawn[0])), minlength=kinds
+            )
+            row[common] = drawn[1:]
         yield block
 
 

@@ -89,7 +89,7 @@ class Task(ABC):
     @classmethod
     @abstractmethod
     def report(cls, spec: Spec, state: State) -> Result:
-        """The metrics, counts, per-class rows, tables, warnings and headline of any state, an empty one too."""
+        """The figures, tables, warnings and headline of any state, an empty one too."""
 
     @classmethod  # noqa: B027
     def verify(cls, spec: Spec, state: State) -> None:
@@ -104,7 +104,7 @@ class Task(ABC):
 
     @classmethod
     def proportions(cls, result: Result) -> dict[str, tuple[int, int]]:
-        """Metrics that are hits out of trials. If there are any, they get Wilson intervals, not a bootstrap."""
+        """Metrics that are hits out of trials. If any, they get Wilson intervals, not a bootstrap."""
         return {}
 
     @classmethod

@@ -13,7 +13,7 @@ def compare(case, first, second, **settings):
 
 
 def test_a_model_does_not_differ_from_itself(case, tmp_path):
-    result = compare(case, case.inputs, case.make(tmp_path, 3)[1], fail_if_worse=True)
+    result = compare(case, case.inputs, case.make(tmp_path, 1)[1], fail_if_worse=True)
     tested = [row for row in result.tables["differences"] if row["p_value"] is not None]
     assert case.result.headline.metric in [row["metric"] for row in tested]
     assert {(row["difference"], row["p_value"]) for row in tested} == {(0, 1)}

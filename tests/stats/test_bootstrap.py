@@ -36,7 +36,7 @@ def test_equal_models_differ_about_one_time_in_twenty():
     assert alarms / TRIALS == pytest.approx(0.05, abs=0.04)
 
 
-@pytest.mark.parametrize("multiplicity", [[1, 2, 1, 4], [100, 200, 100, 400]])
+@pytest.mark.parametrize("multiplicity", [[1, 2, 1, 4], [100, 200, 100, 400], [3, 50, 1, 9]])
 def test_each_resample_is_as_large_as_the_data(multiplicity):
     weights = np.concatenate(list(bootstrap.weights(np.array(multiplicity), 2000, seed=0)))
     assert weights.shape == (2000, 4)

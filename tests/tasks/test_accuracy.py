@@ -176,3 +176,12 @@ def test_the_fingerprint_follows_the_labels_alone(tmp_path):
     found = evalcli.accuracy(rng.random((4, 3)), labels.astype(np.uint8)).fingerprint
     assert evalcli.accuracy(tmp_path / "other.csv").fingerprint == found
     assert evalcli.accuracy(rng.random((4, 3)), [0, 1, 1, 2]).fingerprint != found
+
+
+def test_a_baseline_notices_labels_that_swapped_ids():
+    table = pd.DataFrame({"id": ["a", "bb", "c"], "label": [0, 1, 2], "prediction": [0, 1, 1]})
+    gate = {"baseline": evalcli.accuracy(table), "max_drop": {"top1": 0}}
+    for same in (table[::-1], table.drop(columns="id"), table.assign(id=[7, 8, 9])):
+        assert evalcli.accuracy(same, **gate).passed
+    with pytest.raises(evalcli.InputError, match="swapped labels"):
+        evalcli.accuracy(table.assign(label=[1, 0, 2]), **gate)

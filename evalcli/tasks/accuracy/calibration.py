@@ -86,7 +86,7 @@ def report(result: Result, state: State, bins: int, has_loss: bool) -> None:
     ]
     if unnormalised := state.total("unnormalised"):
         result.warnings.append(
-            f"The probabilities of {unnormalised:,} rows do not add up to 1; calibration took them as they are."
+            f"The probabilities of {unnormalised:,} rows do not add up to 1; they were taken as they are."
         )
 
 

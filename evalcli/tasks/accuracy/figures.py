@@ -24,7 +24,7 @@ def tally(spec: Spec, samples: Columns) -> State:
     state = State(
         {
             "correct": Counts(np.array(correct)),
-            "tied": Total(np.count_nonzero(tokens["tied"])),
+            "tied": Total(int(np.count_nonzero(tokens["tied"]))),
             "pairs": tally_pairs(*_count_pairs(tokens["label"], tokens["top"])),
         }
     )

@@ -215,4 +215,5 @@ def _margins(scores: Array, labels: Array, top: Array) -> Array:
     rows = np.arange(len(labels))
     own, best = (to_host(scores[rows, classes]).astype(np.float64) for classes in (labels, top))
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.nan_to_num(own - best)
+        margins: Array = np.nan_to_num(own - best)
+    return margins

@@ -38,7 +38,12 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
     label_ids: Annotated[Ids, option("With --preset, how the labels are numbered.")] = "auto"
     palette: Annotated[
         Any,
-        option("Each class's colour, for RGB masks: a file, or a preset's name.", "FILE|NAME", path="data"),
+        option(
+            "Each class's colour, for RGB masks: a file, or a preset's name.",
+            "FILE|NAME",
+            path="data",
+            words=("voc", "cityscapes", "ade20k"),
+        ),
     ] = None
     class_axis: Annotated[
         Literal["auto", "first", "last"], option("Where an image's logits have their classes.")
