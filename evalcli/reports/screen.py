@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from textwrap import wrap
 
 from rich import box
 from rich.cells import cell_len
@@ -49,7 +50,9 @@ def _parts(
 
 def _result(title: str, result: Result, classes: int | None, width: int) -> Iterator[RenderableType]:
     yield Text(title, "bold underline")
-    yield from (Text(line, "dim") for line in layout.inputs(result))
+    for line in layout.inputs(result):  # a long path stays whole, so that it can be copied
+        parts = wrap(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+        yield Text("\n".join(parts), "dim")
     yield from map(Text, _pack(layout.counts(result), width))
     for table in layout.tables(result, classes, ROWS):
         yield Text()
