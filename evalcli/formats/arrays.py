@@ -14,7 +14,7 @@ from evalcli.columns import Column, Columns
 from evalcli.errors import InputError
 from evalcli.formats.paths import without_ending
 from evalcli.formats.records import Records
-from evalcli.formats.table import ARRAY, FILE, ROWS, Field, Kind, Piece, Plan, Table
+from evalcli.formats.table import ARRAY, FILE, ROWS, Field, Kind, Piece, Plan, Table, host_bytes
 from evalcli.ragged import Array, Ragged, Strings
 
 Allocate: TypeAlias = Callable[[int], Array]
@@ -41,6 +41,12 @@ class Member(ABC):
         """For each of a run of adjacent spans, a function that gives rows counted from its start."""
         for start, _ in spans:
             yield partial(self._read_from, start, allocate)
+
+    def first_row(self) -> "Member":
+        """As an array of its own."""
+        from evalcli.formats.memory import Held
+
+        return Held(as_column(self.read(0, 1, host_bytes)[0]))
 
     def _read_from(self, first: int, allocate: Allocate, start: int, stop: int) -> Column:
         return self.read(first + start, first + stop, allocate)
@@ -102,6 +108,16 @@ class ArrayTable(Table):
         for (first, last), *reads in zip(spans(), *streams, strict=True):
             yield Piece(last - first, int(row_bytes * (last - first)), partial(read, reads))
 
+    def class_names(self) -> list[str] | None:
+        """Those of an archive that keeps them beside its rows."""
+        for key in ("classes", "class_names", "classnames", "label_names", "target_names"):
+            field = self.fields.get(key)
+            if field and field.kind == "text" and not field.shape and self.members[key].rows != self.rows:
+                member = self.members[key]
+                names: list[str] = self._column({key: member.read(0, member.rows, host_bytes)}, key).tolist()
+                return names
+        return None
+
     def _usable(self, name: str) -> Member:
         member = self.members[self.sources[name][0]]
         if member.rows != self.rows:
@@ -157,13 +173,13 @@ def as_column(array: Array) -> Column:
         return nested(_strings(array.reshape(-1)), array.shape)
     if dtype == BFLOAT16:
         return np.left_shift(np.ascontiguousarray(array).view("<u2"), 16, dtype=np.uint32).view(np.float32)
-    return np.require(array, np.float64 if dtype.itemsize > 8 else dtype.newbyteorder("="), "CAE")
+    return np.require(array, np.float64 if dtype.itemsize > 8 else dtype.newbyteorder("="), ["C", "A", "E"])
 
 
 def _strings(array: Array) -> Strings:
     if array.dtype.kind not in "US" or not array.itemsize:
         return Strings.of(map(str, array))
-    array = np.require(array, array.dtype.newbyteorder("="), "CA")
+    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
     unit = np.dtype(np.uint32 if array.dtype.kind == "U" else np.uint8)
     codes = array.view(unit).reshape(len(array), array.itemsize // unit.itemsize)
     if array.dtype.kind == "U" and codes.max(initial=0) > 127:

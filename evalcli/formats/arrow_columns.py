@@ -14,6 +14,8 @@ from evalcli.formats.arrow_schema import LISTS, Leaf, is_spark_vector
 from evalcli.formats.failures import damaged
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
 
+WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}  # for `take`
+
 
 def leaf_column(array: Any, leaf: Leaf, where: str) -> Column:
     """One leaf of a top-level column."""
@@ -30,7 +32,9 @@ def to_column(array: Any, path: Sequence[str] = (), where: str = "") -> Column:
     if isinstance(type, pa.BaseExtensionType):
         return _extension(array, path, where)
     if isinstance(type, pa.DictionaryType):
-        return to_column(array.dictionary_decode(), path, where)
+        plain = WITHOUT_VIEWS.get(type.value_type)
+        values = array.dictionary if plain is None else array.dictionary.cast(plain)
+        return to_column(values.take(array.indices), path, where)
     if isinstance(type, pa.FixedSizeListType):
         return _fixed_lists(array, path, where)
     if isinstance(type, LISTS):

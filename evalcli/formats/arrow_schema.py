@@ -12,7 +12,14 @@ from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Kind
 
-LISTS = (pa.ListType, pa.LargeListType, pa.ListViewType, pa.LargeListViewType, pa.FixedSizeListType)
+LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+    pa.FixedSizeListType,
+    pa.MapType,
+)
 SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.arrays import file_column
-from evalcli.formats.arrow_columns import leaf_column
+from evalcli.formats.arrow_columns import WITHOUT_VIEWS, leaf_column
 from evalcli.formats.arrow_schema import leaves
 from evalcli.formats.failures import reading
 from evalcli.formats.records import Records
@@ -68,8 +68,10 @@ class ArrowTable(Table):
 
 def _records(data: Any) -> Records:
     # pyarrow cannot take rows from views, and the notes of pandas describe columns that will change.
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    arrays = [array.cast(plain[array.type]) if array.type in plain else array for array in data.columns]
+    arrays = [
+        array.cast(WITHOUT_VIEWS[array.type]) if array.type in WITHOUT_VIEWS else array
+        for array in data.columns
+    ]
     return Records(pa.Table.from_arrays(arrays, names=data.schema.names))
 
 

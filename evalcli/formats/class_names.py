@@ -22,6 +22,7 @@ NAME_HEADERS = (
     "category",
 )
 ID_HEADERS = ("id", "idx", "index", "classid", "labelid", "categoryid", "classindex", "label", "class")
+NUMBERED = re.compile(r"([0-9]+)(?:[:,;]\s*|\s+)(.+)")  # a line that begins with its id
 WHOLE = re.compile(r"-?[0-9]{1,18}")
 
 
@@ -54,7 +55,9 @@ def _from_lines(text: str, where: str) -> list[str]:
             f"{where}, line {names.index('') + 1} is blank, so the ids of the names below it are unclear. "
             "Remove the line, or put a name on it."
         )
-    return names
+    numbered = [NUMBERED.fullmatch(name) for name in names]
+    bare = [match[2] for id, match in enumerate(numbered) if match and match[1] == str(id)]
+    return bare if len(bare) == len(names) > 2 else names
 
 
 def _from_yaml(where: str) -> list[str]:

@@ -10,12 +10,18 @@ from typing import TypeAlias
 
 from evalcli import limits
 from evalcli.errors import InputError, examples
+from evalcli.formats.paths import TABLES, ending
 
 Row: TypeAlias = tuple[int, list[str]]  # its last line, and its cells without padding
 
 DELIMITERS = "\t;,|"  # commas come late, since they are also decimal marks
 SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf)", re.IGNORECASE)
+FILE_NAME = re.compile(r".+\.(jpe?g|png|tiff?|bmp|gif|webp|wav|mp[34]|flac|avi|dcm|npy|txt)", re.IGNORECASE)
+TITLE = re.compile(
+    r"(.*[ _])?(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?([ _].*)?",
+    re.IGNORECASE,
+)
 SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n"])"?[;,\t]*\r?\n', re.IGNORECASE)
 
 
@@ -25,6 +31,7 @@ class Layout:
     names: list[str] | None  # one for each column, perhaps empty; None if there is no header
     width: int
     skipped: int  # lines above the data
+    keyed: bool = False  # with no header, whether the first column names the rows
 
 
 def split_rows(text: str, where: str) -> list[Row]:
@@ -65,19 +72,37 @@ def _delimiter(text: str, where: str) -> str:
     if shares:
         return max(shares, key=shares.__getitem__)
     rows = [row for row in _rows(text, " ", where, SAMPLE_ROWS) if not row[1][0].startswith("#")]
-    return " " if _width(rows)[0] > 1 and all(_numeric(cells) for _, cells in rows[1:] or rows) else ","
+    below = [cells for _, cells in rows[1:] or rows]
+    return " " if _width(rows)[0] > 1 and (all(map(_numeric, below)) or _is_keyed(below)) else ","
 
 
 def _numeric(cells: list[str]) -> bool:
     return all(NUMBER.fullmatch(cell) for cell in _trimmed(cells))
 
 
+def _is_keyed(rows: list[list[str]]) -> bool:
+    """Whether rows of data begin with an id: a name before numbers, a count, or an integer before fractions."""
+    keys = [row[0] for row in rows]
+    if len(set(keys)) < len(keys) or min(map(len, rows)) < 2:
+        return False
+    if all(map(FILE_NAME.fullmatch, keys)):
+        return True
+    if not all(_numeric(row[1:]) and re.search("[0-9]", row[0]) for row in rows):
+        return False
+    if not any(map(NUMBER.fullmatch, keys)):
+        return True
+    if len(rows) < 4 or not all(key.isascii() and key.isdigit() for key in keys):
+        return False
+    counting = [[str(first + index) for index in range(len(keys))] for first in (0, 1)]
+    return keys in counting or not any(cell.lstrip("-").isdigit() for row in rows for cell in row[1:])
+
+
 def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
 
 
-def find_layout(head: str, where: str) -> Layout | None:
-    """From the first lines of a file. None if it holds nothing."""
+def find_layout(head: str, where: str, titled: bool = False) -> Layout | None:
+    """From the first lines of a file. None if it holds nothing. `titled` says that it has a header."""
     if "\0" in head:
         raise InputError(f"{where} is not text; expected CSV.")
     delimiter = _delimiter(head, where)
@@ -93,7 +118,10 @@ def find_layout(head: str, where: str) -> Layout | None:
     top = _first_row(rows, width)
     line, cells = rows[top]
     below = [cells for _, cells in rows[top + 1 :]]
-    if _is_data(cells, below, width):
+    numbered = cells[1:] == [str(number) for number in range(width - 1)] and width > 2
+    if not titled and not numbered and _is_keyed([cells, *below]):
+        return Layout(delimiter, None, width, line - 1, keyed=True)
+    if not titled and (_is_bare_name(cells[0], below, head, where) if width == 1 else _is_data(cells, below)):
         return Layout(delimiter, None, width, line - 1)
     if cells[0].startswith("#") and (len(cells) > width or cells[0].startswith("# ")):  # numpy.savetxt
         cells = cells[1:] if cells[0] == "#" else [cells[0][1:].strip(), *cells[1:]]
@@ -140,11 +168,22 @@ def _first_row(rows: list[Row], width: int) -> int:
     return len(rows) - 1
 
 
-def _is_data(cells: list[str], below: list[list[str]], width: int) -> bool:
-    if not _numeric(cells):
-        # A bare list of class names repeats its first one, which a header over text would not.
-        return width == 1 and cells in below and not any(map(_numeric, below))
-    if cells != [str(number) for number in range(width)]:
-        return True
+def _is_data(cells: list[str], below: list[list[str]]) -> bool:
+    if cells != [str(number) for number in range(len(cells))]:
+        return _numeric(cells)
     # pandas numbers the columns that have no name.
-    return width < 3 and all(re.fullmatch(r"-?[0-9]+", cell) for row in below for cell in row)
+    return len(cells) < 3 and all(re.fullmatch(r"-?[0-9]+", cell) for row in below for cell in row)
+
+
+def _is_bare_name(cell: str, below: list[list[str]], head: str, where: str) -> bool:
+    """Whether the first line of a single column is a value. A class name comes again; a header does not."""
+    if _numeric([cell]):
+        return _is_data([cell], below)
+    if below and all(map(_numeric, below)):
+        return False
+    if any(line.strip(' "\r') == cell for line in head.lstrip().split("\n")[1:]) and not TITLE.fullmatch(
+        cell
+    ):
+        return True
+    numbered = all(re.search("[0-9]", row[0]) for row in [[cell], *below])
+    return numbered or (ending(where) not in TABLES and not TITLE.fullmatch(cell))

@@ -15,7 +15,7 @@ from evalcli import limits
 from evalcli.errors import InputError, shorten
 from evalcli.formats import text_table
 from evalcli.formats.csv_cells import NUMBERS, TEXT, Abbreviated, Cells, number_kinds
-from evalcli.formats.csv_layout import NUMBER, find_layout
+from evalcli.formats.csv_layout import NUMBER, TITLE, find_layout
 from evalcli.formats.failures import reading
 from evalcli.formats.records import to_arrow
 from evalcli.formats.table import ARRAY
@@ -29,8 +29,9 @@ INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)?|")  # what pandas makes of an in
 
 class CsvTable(TextTable):
     format = "CSV"
+    may_be_titled = False
 
-    def __init__(self, path: str, text: Sequence[str]) -> None:
+    def __init__(self, path: str, text: Sequence[str], titled: bool = False) -> None:
         self.name, self.files, self.fields = path, [path], {}
         self.rows, self.nbytes, self.block_rows = 0, 0, []
         with open_utf8(path) as file:
@@ -39,12 +40,17 @@ class CsvTable(TextTable):
             for _ in range(0 if self.old_mac else max(HEAD_LINES - head.count(b"\n"), 1)):
                 head += file.readline(limits.RECORD_BYTES // HEAD_LINES)
         head = head.replace(b"\r", b"\n") if self.old_mac else head
-        layout = find_layout(head.decode(errors="ignore"), path)
+        layout = find_layout(head.decode(errors="ignore"), path, titled)
         if layout is None:
             return
         self.layout = layout
         self.delimiter = "\t" if layout.delimiter == " " else layout.delimiter
-        self.header = head.split(b"\n")[layout.skipped - 1].strip() if layout.names else None
+        lines = head.split(b"\n", layout.skipped + 1)
+        # Appending repeats the header. In a single column, that cannot be told from a value.
+        repeats = layout.names and (layout.width > 1 or TITLE.fullmatch(layout.names[0]))
+        self.header = lines[layout.skipped - 1].strip() if repeats else None
+        # pandas heads an unnamed column with 0.
+        self.may_be_titled = not layout.names and lines[layout.skipped].strip() == b"0"
         # A quote opens a quoted cell only as its first character.
         inside = b"(?<=[^" + re.escape(self.delimiter.encode()) + b'\\n])"'
         self.record = b'(?:[^"\\n]++|' + inside + b'|"(?:[^"]++|"")*+")*+\\n'
@@ -69,11 +75,16 @@ class CsvTable(TextTable):
         self.types = [cells.type(comma) for cells in self.cells]
         names = self.layout.names
         if names is None:
-            self.positions = {key: index for index, key in enumerate(self.keys) if self.cells[index].seen}
+            keyed = self.layout.keyed
+            self.positions = {
+                key: at for at, key in enumerate(self.keys) if self.cells[at].seen and at >= keyed
+            }
             found = {self.types[index] for index in self.positions.values()}
             self.common = found.pop() if len(found) == 1 else TEXT if TEXT in found else pa.float64()
             width = len(self.positions)
-            return pa.schema([(ARRAY, pa.list_(self.common, width) if width > 1 else self.common)])
+            values = pa.list_(self.common, width) if width > 1 else self.common
+            key = "index" if self.types[0] == pa.int64() else "id"
+            return pa.schema([(key, self.types[0]), ("value", values)] if keyed else [(ARRAY, values)])
         self.positions = {
             name or f"column {index + 1}": index
             for index, name in enumerate(names)
@@ -185,7 +196,13 @@ class CsvTable(TextTable):
                     f"{self.name}, line {line}: {shorten(str(error))!r} was abbreviated with '...' when it was "
                     "saved, so its values are lost. Save array.tolist() in each cell, or save as Parquet."
                 ) from error
-            if self.layout.names is None and len(columns) > 1 and "text" in cells.seen:
+            keyed = self.layout.keyed
+            if (
+                self.layout.names is None
+                and len(columns) > 1 + keyed
+                and index >= keyed
+                and "text" in cells.seen
+            ):
                 self._refuse_text(block, column)
 
     def _refuse_text(self, block: Block, column: Any) -> None:
@@ -197,21 +214,27 @@ class CsvTable(TextTable):
                 )
 
     def parse(self, block: Block, names: Sequence[str]) -> Any:
-        bare = self.layout.names is None
-        indices = list(self.positions.values()) if bare else [self.positions[name] for name in names]
+        if self.layout.names is None:
+            return self._parse_bare(block).select(list(names))
+        indices = [self.positions[name] for name in names]
         columns = self._split(block, [self.keys[index] for index in indices])
         arrays = [
-            self.cells[index].convert(column, self.common if bare else self.types[index])
+            self.cells[index].convert(column, self.types[index])
             for index, column in zip(indices, columns, strict=True)
         ]
-        if bare and len(arrays) > 1:
-            by_row = np.arange(len(arrays) * len(arrays[0])).reshape(len(arrays), -1).T.reshape(-1)
-            arrays = [
-                pa.FixedSizeListArray.from_arrays(
-                    pa.concat_arrays(arrays).take(to_arrow(by_row)), len(arrays)
-                )
-            ]
         return pa.Table.from_arrays(arrays, names=list(names))
+
+    def _parse_bare(self, block: Block) -> Any:
+        columns = self._split(block, self.keys)
+        arrays = [self.cells[index].convert(columns[index], self.common) for index in self.positions.values()]
+        values = arrays[0]
+        if len(arrays) > 1:
+            by_row = np.arange(len(arrays) * len(values)).reshape(len(arrays), -1).T.reshape(-1)
+            values = pa.FixedSizeListArray.from_arrays(
+                pa.concat_arrays(arrays).take(to_arrow(by_row)), len(arrays)
+            )
+        keys = [self.cells[0].convert(columns[0], self.types[0])] if self.layout.keyed else []
+        return pa.Table.from_arrays([*keys, values], names=self.schema.names)
 
 
 def _stripped(cells: Any) -> Any:

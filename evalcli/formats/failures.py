@@ -1,6 +1,8 @@
 """What the system and the decoders raise, as errors that name the file."""
 
 import errno
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +13,7 @@ UNWRITABLE = {
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENOTDIR, errno.EISDIR),
     *(errno.EEXIST, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL, errno.ENXIO),
 }
+EXPANSION = 1 << 12  # more than scores compress by
 # Known by package, so that none of them has to be imported to name its exceptions.
 DECODERS = {"PIL", "_csv", "_lzma", "json", "msgspec", "pyarrow", "struct", "xml", "zipfile", "zlib"}
 
@@ -20,6 +23,9 @@ def reading(path: object) -> Iterator[None]:
     try:
         yield
     except MemoryError as error:
+        asked = re.search(r"of size (\d+)", str(error))  # pyarrow believes the sizes that a file states
+        if asked and os.path.isfile(str(path)) and int(asked[1]) > EXPANSION * os.path.getsize(str(path)):
+            raise damaged(path, f"it claims to hold {int(asked[1]):,} bytes") from error
         raise ResourceError(f"{path}: out of memory while reading it.") from error
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file or folder.") from error
@@ -30,6 +36,10 @@ def reading(path: object) -> Iterator[None]:
         raise kind(f"{path}: cannot read it: {error.strerror}.") from error
     except RecursionError as error:
         raise InputError(f"{path}: its values are nested too deeply.") from error
+    except NotImplementedError as error:
+        raise InputError(
+            f"{path} is damaged, or uses a type or a compression that is not read: {error}."
+        ) from error
     except Exception as error:
         if isinstance(error, EOFError | UnicodeError) or type(error).__module__.split(".")[0] in DECODERS:
             raise damaged(path, error) from error

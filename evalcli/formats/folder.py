@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from urllib.parse import unquote
@@ -60,7 +61,7 @@ class FolderTable(Table):
 
     @cached_property
     def file_rows(self) -> Array:
-        for index in np.flatnonzero(self._rows < 0):
+        for index in np.flatnonzero(self._rows < 0).tolist():
             self._rows[index] = self.open_file(self.files[index]).count_rows()
         return self._rows
 
@@ -72,6 +73,20 @@ class FolderTable(Table):
         prefix = os.path.join(self.root, "")
         relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, self.root)
         return without_ending(relative).replace(os.sep, "/")
+
+    def reordered(self, files: Sequence[str]) -> "FolderTable":
+        places = {path: index for index, path in enumerate(self.files)}
+        order = [places[path] for path in files]
+        table = copy(self)
+        table.files = files
+        table._rows, table._bytes, table._layouts = (
+            self._rows[order],
+            self._bytes[order],
+            self._layouts[order],
+        )
+        for cached in ("file_rows", "stems"):
+            vars(table).pop(cached, None)
+        return table
 
     def count_rows(self) -> int:
         self.rows = int(self.file_rows.sum())

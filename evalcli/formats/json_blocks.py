@@ -4,10 +4,15 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from evalcli.formats.records import to_arrow
+from evalcli.ragged import Strings, offsets_of
+
 TEXT = pa.string()
+_DTYPES = {pa.bool_(): "?", pa.int64(): "i8", pa.float64(): "f8"}
 
 
 def read_objects(data: bytes, types: Mapping[str, Any] | None = None) -> Any:
@@ -77,20 +82,32 @@ def type_of(values: list[Any]) -> Any:
 
 
 def from_python(records: Iterable[Any], types: Mapping[str, Any]) -> Any:
-    """Dicts as a table. Through JSON, since `pyarrow.array` would import pandas."""
-    struct = pa.struct(types.items())
-    text = "\n".join(json.dumps(_fitted(record, struct), ensure_ascii=False) for record in records)
-    return read_objects(text.encode(errors="replace"), types)
+    """Dicts as a table. Built from buffers, since `pyarrow.array` would import pandas."""
+    records = list(records)
+    arrays = [_array([record.get(name) for record in records], type) for name, type in types.items()]
+    return pa.Table.from_arrays(arrays, names=list(types))
 
 
-def _fitted(value: Any, type: Any) -> Any:
-    if value is None:
-        return None
-    if type == TEXT:
-        return value if isinstance(value, str) else json.dumps(value, default=str)
-    if isinstance(value, list) and pa.types.is_list(type):
-        inner = type.value_type
-        return [_fitted(item, inner) for item in value] if inner == TEXT or inner.num_fields else value
-    if isinstance(value, dict) and pa.types.is_struct(type):
-        return {field.name: _fitted(value.get(field.name), field.type) for field in type}
-    return value
+def _array(values: list[Any], type: Any) -> Any:
+    if pa.types.is_null(type):
+        return pa.nulls(len(values))
+    valid = pa.py_buffer(
+        np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
+    )
+    buffers, children = [], None
+    if pa.types.is_struct(type):
+        children = [_array([(value or {}).get(field.name) for value in values], field.type) for field in type]
+    elif pa.types.is_list(type):
+        offsets = offsets_of(np.array([len(value or ()) for value in values], np.int64))
+        buffers = [pa.py_buffer(offsets.astype(np.int32))]
+        children = [_array([item for value in values for item in value or ()], type.value_type)]
+    elif type == TEXT:
+        text = Strings.of(
+            value if isinstance(value, str) else "" if value is None else json.dumps(value, default=str)
+            for value in values
+        )
+        buffers = [pa.py_buffer(text.offsets.astype(np.int32)), pa.py_buffer(text.values)]
+    else:
+        numbers = np.array([0 if value is None else value for value in values], _DTYPES[type])
+        buffers = to_arrow(numbers).buffers()[1:]
+    return pa.Array.from_buffers(type, len(values), [valid, *buffers], children=children)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from evalcli.formats.text_table import Block, TextTable, cut_blocks
 from evalcli.ragged import Array
 
 DIGITS = bytes(ord("0") if byte in b"0123456789" else byte if byte == ord(".") else 32 for byte in range(256))
+ID_LIKE = re.compile(r"[0-9/]|\.[A-Za-z]{3,4}$")
 SHAPES = 'Expected JSON Lines, a list, or an object of equally long lists such as {"label": [...]}.'
 
 
@@ -52,20 +53,43 @@ def _columns(value: Any, path: str) -> Any:
     if not isinstance(value, dict) or not value:
         raise InputError(f"{path} holds {shorten(json.dumps(value))}. {SHAPES}")
     columns = list(value.values())
-    if all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns) and all(
-        key.isdigit() for key in columns[0]
+    if _is_by_id(value):
+        if all(isinstance(row, dict) for row in columns):
+            return [{_key_column(value): key} | row for key, row in value.items()]
+        return {_key_column(value): list(value), "value": columns}
+    if all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns) and _are_ids(
+        columns[0]
     ):  # pandas' default
-        return {name: list(column.values()) for name, column in value.items()}
+        by_name = {name: list(column.values()) for name, column in value.items()}
+        return {_key_column(columns[0]): list(columns[0])} | by_name
     names, rows = value.get("columns"), value.get("data")
     if isinstance(names, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
         return [dict(zip(map(str, names), row, strict=False)) for row in rows]  # pandas' "split"
     lists = {name: column for name, column in value.items() if isinstance(column, list)}
-    if len(lists) == 1 and all(isinstance(row, dict) for row in next(iter(lists.values()))):
-        return next(iter(lists.values()))
+    records = [rows for rows in lists.values() if rows and all(isinstance(row, dict) for row in rows)]
+    if len(records) == 1 and sum(len(column) == len(records[0]) for column in lists.values()) == 1:
+        return records[0]
     if len(lists) < len(value) and len({len(column) for column in lists.values()}) == len(lists):
         limits.check(len(value), limits.COLUMNS, "columns", path)
         return None
     return lists
+
+
+def _are_ids(keys: Collection[str]) -> bool:
+    """Numbers and file names, as against the names of columns."""
+    return bool(keys) and all(ID_LIKE.search(key) for key in keys)
+
+
+def _is_by_id(value: dict[str, Any]) -> bool:
+    """Whether the keys name rows. Columns can be numbered too, but are fewer than their rows."""
+    first = next(iter(value.values()))
+    if isinstance(first, dict):
+        return _are_ids(value) and (not _are_ids(first) or len(value) > len(first))
+    return _are_ids(value) and len(value) > (len(first) if isinstance(first, list) else 1)
+
+
+def _key_column(keys: Collection[str]) -> str:
+    return "index" if all(map(str.isdigit, keys)) else "id"
 
 
 def _values(block: Block, path: str) -> Iterator[tuple[int, Any]]:

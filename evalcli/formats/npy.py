@@ -101,6 +101,10 @@ class Stored(Member):
                 raise damaged(self.path, "its data ends too soon")
             left = left[count:]
 
+    def first_row(self) -> "Stored":
+        assert self.rows == 1
+        return Stored(self.path, self.offset, self.dtype, self.shape, self.fortran)
+
     def whole(self) -> Array:
         return self.read(0, self.rows, host_bytes).reshape(self.full_shape)
 

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import IO
 
 from evalcli.errors import InputError
@@ -31,18 +32,19 @@ class Zipped(Stored):
         with _archive(self.path) as archive, archive.open(self.entry) as file:
             yield file
 
+    def first_row(self) -> Stored:
+        row = copy(self)
+        vars(row).update(vars(super().first_row()))
+        return row
+
     def reads(self, spans: Iterator[tuple[int, int]], allocate: Allocate) -> Iterator[Read]:
         return self.read_ahead(spans, allocate)
 
 
 @contextmanager
 def _archive(path: str) -> Iterator[zipfile.ZipFile]:
-    with reading(path):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                yield archive
-        except NotImplementedError as error:  # an unknown compression or version
-            raise damaged(path, error) from error
+    with reading(path), zipfile.ZipFile(path) as archive:
+        yield archive
 
 
 def zipped_arrays(path: str) -> dict[str, Zipped]:

@@ -60,7 +60,7 @@ def open_table(source: Any, name: str = "array", text: Sequence[str] = ()) -> Ta
         try:
             return FolderTable(path, files, partial(open_file, text=tuple(text), member=member), text)
         except TextOrNumbers as clash:
-            if clash.column in text or paths.TABLES.get(paths.ending(files[0])) not in ("CSV", "JSON"):
+            if clash.column in text or _format_of(files[0]) not in ("CSV", "JSON"):
                 raise InputError(str(clash)) from None
             text = (*text, clash.column)
 
@@ -136,8 +136,10 @@ def _format_of(path: str) -> str:
         return named
     if named:
         raise damaged(path, f"it does not begin as {named} does, but with {head[:12]!r}")
-    if ending not in paths.PLAIN_TEXT and head.lstrip().startswith((b'{"', b"[{")):
+    if head.lstrip().startswith((b'{"', b"[{")):
         return "JSON"
+    if ending in (".txt", ".dat", ".tab"):  # as numpy.savetxt writes
+        return "CSV"
     raise InputError(f"{path}: not a known kind of table. Expected {FORMATS}, with its usual ending.")
 
 

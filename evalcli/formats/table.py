@@ -107,6 +107,7 @@ class Table(ABC):
     rows: int | None  # None where counting takes a pass over the data
     files: Sequence[str] = ()
     format: str = "table"  # for people to read
+    warnings: Sequence[str] = ()
     nbytes: int | None = None  # about what all of it holds once decoded, if known
 
     @abstractmethod

@@ -29,7 +29,8 @@ def read_yaml(path: AnyPath) -> Document:
 
 
 def parse_yaml(text: str, where: str = "--set") -> Document:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
     from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
     limits.check(len(text), limits.YAML_BYTES, "bytes", where)

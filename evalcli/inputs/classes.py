@@ -20,7 +20,9 @@ Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its fi
 IGNORED = -1
 MISSING = -2  # an empty cell, a null or a NaN
 _UNKNOWN = -3
-_NUMBERED = re.compile(r"(?:LABEL_)?(\d{1,18})(?:\.0*)?")  # LABEL_3 is Hugging Face's name for class 3
+_NUMBERED = re.compile(
+    r"(?:LABEL_|class_)?([0-9]{1,18})(?:\.0*)?"
+)  # LABEL_3 is Hugging Face's name for class 3
 
 
 def load_class_names(setting: Any) -> list[str] | None:
@@ -122,13 +124,13 @@ def _from_names(values: Column, classes: ClassSet, ignore: int | None) -> Array:
         texts = ["" if np.isnan(number) else f"{number:.17g}" for number in numbers]
 
     def find(text: str) -> int:
+        if text.strip() == str(ignore) and ignore is not None:
+            return IGNORED
         for name in (text, text.strip()):
             if name in classes.by_name:
                 return classes.by_name[name]
         if not text.strip():
             return MISSING
-        if text.strip() == str(ignore) and ignore is not None:
-            return IGNORED
         numbered = _NUMBERED.fullmatch(text.strip())
         return int(numbered[1]) if numbered and not classes.has_numbered_names else _UNKNOWN
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import ARRAY, Field, Table
@@ -19,6 +20,7 @@ class Role:
     expects: str  # what fits, in words
 
 
+@lru_cache(maxsize=1 << 16)
 def loose(name: str) -> str:
     """A column's name without regard to letter case, spaces or dashes."""
     return re.sub(r"[^\w<>]|_", "", name.casefold())
@@ -34,9 +36,16 @@ ID = Role(
     (
         "id ids sample_id example_id row_id uid uuid guid",
         "image_id img_id sentence_id sent_id sequence_id seq_id item_id",
-        "file_name file_path image_path image_name img_path path file",
+        "file_name image_name img_name fname",
+        "file_path image_path img_path path file",
     ),
-    lambda field: not rank(field) and field.kind in ("int", "float", "text"),
+    lambda field: (
+        not rank(field)
+        and (
+            field.kind in ("int", "float", "text")
+            or (field.kind == "bytes" and loose(field.name).endswith("id"))
+        )
+    ),
     "one number or text a row",
 )
 LENGTH = Role(
@@ -48,13 +57,37 @@ LENGTH = Role(
 LABEL_NAMES = (
     "label labels true_label true_labels y_true target targets gold gold_label ground_truth truth gt gt_label"
     " label_id label_ids true_class actual actual_label true reference references",
-    "y class class_id category category_id label_name class_name gold_tags true_tags",
+    "y y_test y_val class class_id category category_id label_name class_name gold_tags true_tags true_id"
+    " true_idx label_idx class_idx label_index class_index actual_class expected answer",
     "tag tags tag_ids ner_tags pos_tags upos",
 )
 PREDICTION_NAMES = (
     "prediction predictions pred preds predicted y_pred y_hat pred_label pred_labels predicted_label"
-    " predicted_labels pred_class predicted_class pred_id pred_ids pred_tags predicted_tags",
+    " predicted_labels pred_class predicted_class pred_id pred_ids pred_tags predicted_tags"
+    " pred_idx y_preds prediction_label",
 )
+_KEYS = {"image", "img", "name", "key", "sample", "idx", "index", "row"}
+_SPLIT = re.compile("^(all|val|valid|test|eval)[ _]", re.IGNORECASE)
+
+
+def is_key_name(name: str) -> bool:
+    """Whether a column is named as an id might be. Only its values can settle that."""
+    return loose(name) in _KEYS or (
+        loose(name).endswith("id") and not _is_usual(name, LABEL_NAMES + PREDICTION_NAMES)
+    )
+
+
+def is_id_name(name: str) -> bool:
+    return _is_usual(name, ID.usual) or is_key_name(name)
+
+
+def _is_usual(name: str, groups: Sequence[str]) -> bool:
+    return any(loose(name) in _loose_names(group) for group in groups)
+
+
+@cache
+def _loose_names(group: str) -> frozenset[str]:
+    return frozenset(map(loose, group.split()))
 
 
 class Side:
@@ -75,14 +108,15 @@ class Side:
                 return None
             field = self.named(self.overrides[role.name])
             return self._choose(role, field) if field else self._no_such_column(role)
-        for group in role.usual:
-            names = {loose(name) for name in group.split()}
-            fitting = [field for field in self.free() if role.fits(field)]
-            # The `path` inside a Hugging Face image is often null, and says nothing of the row.
-            inner = [field for field in fitting if not field.name.endswith(".path")]
-            found = [field for field in fitting if loose(field.name) in names] or [
-                field for field in inner if loose(field.name.rpartition(".")[2]) in names
-            ]
+        fitting = [field for field in self.free() if role.fits(field)]
+        # The `path` inside a Hugging Face image is often null, and says nothing of the row.
+        inner = [field for field in fitting if not field.name.endswith(".path")]
+        for names in map(_loose_names, role.usual):
+            found = (
+                [field for field in fitting if loose(field.name) in names]
+                or [field for field in inner if loose(field.name.rpartition(".")[2]) in names]
+                or [field for field in fitting if loose(_SPLIT.sub("", field.name)) in names]
+            )
             if len(found) > 1:
                 raise InputError(
                     f"{self.table.name}: the columns {examples(field.name for field in found)} could each be "
@@ -101,9 +135,10 @@ class Side:
 
     def only(self, role: Role) -> Field | None:
         """Choose a bare array, or the only column of a table beside its ids and its index."""
-        ids = {loose(name) for group in ID.usual for name in group.split()}
         fields = [field for field in self.table.fields.values() if not field.is_index]
-        fields = [field for field in fields if loose(field.name) not in ids]
+        fields = [field for field in fields if not _is_usual(field.name, ID.usual)]
+        if len(fields) > 1:
+            fields = [field for field in fields if not (ID.fits(field) and is_key_name(field.name))]
         if (
             len(fields) == 1
             and fields[0] in self.free()

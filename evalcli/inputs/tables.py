@@ -1,5 +1,7 @@
 """Tables with one row per sample, read side by side: joined on ids where both have them, else by position."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from evalcli.columns import Columns, concat, take
+from evalcli.columns import Column, Columns, concat, concat_column, take
 from evalcli.errors import InputError
-from evalcli.formats import open_table
+from evalcli.formats import open_table, paths
 from evalcli.formats.table import Piece, Plan, Table
 from evalcli.inputs import ids
 from evalcli.inputs.cursor import Cursor
 from evalcli.inputs.roles import Side
 from evalcli.inputs.source import SLICE, Batch, Pending, Shard, Source
-from evalcli.ragged import Array
+from evalcli.ragged import Array, Ragged, Strings
 
 
 def open_sides(
@@ -26,10 +28,27 @@ def open_sides(
         side = Side(open_table(predictions, "predictions"), {**labels_column, **column})
         return side, side
     first, second = open_table(predictions, "predictions"), open_table(labels, "labels")
+    first, second = _with_header(first, second), _with_header(second, first)
     # The label can only be in one of the two, so either flag may name it.
     own = {role: name for role, name in column.items() if role != "label"}
     theirs = {role: name for role, name in column.items() if role == "label"} | dict(labels_column)
     return Side(first, own), Side(second, theirs, "--labels-column")
+
+
+def _with_header(table: Table, other: Table) -> Table:
+    """pandas heads an unnamed column with 0. Only the other input's length tells that from a class id."""
+    if not getattr(table, "may_be_titled", False):
+        return table
+    if other.count_rows() == table.count_rows() - 1:
+        from evalcli.formats.csv_table import CsvTable
+
+        table = CsvTable(table.name, (), titled=True)
+        table.warnings = ["A first line of 0 was taken for a header, since the other input is a row shorter."]
+    elif getattr(other, "may_be_titled", False) and paths.ending(table.name) == ".csv":
+        table.warnings = [
+            "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header, name the columns."
+        ]
+    return table
 
 
 class TableSource(Source):
@@ -47,13 +66,34 @@ class TableSource(Source):
         for side in self.sides:
             if side.table.rows == 0:
                 raise InputError(f"{side.table.name} has no rows.")
-        ids.choose_ids([side for side in self.sides if side.flag])
+        warnings = [warning for side in self.sides for warning in side.table.warnings]
+        warnings += ids.choose_ids([side for side in self.sides if side.flag])
+        self.warnings = list(dict.fromkeys(warnings))
         for side in self.sides:
             side.check_overrides()
+        self._count_files_by_number()
         self._pair()
         self.samples = self.sides[0].table.rows
         self.inputs = [side.describe() for side in self.sides]
         self.files = [file for side in self.sides for file in side.table.files]
+
+    def _count_files_by_number(self) -> None:
+        """Against a single file, batch_10 must follow batch_9, which in name order it does not."""
+        first = self.sides[0]
+        by_position = [
+            side for side in self.sides if side is first or not ("id" in side.chosen and "id" in first.chosen)
+        ]
+        if all(len(side.table.files) > 1 for side in by_position):
+            return
+        for side in by_position:
+            if hasattr(side.table, "reordered"):
+                files = sorted(side.table.files, key=_by_number)
+                if files != list(side.table.files):
+                    side.table = side.table.reordered(files)
+                    self.warnings = [
+                        *self.warnings,
+                        "A folder was paired with the rows of one file, by the numbers in its files' names: 9 before 10.",
+                    ]
 
     def _pair(self) -> None:
         first = self.sides[0]
@@ -73,19 +113,28 @@ class TableSource(Source):
                 self._warn_of_order(first, side)
 
     def _warn_of_order(self, *pair: Side) -> None:
-        if pair[1].flag and any(
-            "id" in side.chosen and ids.looks_shuffled(side, str(side.chosen["id"])) for side in pair
-        ):
+        keys = [
+            (side, field.name)
+            for side in pair
+            for field in side.table.fields.values()
+            if (field.is_index and not field.shape) or field.name == side.chosen.get("id")
+        ]
+        asked = any(side.overrides.get("id") == "none" for side in pair)
+        if pair[1].flag and not asked and any(ids.looks_shuffled(*key) for key in keys):
             self.warnings = [
+                *self.warnings,
                 "Only one of the predictions and the labels has ids, and they are not in order. "
-                "The rows were paired by position: check that both were saved in the same order."
+                "The rows were paired by position: check that both were saved in the same order.",
             ]
 
     def _unequal(self, side: Side) -> InputError:
         first, second = self.sides[0].table, side.table
+        turned = any(field.shape == (second.count_rows(),) for field in first.fields.values())
         return InputError(
             f"{first.name} has {first.count_rows():,} rows but {second.name} has {second.count_rows():,}; "
             "they are paired by position, so expected as many in each."
+            + " It looks transposed: save a row for each sample."
+            * turned
         )
 
     def carry(self, name: str) -> bool:
@@ -130,8 +179,8 @@ class TableSource(Source):
             read = piece.load()
             for role, names in side.chosen.items():
                 if role not in columns:
-                    stacked = not isinstance(names, str)
-                    columns[role] = np.stack([read[n] for n in names], -1) if stacked else read[str(names)]
+                    column = read[names] if isinstance(names, str) else _stacked([read[n] for n in names])
+                    columns[role] = ids.printable(column) if role == "id" else column
                     origins[role] = partial(_locate, side.table, rows)
         batch = Batch(columns, np.arange(start, start + pieces[0].rows), origins)
         if self._on_duplicate == "error":
@@ -140,6 +189,19 @@ class TableSource(Source):
         if len(dropped):
             batch = batch.take(np.delete(np.arange(len(batch)), dropped - start))
         return batch.counting("duplicates", len(dropped))
+
+
+def _by_number(path: str) -> str:
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path.replace(os.sep, "\0"))
+
+
+def _stacked(columns: Sequence[Column]) -> Column:
+    """Side by side, on a new last axis."""
+    if not any(isinstance(column, Strings) for column in columns):
+        return np.stack(columns, -1)
+    rows, width = len(columns[0]), len(columns)
+    by_row = np.arange(rows * width).reshape(width, rows).T.reshape(-1)
+    return Ragged(concat_column(columns)[by_row], np.arange(rows + 1) * width)
 
 
 def _locate(table: Table, rows: Array | None, position: int) -> str:

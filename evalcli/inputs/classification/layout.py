@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 
 from evalcli import limits
-from evalcli.columns import Column, flat, is_list, to_host
+from evalcli.columns import is_list
 from evalcli.errors import InputError, examples
 from evalcli.inputs.classes import ClassSet
-from evalcli.inputs.classification.columns import Found, find_labels, find_pairs, find_predictions
+from evalcli.inputs.classification.columns import find_labels, find_predictions
+from evalcli.inputs.classification.found import Found
+from evalcli.inputs.classification.ranked import find_pairs, find_places
 from evalcli.inputs.roles import Side
 from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.ragged import Array
 
 Kind = Literal["scores", "binary", "ranked", "pairs", "class"]
-
-_HEAD_VALUES = 1 << 16
 
 
 @dataclass
@@ -38,31 +38,37 @@ def find_layout(
 ) -> Layout:
     pairs = find_pairs(side)
     labels = find_labels(labels_side, separate=labels_side is not side)
-    predictions = pairs or find_predictions(side, labels, names or labels.class_names, binary)
-    layout = Layout("pairs" if pairs else _kind(predictions, labels, ranked, binary), predictions)
+    places = None if pairs else find_places(side, ranked)
+    predictions = (
+        pairs or places or find_predictions(side, labels, names or labels.class_names, ranked, binary)
+    )
+    layout = Layout(
+        "pairs" if pairs else _kind(predictions, labels, bool(places) or ranked, binary), predictions
+    )
     _set_axes(layout, predictions, labels)
     _set_classes(layout, predictions, labels, names)
     return layout
 
 
+def tag_layout(side: Side, labels_side: Side, names: Sequence[str] | None) -> Layout:
+    """For sentences whose columns of tags are already chosen."""
+    fields = [
+        each.table.fields[str(each.chosen[role])]
+        for each, role in ((side, "prediction"), (labels_side, "label"))
+    ]
+    predictions = Found(side, "prediction", fields[0].kind, (None,), None, fields[0].class_names)
+    labels = Found(labels_side, "label", fields[1].kind, (None,), None, fields[1].class_names)
+    layout = Layout("class", predictions, sequential=True)
+    _set_classes(layout, predictions, labels, names)
+    return layout
+
+
 def head_of(found: Found) -> Array:
-    """The numbers in the first rows of a column."""
-    chosen = found.side.chosen[found.role]
-    size = int(np.prod([size or 128 for size in found.shape]))
-    read = found.side.table.read(
-        [chosen] if isinstance(chosen, str) else chosen, max(_HEAD_VALUES // max(size, 1), 1)
-    )
-    return np.concatenate([_numbers(column) for column in read.values()] or [np.zeros(0)])
-
-
-def _numbers(column: Column) -> Array:
-    while is_list(column):
-        column = flat(column)
-    return np.asarray(to_host(column), np.float64).ravel()
+    return found.head()
 
 
 def _whole(found: Found) -> bool:
-    head = head_of(found)
+    head = found.head()
     return bool((np.isnan(head) | (head == np.floor(head))).all())
 
 
@@ -81,9 +87,9 @@ def _kind(predictions: Found, labels: Found, ranked: bool | None, binary: bool) 
         if predictions.kind == "text" and not ranked:
             raise InputError(f"{predictions.name} holds names, which --no-ranked cannot read as scores.")
         return "ranked" if ranked else "scores"
-    if axes == label_axes and not labels.wide and not _looks_one_hot(labels):
-        if predictions.kind != "float" or (axes == 1 and _whole(predictions)):
-            return "class"
+    alike = axes == label_axes and not labels.wide and not _looks_one_hot(labels)
+    if alike and (predictions.kind != "float" or (axes == 1 and _whole(predictions))):
+        return "class"
     if predictions.kind == "float":
         return "scores"
     if predictions.kind == "text":
@@ -97,7 +103,7 @@ def _kind(predictions: Found, labels: Found, ranked: bool | None, binary: bool) 
 def _looks_one_hot(labels: Found) -> bool:
     if labels.kind == "text" or not labels.shape[-1]:
         return False
-    head = head_of(labels)
+    head = labels.head()
     if len(head) % labels.shape[-1]:
         return False
     return bool(np.isin(head, (0, 1)).all() and (head.reshape(-1, labels.shape[-1]).sum(1) == 1).all())
@@ -160,12 +166,26 @@ def _set_classes(layout: Layout, predictions: Found, labels: Found, names: Seque
         raise InputError(
             f"There are {len(names):,} class names, but {predictions.name} has scores for {count:,} classes."
         )
-    if not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
+    if not names and count is None and not layout.one_hot and _are_codes(predictions, labels):
+        names = sorted(predictions.texts() | labels.texts(), key=float)
+        count, layout.open_vocabulary, numbers_are_names = len(names), True, True
+    elif not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
         names = sorted(predictions.texts() | (set(labels.wide.names) if labels.wide else labels.texts()))
         count, layout.open_vocabulary = len(names), True
-        limits.check(count, limits.CLASSES, "classes", predictions.name)
+    limits.check(count or 0, limits.CLASSES, "classes", predictions.name)
     layout.classes = ClassSet(count, names, numbers_are_names)
     _set_label_order(layout, labels)
+
+
+def _are_codes(predictions: Found, labels: Found) -> bool:
+    """Whether both sides number the classes in a way that cannot be ids: -1 and 1, or codes in the millions."""
+    if "text" in (predictions.kind, labels.kind) or labels.shape:
+        return False
+    heads = predictions.head(), labels.head()
+    if not all((head == np.floor(head)).all() for head in heads):
+        return False
+    signs = all(np.isin(head, (-1, 0, 1)).all() and (head == -1).any() for head in heads)
+    return signs or all((head >= limits.CLASSES).any() for head in heads)
 
 
 def _set_label_order(layout: Layout, labels: Found) -> None:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from evalcli.errors import InputError
+from evalcli.formats import paths
+from evalcli.formats.arrays import ArrayTable
+from evalcli.formats.table import ARRAY
 from evalcli.inputs.classification.columns import CONFIDENCE
-from evalcli.inputs.classification.layout import Layout, find_layout
-from evalcli.inputs.roles import LENGTH, Side
+from evalcli.inputs.classification.layout import Layout, find_layout, tag_layout
+from evalcli.inputs.roles import LENGTH, Side, is_id_name
 from evalcli.inputs.shapes import checked_lengths
 from evalcli.inputs.source import Source
 from evalcli.inputs.tables import TableSource, open_extra, open_sides
@@ -30,18 +33,26 @@ def open_classification(
     on_duplicate: str,
 ) -> tuple[Source, Layout]:
     """`confidence` asks for probabilities: scores, or a confidence beside each predicted class."""
+    if any(map(_is_conll, (predictions, labels))):
+        return _open_conll(
+            predictions, labels, names, overrides, unfit=lengths is not None or binary or confidence
+        )
     side, labels_side = open_sides(predictions, labels, *overrides)
     for empty in (side.table, labels_side.table):
         if empty.rows == 0:
             raise InputError(f"{empty.name} has no rows.")
-    layout = find_layout(side, labels_side, names, ranked, binary)
+    if side is not labels_side:
+        _line_up(side, labels_side)
+        _line_up(labels_side, side)
+    stored = (each.table.class_names() for each in (side, labels_side) if isinstance(each.table, ArrayTable))
+    layout = find_layout(side, labels_side, names or next(filter(None, stored), None), ranked, binary)
     sides = [side, labels_side]
-    if layout.kind in ("class", "ranked") and (confidence or "confidence" in side.overrides):
-        if layout.sequential or not side.find(CONFIDENCE):
-            raise InputError(
-                f"--calibration needs scores, or a confidence beside each row's predicted class; {side.table.name} "
-                "has neither. Name its column with --column confidence=NAME."
-            )
+    lacks_scores = layout.kind in ("class", "ranked") and (confidence or "confidence" in side.overrides)
+    if lacks_scores and (layout.sequential or not side.find(CONFIDENCE)):
+        raise InputError(
+            f"--calibration needs scores, or a confidence beside each row's predicted class; {side.table.name} "
+            "has neither. Name its column with --column confidence=NAME."
+        )
     if lengths is not None:
         extra = open_extra(lengths, "lengths")
         column = extra.require(LENGTH).name
@@ -53,6 +64,56 @@ def open_classification(
         labels_side.find(LENGTH)
     tokens = (layout.predictions.shape[0] or _USUAL_LENGTH) if layout.sequential else 1
     return TableSource(sides, on_duplicate, _TOKEN_BYTES * tokens), layout
+
+
+def _is_conll(source: Any) -> bool:
+    if not isinstance(source, str) or paths.TABLES.get(paths.ending(source), "CSV") != "CSV":
+        return False
+    from evalcli.inputs.tag_files import is_conll
+
+    return is_conll(source)
+
+
+def _open_conll(
+    predictions: Any,
+    labels: Any,
+    names: Sequence[str] | None,
+    overrides: tuple[Mapping[str, str], Mapping[str, str]],
+    unfit: bool,
+) -> tuple[Source, Layout]:
+    from evalcli.inputs.tag_files import open_tag_source
+
+    if unfit:
+        raise InputError(
+            "CoNLL files hold tags alone: leave out --lengths, --decision-threshold and --calibration."
+        )
+    source = open_tag_source(predictions, labels, *overrides)
+    assert isinstance(source, TableSource)
+    return source, tag_layout(source.sides[0], source.sides[-1], names)
+
+
+def _line_up(side: Side, other: Side) -> None:
+    """Give a bare array the other input's rows: without a leading axis of size 1, or with a file for each."""
+    table = side.table
+    if list(table.fields) != [ARRAY]:
+        return
+    shape = table.fields[ARRAY].shape
+    if (
+        isinstance(table, ArrayTable)
+        and table.rows == 1
+        and shape
+        and shape[0] == other.table.count_rows() != 1
+    ):
+        members = {key: member.first_row() for key, member in table.members.items()}
+        side.table = ArrayTable(table.name, table.format, members, bool(table.files))
+    elif len(table.files) > 1 and len(table.files) == other.table.count_rows() and len(shape) < 2:
+        named = any(field.kind == "text" and is_id_name(field.name) for field in other.table.fields.values())
+        if named or table.count_rows() != len(table.files):
+            from evalcli.inputs.sequences import as_sequences
+
+            side.table = as_sequences(table, len(shape) + 1)
+            if not named:
+                side.overrides.setdefault("id", "none")
 
 
 def _check_cover(lengths: Side, column: str, side: Side) -> None:

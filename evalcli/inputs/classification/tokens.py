@@ -76,8 +76,8 @@ class Checker:
         )
 
     def _counting(self, batch: Batch, labels: Array) -> Batch:
-        batch = batch.counting("ignored", np.count_nonzero(labels == IGNORED))
-        return batch.counting("skipped", np.count_nonzero(labels == MISSING)) if self.skip else batch
+        batch = batch.counting("ignored", int(np.count_nonzero(labels == IGNORED)))
+        return batch.counting("skipped", int(np.count_nonzero(labels == MISSING))) if self.skip else batch
 
     def _labels(self, column: Column, where: Where) -> Array:
         layout, order = self.layout, self.layout.label_order

@@ -10,8 +10,44 @@ from typing import NamedTuple
 from evalcli.errors import InputError, examples, nearest
 from evalcli.inputs.roles import NUMERIC, Side, loose
 
-SCORE_PREFIXES = r"(?:(?:pred|predicted|class)[ _.])?(?:probability|probabilities|proba|prob|score|logit|pred|prediction|output|confidence|class|p)s?"
+_SCORE = "probability|probabilities|proba|prob|score|logit|confidence"
+SCORE_PREFIXES = rf"(?:(?:pred|predicted|class|label|y)[ _.])?(?:{_SCORE}|pred|prediction|output|class|p)s?"
 LABEL_PREFIXES = r"(?:true_label|label|y_true|target|gold|true|is|y)s?"
+
+_SUFFIXED = re.compile(rf"(.+)[ _.]({_SCORE})s?", re.IGNORECASE)
+_COUNTED = re.compile(r"(?:c|cls|class|col|column|field|label)[ _]?([0-9]+)", re.IGNORECASE)
+# What follows the prefix in a column about the whole row, such as prob_max or pred_label.
+_SUMMARIES = {
+    *(
+        "max",
+        "min",
+        "mean",
+        "sum",
+        "std",
+        "entropy",
+        "margin",
+        "top",
+        "top1",
+        "pred",
+        "predicted",
+        "prediction",
+    ),
+    *(
+        "label",
+        "class",
+        "id",
+        "idx",
+        "index",
+        "name",
+        "score",
+        "prob",
+        "proba",
+        "probability",
+        "conf",
+        "confidence",
+    ),
+}
+_BESIDE_NUMBERS = {"true", "correct", "target", "gt", "gold"}  # these can be classes too
 
 
 class Wide(NamedTuple):
@@ -32,30 +68,58 @@ class Wide(NamedTuple):
         return None
 
 
-def find_wide(side: Side, role: str, prefixes: str) -> Wide | None:
-    """The user's list or pattern of columns for the role, or else the one group with a usual prefix."""
-    numeric = [
-        field.name
+def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None = None) -> Wide | None:
+    """The user's list or pattern of columns for the role, or else the one group with a usual prefix.
+
+    Columns of text are included, so that a stray word in one is an error rather than a class lost.
+    """
+    fields = {
+        field.name: field
         for field in side.free()
-        if field.kind in NUMERIC and not field.shape and not field.is_index
-    ]
+        if field.kind in (*NUMERIC, "text") and not field.shape and not field.is_index
+    }
     if role in side.overrides:
-        return _listed(side, role, numeric)
-    groups: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        return _listed(side, role, list(fields))
+    groups: dict[str, Wide] = defaultdict(lambda: Wide([], []))
     pattern = re.compile(rf"({prefixes})(?:[ _.:\-(\[]+(.+?)[)\]]?|(\d+))|()(\d+)", re.IGNORECASE)
-    for column in numeric:
-        if match := pattern.fullmatch(column):
-            name = match[2] or match[3] or match[5]
-            groups[(match[1] or "").lower()].append(
-                (column, column[match.start(2) :] if _unbracketed(match) else name)
-            )
-    found = [group for group in groups.values() if len(group) > 1]
+    for column in fields:
+        if role == "scores" and (match := _SUFFIXED.fullmatch(column)):
+            group, name = "*" + match[2], match[1]
+        elif match := pattern.fullmatch(column):
+            group = match[1] or ""
+            name = column[match.start(2) :] if _unbracketed(match) else match[2] or match[3] or match[5]
+        elif role == "scores" and _COUNTED.fullmatch(column):
+            group, name = column.rstrip("0123456789"), column
+        else:
+            continue
+        groups[group.lower()].columns.append(column)
+        groups[group.lower()].names.append(name)
+    wanted = ("float",) if role == "scores" else NUMERIC
+    found = [
+        group
+        for group in (_classes_only(group, names) for group in groups.values())
+        if len(group.columns) > 1 and any(fields[column].kind in wanted for column in group.columns)
+    ]
     if len(found) > 1:
         raise InputError(
-            f"{side.table.name}: the groups of columns that start at {examples(group[0][0] for group in found)} "
+            f"{side.table.name}: the groups of columns that start at {examples(group.columns[0] for group in found)} "
             f"could each be the {role}. Choose one with {side.flag} '{role}=PREFIX*'."
         )
-    return _sorted(Wide(*map(list, zip(*found[0], strict=True)))) if found else None
+    return _sorted(found[0]) if found else None
+
+
+def _classes_only(group: Wide, names: Sequence[str] | None) -> Wide:
+    known = {loose(name) for name in names or ()}
+    counted = [_COUNTED.fullmatch(name) for name in group.names]
+    if not known.issuperset(loose(match[0]) for match in counted if match):
+        group = Wide(
+            group.columns,
+            [match[1] if match else name for match, name in zip(counted, group.names, strict=True)],
+        )
+    numbered = all(name.isdecimal() or loose(name) in _SUMMARIES | _BESIDE_NUMBERS for name in group.names)
+    others = (_SUMMARIES | _BESIDE_NUMBERS if numbered else _SUMMARIES) - known
+    kept = [index for index, name in enumerate(group.names) if loose(name) not in others]
+    return Wide([group.columns[index] for index in kept], [group.names[index] for index in kept])
 
 
 def _unbracketed(match: re.Match[str]) -> bool:
@@ -66,26 +130,25 @@ def _unbracketed(match: re.Match[str]) -> bool:
 def named_columns(side: Side, names: Sequence[str]) -> Wide | None:
     """Columns that are simply named after the classes."""
     wanted = {loose(name) for name in names}
-    columns = [f.name for f in side.free() if f.kind in NUMERIC and not f.shape and loose(f.name) in wanted]
+    columns = [field.name for field in side.free() if not field.shape and loose(field.name) in wanted]
     return Wide(columns, columns).in_order_of(names) if len(columns) > 1 else None
 
 
-def _listed(side: Side, role: str, numeric: Sequence[str]) -> Wide | None:
+def _listed(side: Side, role: str, free: Sequence[str]) -> Wide | None:
     wanted = side.overrides[role]
     if side.named(wanted) or not ("," in wanted or "*" in wanted):
         return None
     columns = []
     for pattern in map(str.strip, wanted.split(",")):
-        matches = [column for column in numeric if column == pattern or fnmatchcase(column, pattern)]
+        matches = [column for column in free if column == pattern or fnmatchcase(column, pattern)]
         if not matches:
-            raise InputError(f"{side.table.name}: no numeric column {pattern!r}. {nearest(pattern, numeric)}")
+            raise InputError(f"{side.table.name}: no column {pattern!r}. {nearest(pattern, free)}")
         columns += matches
-    shared = commonprefix(columns)
-    cut = (
-        wanted.index("*")
-        if wanted.endswith("*") and "," not in wanted
-        else len(re.sub(r"[^\W_]*$", "", shared))
-    )
+    if wanted.count("*") == 1 and "," not in wanted:
+        before, after = wanted.split("*")
+        return _sorted(Wide(columns, [column.removeprefix(before).removesuffix(after) for column in columns]))
+    shared = commonprefix(columns)  # noqa: RUF071
+    cut = len(re.sub(r"[^\W_]*$", "", shared))
     wide = Wide(columns, [column[cut:] for column in columns])
     return wide if "," in wanted else _sorted(wide)
 

@@ -1,0 +1,116 @@
+"""A column that was chosen for a role, and what its values show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcli.columns import Column, as_ragged, flat, is_list, to_host
+from evalcli.errors import InputError, shorten
+from evalcli.formats.table import Field, Plan, Table
+from evalcli.inputs.classification.wide import Wide
+from evalcli.inputs.roles import Side
+from evalcli.inputs.shapes import Shape, row_shape, squeezed
+from evalcli.ragged import Array, Strings
+
+_HEAD_VALUES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Found:
+    """A role's column, or its column for each class."""
+
+    side: Side
+    role: str
+    kind: str
+    shape: Shape  # without axes of size 1
+    wide: Wide | None = None
+    class_names: Sequence[str] | None = None  # as the file stores them
+
+    @classmethod
+    def column(cls, side: Side, role: str, field: Field) -> "Found":
+        shape = squeezed(row_shape(side.table, field))
+        if not shape and field.shape == (None,) and _has_longer_rows(side.table, field.name):
+            shape = (None,)
+        return cls(side, role, field.kind, shape, None, field.class_names)
+
+    @classmethod
+    def columns(cls, side: Side, role: str, wide: Wide) -> "Found":
+        for column in wide.columns:
+            require_numbers(side.table, column)
+        side.bind(role, wide.columns)
+        return cls(side, role, "float", (len(wide.columns),), wide)
+
+    @property
+    def name(self) -> str:
+        return self.side.table.name
+
+    @property
+    def chosen(self) -> Sequence[str]:
+        chosen = self.side.chosen[self.role]
+        return [chosen] if isinstance(chosen, str) else chosen
+
+    def head(self) -> Array:
+        """The numbers in the first rows, one column after another."""
+        size = int(np.prod([size or 128 for size in self.shape]))
+        read = self.side.table.read(self.chosen, max(_HEAD_VALUES // max(size, 1), 1))
+        parts = [np.asarray(to_host(_innermost(column)), np.float64).ravel() for column in read.values()]
+        return np.concatenate(parts or [np.zeros(0)])
+
+    def texts(self) -> set[str]:
+        """Every distinct value as text, from a pass over the column."""
+        texts = set[str]()
+        for values in self._values():
+            if isinstance(values, Strings):
+                texts.update(text.strip() for text in values.factorize()[1].tolist())
+            else:
+                texts.update(
+                    f"{value:.17g}" for value in np.unique(to_host(values)).tolist() if value == value
+                )
+        return texts - {""}
+
+    def _values(self) -> Iterator[Column]:
+        for piece in self.side.table.pieces(self.chosen, Plan()):
+            yield from map(_innermost, piece.load().values())
+
+
+def _has_longer_rows(table: Table, column: str) -> bool:
+    """Sentences sorted by length begin like a column with a leftover axis."""
+    return any(as_ragged(piece.load()[column]).lengths.max() > 1 for piece in table.pieces([column], Plan()))
+
+
+def _innermost(column: Column) -> Column:
+    while is_list(column):
+        column = flat(column)
+    return column
+
+
+def require_numbers(table: Table, column: str) -> None:
+    """One stray cell makes a column of CSV or JSON text. The error names that cell."""
+    if table.fields[column].kind != "text":
+        return
+    row, first = 0, None
+    for piece in table.pieces([column], Plan()):
+        for index, cell in enumerate(piece.load()[column].tolist()):
+            first = first or (row + index, cell)
+            if not _is_numeric(cell):
+                raise _not_a_number(table, column, row + index, cell)
+        row += piece.rows
+    raise _not_a_number(table, column, *(first or (0, "")))
+
+
+def _is_numeric(cell: object) -> bool:
+    if isinstance(cell, list):
+        return all(map(_is_numeric, cell))
+    try:
+        [float(word) for word in str(cell).strip("[]").replace(",", " ").split()]
+    except ValueError:
+        return False
+    return True
+
+
+def _not_a_number(table: Table, column: str, row: int, cell: object) -> InputError:
+    return InputError(
+        f"{table.locate(row)}: column {column!r} holds the text {shorten(repr(cell))}; expected numbers, "
+        "written alike in every row."
+    )
