@@ -12,6 +12,7 @@ from evalcli.columns import Columns, as_strings, row_count
 from evalcli.errors import InputError
 from evalcli.formats import paths
 from evalcli.formats.table import ROWS, Piece, Plan, Table
+from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array, Strings, offsets_of
 
 HELD_BYTES = 48 << 20  # chunks beyond this are parsed again when they are read
@@ -31,6 +32,9 @@ class BoxTable(Table):
         self.images: list[dict[str, Any]] = []  # those that it declares, with COCO's keys
         self.chunk_rows: list[int] = []
         self._held: dict[int, Columns] = {}
+        self._id_runs: dict[
+            int, tuple[Array, Array]
+        ] = {}  # of the other chunks: image ids, and how often each
 
     @abstractmethod
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
@@ -41,6 +45,11 @@ class BoxTable(Table):
         self.nbytes = (self.nbytes or 0) + sum(column.nbytes for column in columns.values())
         if self.nbytes <= HELD_BYTES:
             self._held[len(self.chunk_rows)] = columns
+        elif isinstance(
+            ids := columns.get("image_id"), np.ndarray
+        ):  # spares the pass over the ids its parsing
+            if 8 * len(starts := run_starts(ids)) < len(ids):
+                self._id_runs[len(self.chunk_rows)] = ids[starts], np.diff(starts, append=len(ids))
         self.chunk_rows.append(row_count(columns))
         self.rows += self.chunk_rows[-1]
 
@@ -57,6 +66,8 @@ class BoxTable(Table):
     def _load(self, chunk: int, columns: Sequence[str]) -> Columns:
         wanted = [name for name in columns if name != ROWS] + (list(self.fields) if ROWS in columns else [])
         found = dict(self._held.get(chunk, {}))
+        if wanted == ["image_id"] and chunk in self._id_runs:
+            found["image_id"] = np.repeat(*self._id_runs[chunk])
         if absent := [name for name in dict.fromkeys(wanted) if name not in found]:
             found |= self.parse(chunk, absent)
         if row_count(found) != self.chunk_rows[chunk]:

@@ -178,7 +178,9 @@ class CocoTable(BoxTable):
 
     def _add_in_chunks(self, chunks: Sequence[Chunk]) -> bool:
         """The cuts were right if every chunk parses."""
-        before = self.__dict__ | {key: self.__dict__[key].copy() for key in ("chunk_rows", "_held", "_kinds")}
+        before = self.__dict__ | {
+            key: self.__dict__[key].copy() for key in ("chunk_rows", "_held", "_id_runs", "_kinds")
+        }
         try:
             for columns in _parsed(chunks):
                 self.add(self._note(columns))

@@ -1,5 +1,6 @@
 // The inner loops of masks.py, matching.py, ordering.py, precision.py and soft_nms.py, which define what they compute.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <memory>
@@ -39,7 +40,10 @@ void sort_items(Item *items, Item *spare, size_t count) {
     if (ends[bucket] - start > 1) sort_items(items + start, spare, ends[bucket] - start);
 }
 
-template <class Score> auto best_first(In<int32_t, -1> groups, In<Score, -1> scores, size_t group_count) {
+template <class Score>
+auto best_first(In<int32_t, -1> groups, In<Score, -1> scores, size_t group_count, In<int64_t, -1> offsets,
+                In<int64_t, -1> turns) {
+  check_offsets(offsets, scores.size());
   require(groups.size() == scores.size());
   const size_t count = scores.size();
   std::vector<int64_t> order(count), ends(group_count + 1);
@@ -49,9 +53,18 @@ template <class Score> auto best_first(In<int32_t, -1> groups, In<Score, -1> sco
     const int64_t largest = *std::max_element(ends.begin(), ends.end());
     std::unique_ptr<Item[]> items(new Item[2 * largest]);
     std::partial_sum(ends.begin(), ends.end(), ends.begin());
-    for (size_t i = 0; i < count; ++i) order[ends[groups.data()[i]]++] = i;
-    for (size_t group = 0, start = 0; start < count; start = ends[group++]) {
-      const size_t size = ends[group] - start;
+    std::vector<int64_t> next(ends);
+    for (size_t turn = 0; turn < turns.size(); ++turn) {
+      const size_t run = turns.data()[turn];
+      require(run < offsets.size() - 1);
+      for (int64_t i = offsets.data()[run], stop = offsets.data()[run + 1]; i < stop; ++i) {
+        const size_t place = next[groups.data()[i]]++;
+        require(place < count);
+        order[place] = i;
+      }
+    }
+    for (size_t group = 0; group < group_count; ++group) {
+      const size_t start = ends[group], size = ends[group + 1] - start;
       if (size < 2) continue;
       for (size_t i = 0; i < size; ++i) {
         const double negated = 0.0 - scores.data()[order[start + i]];
@@ -119,69 +132,87 @@ auto claim(In<int64_t, -1> offsets, In<int64_t, -1> objects, In<double, -1> ious
   return to_array(std::move(claims), {detections, width});
 }
 
-struct Curve {
-  struct Point { double hits, precision; };
+// For `Draws` weightings at once, which then share the cost of every unpredictable branch.
+template <size_t Draws> struct Curve {
+  using Each = std::array<double, Draws>;
+  struct Point { Each hits, precision; };
   std::vector<Point> points;  // one for each true positive
-  double hits = 0, misses = 0;
+  Each hits{}, misses{};
 
-  double area(double objects, const double *levels, size_t count) const {
+  static void add(Each &sum, const Each weight, double times) {
+    for (size_t draw = 0; draw < Draws; ++draw) sum[draw] += weight[draw] * times;
+  }
+
+  void hit(const Each &weight, const Each &usual) {
+    add(hits, weight, 1);
+    Point point{hits, {}};
+    for (size_t draw = 0; draw < Draws; ++draw)  // hits are whole, so the last term only keeps out 0/0
+      point.precision[draw] = hits[draw] / (hits[draw] + misses[draw] + usual[draw] + 1e-99);
+    points.push_back(point);
+  }
+
+  // `needed` is the hits that reach each recall level.
+  double area(size_t draw, double objects, const std::vector<double> &needed) const {
     double sum = 0, best = 0;
-    size_t point = points.size();
-    for (size_t level = count; level--; sum += best)
-      for (; point && points[point - 1].hits / objects >= levels[level]; --point)
-        best = std::max(best, points[point - 1].precision);
-    if (count) return sum / count;
-    while (point--) {
-      best = std::max(best, points[point].precision);
-      sum += best * (points[point].hits - (point ? points[point - 1].hits : 0));
+    const Point *first = points.data(), *point = first + points.size();
+    for (size_t level = needed.size(); level--; sum += best)
+      for (; point > first && point[-1].hits[draw] >= needed[level]; --point) best = std::max(best, point[-1].precision[draw]);
+    if (needed.size()) return sum / needed.size();
+    for (; point > first; --point) {
+      best = std::max(best, point[-1].precision[draw]);
+      sum += best * (point[-1].hits[draw] - (point - 1 > first ? point[-2].hits[draw] : 0));
     }
     return sum / objects;
   }
 };
 
+template <nb::ssize_t Draws>
 auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8_t, -1> flags,
-                       In<uint8_t, -1, -1> outcomes, In<double, -1> weights, In<double, -1, RANGES> objects,
-                       In<double, -1> levels) {
+                       In<uint8_t, -1, -1> outcomes, In<double, -1, Draws> weights,
+                       In<double, Draws, -1, RANGES> objects, In<double, -1> levels) {
+  using Each = typename Curve<Draws>::Each;
   check_offsets(offsets, images.size());
-  const size_t classes = objects.shape(0), width = outcomes.shape(1), samples = weights.size();
-  require(offsets.size() == classes + 1 && flags.size() == images.size());
-  std::vector<double> figures;
+  const size_t classes = objects.shape(1), width = outcomes.shape(1), samples = weights.shape(0);
+  require(offsets.size() == classes + 1 && flags.size() == images.size() && width);
+  std::vector<double> figures(Draws * classes * RANGES * width, NAN), needed(levels.size());
   {
     nb::gil_scoped_release unlocked;
-    double bits[16][RANGES];
-    for (int set = 0; set < 16; ++set)
-      for (int size = 0; size < RANGES; ++size) bits[set][size] = set >> size & 1;
-    std::vector<Curve> curves(RANGES * width);
-    size_t paired = 0;
+    std::vector<Curve<Draws>> curves(RANGES * width);
+    const uint8_t *outcome = outcomes.data(), *end = outcome + outcomes.size();
     for (size_t index = 0; index < classes; ++index) {
-      double unpaired[RANGES] = {};
+      Each usual[RANGES] = {}, weight;  // false positives at the last threshold; a curve holds its difference
       for (int64_t row = offsets.data()[index], stop = offsets.data()[index + 1]; row < stop; ++row) {
-        require(size_t(images.data()[row]) < samples);
-        const double weight = weights.data()[images.data()[row]];
-        const uint8_t flag = flags.data()[row];
-        for (int size = 0; size < RANGES; ++size) unpaired[size] += weight * bits[flag & EVERY_RANGE][size];
-        if (!(flag & PAIRED)) continue;
-        require(paired < outcomes.shape(0));
-        const uint8_t *outcome = outcomes.data() + width * paired++;
-        if (weight == 0) continue;
-        for (size_t t = 0; t < width; ++t)
-          for (int size = 0; size < RANGES; ++size) {
-            Curve &curve = curves[size * width + t];
-            curve.misses += weight * bits[outcome[t] >> RANGES][size];
-            if (!(outcome[t] >> size & 1)) continue;
-            curve.hits += weight;
-            curve.points.push_back({curve.hits, curve.hits / (curve.hits + (curve.misses + unpaired[size]))});
+        const bool paired = flags.data()[row] & PAIRED;
+        require(size_t(images.data()[row]) < samples && (!paired || outcome != end));
+        std::copy_n(weights.data() + Draws * images.data()[row], Draws, weight.begin());
+        const unsigned missed = paired ? outcome[width - 1] >> RANGES : flags.data()[row];
+        for (unsigned sizes = missed & EVERY_RANGE; sizes; sizes &= sizes - 1)
+          Curve<Draws>::add(usual[__builtin_ctz(sizes)], weight, 1);
+        for (size_t t = 0; paired && t < width; ++t, ++outcome) {
+          const unsigned hit = *outcome & EVERY_RANGE, own = *outcome >> RANGES;
+          for (unsigned sizes = hit | (own ^ missed); sizes; sizes &= sizes - 1) {
+            const int size = __builtin_ctz(sizes);
+            auto &curve = curves[size * width + t];
+            curve.add(curve.misses, weight, int(own >> size & 1) - int(missed >> size & 1));
+            if (hit >> size & 1) curve.hit(weight, usual[size]);
           }
+        }
       }
-      for (size_t cell = 0; cell < curves.size(); ++cell) {
-        const double count = objects.data()[index * RANGES + cell / width];
-        figures.push_back(count ? curves[cell].area(count, levels.data(), levels.size()) : NAN);
-        curves[cell].points.clear();
-        curves[cell].hits = curves[cell].misses = 0;
-      }
+      for (size_t size = 0; size < RANGES; ++size)
+        for (size_t draw = 0; draw < Draws; ++draw) {
+          const size_t cell = (draw * classes + index) * RANGES + size;
+          const double total = objects.data()[cell];
+          if (!total) continue;
+          for (size_t level = 0; level < needed.size(); ++level) {
+            const double wanted = levels.data()[level], near = int64_t(wanted * total + 0.5);
+            needed[level] = near + (near / total < wanted);
+          }
+          for (size_t t = 0; t < width; ++t) figures[cell * width + t] = curves[size * width + t].area(draw, total, needed);
+        }
+      for (auto &curve : curves) curve.points.clear(), curve.hits = curve.misses = {};
     }
   }
-  return to_array(std::move(figures), {classes, RANGES, width});
+  return to_array(std::move(figures), {Draws, classes, RANGES, width});
 }
 
 auto soft_nms(Boxes boxes, In<double, -1> scores, In<int64_t, -1> offsets, double threshold, double sigma,
@@ -293,12 +324,13 @@ auto shared_pixels(In<uint8_t, -1> text, In<int64_t, -1> offsets, In<int64_t, -1
 }  // namespace
 
 NB_MODULE(_detection, module) {
-  module.def("best_first", best_first<double>, nb::arg(), nb::arg().noconvert(), nb::arg());
-  module.def("best_first", best_first<float>, nb::arg(), nb::arg().noconvert(), nb::arg());
+  module.def("best_first", best_first<double>, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg());
+  module.def("best_first", best_first<float>, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg());
   module.def("measure", measure);
   module.def("shared_pixels", shared_pixels);
   module.def("overlapping", overlapping);
   module.def("claim", claim);
-  module.def("average_precision", average_precision);
+  module.def("average_precision", average_precision<1>);
+  module.def("average_precision", average_precision<8>);
   module.def("soft_nms", soft_nms);
 }

@@ -3,21 +3,26 @@
 import numpy as np
 
 from evalcli.kernels import detection
-from evalcli.ragged import Array
+from evalcli.ragged import Array, ranges
 
 _TABLE = 1 << 20  # keys that span less than this are looked up in a table
 
 
-def best_first(groups: Array, scores: Array) -> Array:
-    """The stable order by group, a whole number from 0, and then by falling score, a float."""
+def best_first(groups: Array, scores: Array, runs: tuple[Array, Array] | None = None) -> Array:
+    """The order by group, a whole number from 0, and then by falling score, a float.
+
+    Equals keep their order. With `runs`, the offsets of runs of rows and an order of those runs, they follow that.
+    """
+    offsets, turns = runs or (np.array([0, len(scores)]), np.array([0]))
     if not detection.native:
-        return np.lexsort((-scores, groups))
+        rows = ranges(offsets[turns], np.diff(offsets)[turns])
+        return rows[np.lexsort((-scores[rows], groups[rows]))]
     count = int(groups.max(initial=0)) + 1
-    if count > _TABLE + len(groups):
+    if count > _TABLE + len(groups):  # too sparse to count
         distinct, groups = np.unique(groups, return_inverse=True)
         count = len(distinct)
     order: Array = detection.native.best_first(
-        np.ascontiguousarray(groups, np.int32), np.ascontiguousarray(scores), count
+        np.ascontiguousarray(groups, np.int32), np.ascontiguousarray(scores), count, offsets, turns
     )
     return order
 

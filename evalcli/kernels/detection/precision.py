@@ -1,5 +1,6 @@
 """Average precision of ranked detections, with a weight for each image."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from evalcli.kernels.detection.matching import RANGES
 from evalcli.ragged import Array
 
 PAIRED = 1 << RANGES  # the flag of a detection that has a row of outcomes
+DRAWS = 8  # the native loop takes this many draws, or one
 
 
 class Ranked(NamedTuple):
@@ -21,14 +23,24 @@ class Ranked(NamedTuple):
 
 
 def average_precision(ranked: Ranked, weights: Array, objects: Array, levels: Array) -> Array:
-    """(classes, ranges, thresholds), given float64 weights (images,) and weighted `objects` (classes, ranges).
+    """(draws, classes, ranges, thresholds), for whole float64 weights (draws, images).
 
-    The interpolated precision is averaged over the rising recall `levels`, or over all recalls if there are
-    none. It is NaN where there are no objects.
+    `objects` (draws, classes, ranges) are weighted too. The interpolated precision is averaged over the rising
+    recall `levels`, or over all recalls if there are none. It is NaN where there are no objects.
     """
-    if detection.native:
-        figures: Array = detection.native.average_precision(*ranked, weights, objects, levels)
-        return figures
+    if not detection.native:
+        return np.stack([_of_one_draw(ranked, *draw, levels) for draw in zip(weights, objects, strict=True)])
+    cuts = [*range(0, len(weights) - len(weights) % DRAWS, DRAWS)]
+    cuts += range(DRAWS * len(cuts), len(weights) + 1)
+    return np.concatenate(
+        [
+            detection.native.average_precision(*ranked, weights[a:b].T.copy(), objects[a:b], levels)
+            for a, b in pairwise(cuts)
+        ]
+    )
+
+
+def _of_one_draw(ranked: Ranked, weights: Array, objects: Array, levels: Array) -> Array:
     figures = np.full((*objects.shape, ranked.outcomes.shape[1]), np.nan)
     paired = np.flatnonzero(ranked.flags & PAIRED)
     bounds = np.searchsorted(paired, ranked.offsets)

@@ -1,6 +1,6 @@
 """All the detections in order of score, and the figures that follow for any weighting of the images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from evalcli.columns import Column, Columns, sort_keys
 from evalcli.kernels.detection.matching import RANGES
 from evalcli.kernels.detection.ordering import best_first, code_keys, distinct_keys
-from evalcli.kernels.detection.precision import PAIRED, Ranked, average_precision
-from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
+from evalcli.kernels.detection.precision import DRAWS, PAIRED, Ranked, average_precision
+from evalcli.ragged import Array, Ragged, offsets_of
 from evalcli.stats.counts import ratio
 from evalcli.tasks.task import Spec
 
@@ -30,32 +30,32 @@ class Ranking:
         self.object_classes = code_keys(objects.values, self.keys)
         self.id_ranks = _id_ranks(self.ids)
 
-        classes, scores = code_keys(found.values, self.keys), rows["score"].values
-        if (np.diff(self.id_ranks) >= 0).all():
-            order = best_first(classes, scores)
-        else:  # equal scores go by image id, and then by file order
-            by_id = np.argsort(self.id_ranks, kind="stable")
-            order = ranges(found.offsets[by_id], found.lengths[by_id]).astype(np.min_scalar_type(len(scores)))
-            order = order[best_first(classes[order], scores[order])]
-        flags = rows["flags"].values[order]
+        # In this order, and letting go early, so that few of these long arrays exist at a time.
+        classes = code_keys(found.values, self.keys)
+        offsets = offsets_of(np.bincount(classes, minlength=len(self.keys)))
+        by_id = np.argsort(self.id_ranks, kind="stable")  # equal scores go by image id, then by file order
+        order = best_first(classes, rows["score"].values, (found.offsets, by_id))
+        del classes
+        flags = rows["flags"].values.take(order)
         self.paired = np.flatnonzero(flags == PAIRED)
         own = np.cumsum(rows["flags"].values == PAIRED, dtype=np.int32)[order[self.paired]] - 1
-        self.ranks, self.paired_classes = rows["rank"].values[own], classes[order[self.paired]]
-        self.scores = scores[order]
-        self.ranked = Ranked(
-            offsets_of(np.bincount(classes, minlength=len(self.keys))),
-            np.repeat(np.arange(len(found), dtype=np.int32), found.lengths)[order],
-            flags,
-            rows["outcomes"].values.take(own, axis=0),
-        )
+        images = np.repeat(np.arange(len(found), dtype=np.int32), found.lengths).take(order)
+        self.scores = rows["score"].values.take(order)
+        del order
+        self.ranks = rows["rank"].values[own]
+        self.ranked = Ranked(offsets, images, flags, rows["outcomes"].values.take(own, axis=0))
 
-    def per_class(self, weights: Array) -> tuple[Array, Array, Array]:
-        """Objects (classes, ranges), AP (classes, ranges, thresholds), and recall (classes, caps + sizes)."""
-        weights = np.ascontiguousarray(weights, np.float64)
-        objects = self._objects(weights)
-        precision = average_precision(self.ranked, weights, objects, LEVELS[self.protocol])
-        among = objects[:, [0] * len(self.caps) + [1, 2, 3]]
-        return objects, precision, ratio(self._hits(weights), among * len(self.thresholds))
+    def per_class(self, weights: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """For each row of weights, AP (classes, ranges, thresholds) and recall (classes, caps + sizes)."""
+        weights = np.ones((1, len(self.ids))) if weights is None else np.asarray(weights, np.float64)
+        for start in range(0, len(weights), DRAWS):
+            block = weights[start : start + DRAWS]
+            objects = np.stack([self._objects(row) for row in block])
+            precisions = average_precision(self.ranked, block, objects, LEVELS[self.protocol])
+            among = objects[..., [0] * len(self.caps) + [1, 2, 3]] * len(self.thresholds)
+            yield from zip(
+                precisions, ratio(np.stack([self._hits(row) for row in block]), among), strict=True
+            )
 
     def metrics(self, precision: Array, recall: Array) -> dict[str, Array]:
         """Means over the classes that have objects; NaN where there are none."""
@@ -72,7 +72,7 @@ class Ranking:
         return {name: _mean(values) for name, values in figures.items()}
 
     def statistic(self, weights: Array) -> dict[str, Array]:
-        draws = [self.metrics(*self.per_class(row)[1:]) for row in weights]
+        draws = [self.metrics(*draw) for draw in self.per_class(weights)]
         return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
 
     @cached_property
@@ -87,7 +87,7 @@ class Ranking:
 
     @cached_property
     def _objects(self) -> Callable[[Array], Array]:
-        counted = self.object_ranges[:, None] >> np.arange(RANGES, dtype=np.uint8) & 1
+        counted = [self.object_ranges >> bit & 1 for bit in range(RANGES)]
         return self._summed(self.object_images, self.object_classes, counted)
 
     @cached_property
@@ -95,18 +95,20 @@ class Ranking:
         """True positives over all the thresholds: within each cap, and then in each size range."""
         outcomes = np.ascontiguousarray(self.ranked.outcomes.T)
         hits = [(outcomes >> bit & 1).sum(axis=0, dtype=np.uint8) for bit in range(RANGES)]
-        counts = np.stack([*(hits[0] * (self.ranks < cap) for cap in self.caps), *hits[1:]], axis=1)
-        return self._summed(self.ranked.images[self.paired], self.paired_classes, counts)
+        classes = np.repeat(np.arange(len(self.keys)), np.diff(self.paired.searchsorted(self.ranked.offsets)))
+        counts = [*(hits[0] * (self.ranks < cap) for cap in self.caps), *hits[1:]]
+        return self._summed(self.ranked.images[self.paired], classes, counts)
 
-    def _summed(self, images: Array, classes: Array, counts: Array) -> Callable[[Array], Array]:
-        """A function from the images' weights to the weighted sums of `counts` by class."""
-        shape = (len(self.keys), counts.shape[1])
-        rows, columns = np.nonzero(counts)
-        images, cells, counts = images[rows], classes[rows] * shape[1] + columns, counts[rows, columns]
-        return lambda weights: (
-            np.bincount(cells, weights.take(images) * counts, shape[0] * shape[1])
-            .astype(np.float64)
-            .reshape(shape)
+    def _summed(self, images: Array, classes: Array, counts: list[Array]) -> Callable[[Array], Array]:
+        """A function from the images' weights to the weighted sums of each of `counts`, (classes, counts)."""
+        columns = []
+        for column in counts:
+            rows = np.flatnonzero(column)
+            columns.append((images[rows], classes[rows].astype(np.intp), column[rows]))
+        return lambda weights: np.stack(
+            [np.bincount(cells, weights.take(own) * count, len(self.keys)) for own, cells, count in columns],
+            axis=1,
+            dtype=np.float64,
         )
 
 
@@ -116,10 +118,7 @@ def _mean(values: Array) -> Array:
 
 
 def _id_ranks(ids: Column) -> Array:
-    """Numbers that sort as the ids do. Text that is all digits sorts as its numbers would."""
-    if isinstance(ids, Strings) and all(map(str.isdecimal, texts := ids.tolist())):
-        width = max(map(len, texts), default=0)
-        ids = Strings.of(text.zfill(width) + text for text in texts)
+    """Numbers that sort as the ids do."""
     return np.unique(sort_keys(ids), return_inverse=True)[1]
 
 

@@ -18,7 +18,7 @@ CLUES = "clues"
 
 def report(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result:
     """`classes` has the id and name of each key."""
-    _, precision, recall = ranking.per_class(np.ones(len(ranking.ids)))
+    precision, recall = next(ranking.per_class())
     curves = Curves(ranking)
     result = Result(metrics=defined(ranking.metrics(precision, recall)), headline=Headline("ap", "ap"))
     result.counts = {

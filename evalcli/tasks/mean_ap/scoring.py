@@ -212,5 +212,5 @@ def _named(catalogue: Catalogue, keys: Array) -> Array:
 
 def _narrow(keys: Array) -> Array:
     """A copy, since a view would keep its whole batch in memory."""
-    small = not len(keys) or (keys.min() >= 0 and keys.max() < 1 << 31)
-    return keys.astype(np.int32 if small else np.int64)
+    largest = max(-int(keys.min(initial=0)), int(keys.max(initial=0)))
+    return keys.astype(np.min_scalar_type(-1 - largest) if largest < 1 << 31 else np.int64)

@@ -155,7 +155,7 @@ def _sweep(spec: Spec, rows: Columns) -> tuple[int, Ranking, list[Row]]:
     thresholds, table = thresholds_of(spec.settings), []
     for place, threshold in enumerate(thresholds if len(thresholds) > 1 else ()):
         own = ranking(place)
-        metrics = defined(own.metrics(*own.per_class(np.ones(len(own.ids)))[1:]))
+        metrics = defined(own.metrics(*next(own.per_class())))
         table.append(
             {"iou_threshold": threshold, "kept": len(own.scores)}
             | {name: metrics[name] for name in SWEPT if name in metrics}

@@ -156,10 +156,10 @@ def test_a_resample_scores_as_the_images_drawn():
     results = [each | {"score": each["score"] + row * 1e-6} for row, each in enumerate(results)]
     task = MeanAp(parse_job("mean-ap", {"detections": results, "labels": truth}).settings[0], "cpu")
     summaries = Scan(task, Execution(), keep="summaries").run(Shard(), [], None)[WHOLE].rows(SUMMARIES)
-    weights = np.random.default_rng(0).integers(4, size=(2, len(truth["images"])))
+    weights = np.random.default_rng(0).integers(4, size=(9, len(truth["images"])))
     draws = task.statistic(task.spec, summaries)(weights.astype(float))
-    for place, row in enumerate(weights):
-        copies = dict(zip(summaries["id"].tolist(), row, strict=True))
+    for place in (0, 7, 8):
+        copies = dict(zip(summaries["id"].tolist(), weights[place], strict=True))
         expected = pycocotools(*only(truth, results, copies))[0]
         assert {name: values[place] for name, values in draws.items()} == pytest.approx(expected, abs=1e-12)
 
