@@ -1,14 +1,17 @@
 """Parquet. Small row groups are decoded on the workers; large ones are streamed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalcli.columns import Columns
+from evalcli.formats.arrow_columns import to_column
 from evalcli.formats.arrow_table import ArrowTable
 from evalcli.formats.failures import damaged, reading
 from evalcli.formats.table import ROWS, Piece, Plan
@@ -32,7 +35,15 @@ class ParquetTable(ArrowTable):
             self.rows: int = metadata.num_rows
             if sum(self.group_rows) != self.rows or min(self.group_rows, default=0) < 0:
                 raise damaged(path, "its row groups do not add up to its rows")
-            self.widths = [WIDTHS.get(column.physical_type, 16) for column in file.schema]
+            columns = list(file.schema)
+            self.widths = [WIDTHS.get(column.physical_type, 16) for column in columns]
+            self.plain = {  # one number a row
+                index
+                for index, column in enumerate(columns)
+                if column.physical_type in WIDTHS and not column.max_repetition_level
+            }
+            if any(group.num_columns != len(columns) for group in groups):
+                raise damaged(path, "a row group lacks some of its columns")
             self.parquet_columns = range(metadata.num_columns)
             if groups:  # from the first group alone, since a footer can describe millions of chunks
                 first = self._decoded_bytes(0, self.parquet_columns, ())
@@ -97,16 +108,33 @@ class ParquetTable(ArrowTable):
 
     def _decoded_bytes(self, group: int, indices: Sequence[int], vector_sizes: Sequence[int]) -> int:
         assert self.metadata is not None
-        chunks = self.metadata.row_group(group)
-        total = 0
+        rows, total = self.group_rows[group], 0
         for index in indices:
-            chunk = chunks.column(index)
-            total += max(
-                max(chunk.num_values, chunks.num_rows) * self.widths[index], chunk.total_uncompressed_size
-            )
-            if index in vector_sizes and chunk.is_stats_set:  # sparse vectors grow to their full size
-                total += 8 * chunks.num_rows * max(chunk.statistics.max or 0, 0)
+            if index in self.plain:
+                total += rows * self.widths[index]
+                continue
+            self._check_chunk(group, index)
+            chunk = self.metadata.row_group(group).column(index)
+            total += max(max(chunk.num_values, rows) * self.widths[index], chunk.total_uncompressed_size)
+        for index in vector_sizes:  # sparse vectors grow to their full size
+            for batch in self._stream([group], rows, [index], 1 << 16):
+                sizes = batch.column(0)
+                while pa.types.is_nested(sizes.type):
+                    sizes = sizes.flatten()[0] if pa.types.is_struct(sizes.type) else sizes.flatten()
+                total += 8 * int(np.nansum(to_column(sizes).clip(0)))
         return total
+
+    def _check_chunk(self, group: int, index: int) -> None:
+        """Asking for a chunk whose size statistics are spoilt aborts the process, but reading it only raises.
+
+        Reading from an empty file stops just after those statistics are checked.
+        """
+        try:
+            empty = pq.ParquetFile(pa.BufferReader(b""), metadata=self.metadata, pre_buffer=False)
+            empty.reader.read_row_groups([group], column_indices=[index], use_threads=False)
+        except (OSError, pa.ArrowException) as error:
+            if re.search("histogram|unencoded|statistics|decrypt", str(error), re.IGNORECASE):
+                raise damaged(self.name, error) from error
 
     def _decode(self, groups: list[int], rows: int, indices: list[int], columns: Sequence[str]) -> Columns:
         with self._open(len(indices)) as file:

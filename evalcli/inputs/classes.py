@@ -13,6 +13,7 @@ import numpy as np
 from evalcli import limits
 from evalcli.columns import Column, to_host, value_at
 from evalcli.errors import InputError, nearest
+from evalcli.inputs.roles import loose
 from evalcli.ragged import Array, Strings
 
 Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its file and row
@@ -54,6 +55,11 @@ class ClassSet:
     count: int | None = None  # None: as many as occur
     names: Sequence[str] | None = None
     numbers_are_names: bool = False  # the label 5 is the class named "5", not class 5
+    any_case: bool = False  # the names are column headers, which spreadsheets restyle
+
+    @cached_property
+    def by_loose_name(self) -> dict[str, int]:
+        return ClassSet(None, [loose(name) for name in self.names or ()]).by_name if self.any_case else {}
 
     @cached_property
     def by_name(self) -> dict[str, int]:
@@ -131,6 +137,8 @@ def _from_names(values: Column, classes: ClassSet, ignore: int | None) -> Array:
                 return classes.by_name[name]
         if not text.strip():
             return MISSING
+        if classes.any_case and loose(text) in classes.by_loose_name:
+            return classes.by_loose_name[loose(text)]
         numbered = _NUMBERED.fullmatch(text.strip())
         return int(numbered[1]) if numbered and not classes.has_numbered_names else _UNKNOWN
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -128,6 +129,16 @@ def test_a_null_row_of_scores_is_located(save):
     logits = pa.array([None if row == 33 else values for row, values in enumerate(LOGITS.tolist())])
     with pytest.raises(evalcli.InputError, match="row 33: expected 12 scores but found null"):
         evalcli.accuracy(write(save, pa.table({"logits": logits, "label": LABELS})))
+
+
+def test_spoilt_size_statistics_do_not_abort(save):
+    path = write(save, pa.table({"logits": [[0.1, 0.9]] * 3, "label": [0, 1, 1]}))
+    content = Path(path).read_bytes()
+    histogram = b"\x26\x06\x06"  # two 64-bit counts of repetition levels, each 3
+    if histogram not in content:
+        pytest.skip("this pyarrow writes no size statistics")
+    with pytest.raises(evalcli.InputError, match="histogram"):  # one count, in as many bytes
+        evalcli.accuracy(save.bytes(content.replace(histogram, b"\x16\x86\x00"), "parquet"))
 
 
 def test_hugging_face_labels_are_matched_to_the_classes_by_name(save):

@@ -85,6 +85,7 @@ LAYOUTS = {
     "wide, polars": (wide(numbered("column_{}"), LOGITS, label=LABELS), {}),
     "wide, suffix": (wide(named("{}_prob"), label=LABEL_NAMES), {}),
     "wide, counted suffix": (wide(numbered("class_{}_prob"), label=LABELS), {}),
+    "wide, in capitals": (wide([name.upper() for name in named("prob {}")], label=LABEL_NAMES), {}),
     "wide, brackets": (wide(named("P({})"), label=LABEL_NAMES), {}),
     "wide, bare names": (wide(NAMES, label=LABEL_NAMES, loss=BEST), {}),
     "wide, bare probabilities": (wide(NAMES, label=LABELS), {}),
@@ -142,6 +143,17 @@ def test_a_word_among_the_scores_does_not_drop_its_class(save, cell):
     table.loc[30, "prob_1"] = cell
     with pytest.raises(evalcli.InputError, match=f"line 32: column 'prob_1' holds the text '{cell}'"):
         evalcli.accuracy(save.table(table, "csv"))
+
+
+@pytest.mark.parametrize(
+    ("predicted", "warning"),
+    [
+        (["LABEL_0", "LABEL_1"], "No predicted name is among the labels"),
+        (["Cat.", "dog"], "'Cat.', 'cat' differ only"),
+    ],
+)
+def test_names_that_cannot_match_get_a_warning(predicted, warning):
+    assert warning in evalcli.accuracy(predicted, ["cat", "dog"]).warnings[0]
 
 
 def test_an_archive_names_its_own_classes(save):

@@ -1,5 +1,7 @@
 """What a classifier's columns mean: scores, ranks or classes; rows or sequences; and which classes."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -170,11 +172,31 @@ def _set_classes(layout: Layout, predictions: Found, labels: Found, names: Seque
         names = sorted(predictions.texts() | labels.texts(), key=float)
         count, layout.open_vocabulary, numbers_are_names = len(names), True, True
     elif not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
-        names = sorted(predictions.texts() | (set(labels.wide.names) if labels.wide else labels.texts()))
+        predicted, true = predictions.texts(), set(labels.wide.names) if labels.wide else labels.texts()
+        names = sorted(predicted | true)
+        layout.warnings += _spelling_warnings(predicted, true)
         count, layout.open_vocabulary = len(names), True
     limits.check(count or 0, limits.CLASSES, "classes", predictions.name)
-    layout.classes = ClassSet(count, names, numbers_are_names)
+    layout.classes = ClassSet(count, names, numbers_are_names, any_case=predictions.wide is not None)
     _set_label_order(layout, labels)
+
+
+def _spelling_warnings(predicted: set[str], true: set[str]) -> list[str]:
+    """With no list of classes to check them against, every spelling is a class of its own."""
+    if predicted and true and predicted.isdisjoint(true):
+        return [
+            f"No predicted name is among the labels: {examples(sorted(predicted), 3)} against "
+            f"{examples(sorted(true), 3)}. If they are ids, give the names in id order with --classes."
+        ]
+    spellings = defaultdict(list)
+    for name in sorted(predicted | true):
+        spellings[unicodedata.normalize("NFKC", name).casefold().strip(".*\"' ") or name].append(name)
+    twins = next((names for names in spellings.values() if len(names) > 1 and len(names[0]) > 1), None)
+    return (
+        [f"Names such as {examples(twins)} differ only in spelling, and count as different classes."]
+        if twins
+        else []
+    )
 
 
 def _are_codes(predictions: Found, labels: Found) -> bool:

@@ -42,8 +42,8 @@ def open_classification(
         if empty.rows == 0:
             raise InputError(f"{empty.name} has no rows.")
     if side is not labels_side:
-        _line_up(side, labels_side)
-        _line_up(labels_side, side)
+        _line_up(side, labels_side, axes=2)  # (1, classes) is a row of scores
+        _line_up(labels_side, side, axes=1)
     stored = (each.table.class_names() for each in (side, labels_side) if isinstance(each.table, ArrayTable))
     layout = find_layout(side, labels_side, names or next(filter(None, stored), None), ranked, binary)
     sides = [side, labels_side]
@@ -92,18 +92,14 @@ def _open_conll(
     return source, tag_layout(source.sides[0], source.sides[-1], names)
 
 
-def _line_up(side: Side, other: Side) -> None:
+def _line_up(side: Side, other: Side, axes: int) -> None:
     """Give a bare array the other input's rows: without a leading axis of size 1, or with a file for each."""
     table = side.table
     if list(table.fields) != [ARRAY]:
         return
     shape = table.fields[ARRAY].shape
-    if (
-        isinstance(table, ArrayTable)
-        and table.rows == 1
-        and shape
-        and shape[0] == other.table.count_rows() != 1
-    ):
+    wrapped = table.rows == 1 and len(shape) >= axes
+    if isinstance(table, ArrayTable) and wrapped and shape[0] == other.table.count_rows() != 1:
         members = {key: member.first_row() for key, member in table.members.items()}
         side.table = ArrayTable(table.name, table.format, members, bool(table.files))
     elif len(table.files) > 1 and len(table.files) == other.table.count_rows() and len(shape) < 2:
