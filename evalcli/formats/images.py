@@ -1,6 +1,7 @@
 """Masks as the numbers that their files store, never scaled or turned into colours."""
 
 import io
+import struct
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 TIFF_BITS, TIFF_PHOTOMETRIC, EXIF_ORIENTATION = 258, 262, 274
 
 
-# Pillow warns of large images and of damaged tags. The first are expected, and the second raise if they matter.
+# Pillow warns of large images, which are expected, and of damaged tags, which raise if they matter.
 warnings.filterwarnings(
     "ignore", module=r"PIL\.(TiffImagePlugin|Image)$", message="(?i).*(exif|truncat|bomb|tag)"
 )
@@ -124,7 +125,8 @@ def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
         file.seek(0)
         if file.read(4) in TIFF_SIGNATURES:
             raise InputError(
-                f"{where} is a damaged TIFF, or has 64-bit or several samples a pixel. Save masks with 8, 16 or 32 bits."
+                f"{where} is a damaged TIFF, or has 64-bit or several samples a pixel. "
+                "Save masks with 8, 16 or 32 bits."
             ) from error
         raise InputError(
             f"{where} is damaged, or not an image; expected PNG, {', '.join(formats)}."
@@ -154,6 +156,13 @@ def _decode_png(image: png.Png, where: str) -> Array:
 
 
 def _decode_other(data: bytes, where: str) -> Array:
+    if data.startswith(TIFF_SIGNATURES[:2]):  # Pillow would decode without the tags that were cut off
+        order = "<" if data.startswith(b"II") else ">"
+        (start,) = struct.unpack_from(order + "I", data, 4)
+        if start + 2 > len(data) or start + 2 + 12 * struct.unpack_from(order + "H", data, start)[0] > len(
+            data
+        ):
+            raise damaged(where, "it ends too soon")
     image = _open(io.BytesIO(data), where, ("TIFF", "BMP", "GIF"))
     if getattr(image, "is_animated", False):
         raise InputError(
@@ -176,5 +185,5 @@ def _raw(pixels: Array, bits: int) -> Array:
     if pixels.ndim == 3:
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
     if pixels.dtype == bool:
-        return (pixels.view(np.uint8) != 0).view(np.uint8)
-    return pixels >> (8 - bits) if bits < 8 else np.asarray(as_column(pixels))
+        return np.asarray(np.minimum(pixels.view(np.uint8), 1))
+    return np.asarray(pixels >> (8 - bits) if bits < 8 else as_column(pixels))

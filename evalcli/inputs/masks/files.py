@@ -56,9 +56,15 @@ def list_masks(source: Any, role: Role, overrides: Mapping[str, str], separate: 
 
 def per_image(sources: Sequence[Any], predictions: Listing | None, labels: Listing | None) -> list[bool]:
     """Whether each side's files are an image each, and not stacks of images."""
-    if predictions and labels and predictions.axes is not None and labels.axes is not None:
-        if predictions.several == labels.several:
-            return [labels.several and labels.axes <= 2] * 2
+    arrays = predictions and predictions.axes is not None
+    if (
+        predictions
+        and arrays
+        and labels
+        and labels.axes is not None
+        and predictions.several == labels.several
+    ):
+        return [labels.several and labels.axes <= 2] * 2
     return [
         _is_per_image(sources[0], predictions, sources[1], labels),
         _is_per_image(sources[1], labels, sources[0], predictions),

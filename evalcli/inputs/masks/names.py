@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from evalcli.errors import InputError, examples
@@ -57,9 +58,15 @@ def _cityscapes(stems: Sequence[str]) -> list[str]:
 
 def _bare(stems: Sequence[str]) -> list[str]:
     """Without the words that all start or end with, as in pred_12 or 12_mask."""
-    start = re.sub(r"[^_.\-]*$", "", re.split(r"\d", os.path.commonprefix(list(stems)))[0])
-    end = re.sub(r"[^_.\-]*$", "", re.split(r"\d", os.path.commonprefix([stem[::-1] for stem in stems]))[0])
-    return [stem[len(start) : len(stem) - len(end)] for stem in stems]
+    start, end = _shared_words(stems), _shared_words([stem[::-1] for stem in stems])
+    return [stem[start : len(stem) - end] for stem in stems]
+
+
+def _shared_words(stems: Sequence[str]) -> int:
+    """The length of the whole words, without digits, that all begin with."""
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(min(stems), max(stems), strict=False))
+    words = re.match(r"\D*[_.\-]", "".join(letter for letter, _ in pairs))
+    return words.end() if words else 0
 
 
 def _numbers(stems: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """From masks in any layout to a source with one sample for each image."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,7 +27,10 @@ from evalcli.inputs.tables import TableSource, open_sides
 _ROLES = (PREDICTION, LABEL)
 _FLAGS = ("--column", "--labels-column")
 _ENCODED_BYTES = 1 << 21  # a guess at a decoded mask's size
+_BATCH_BYTES = 1 << 23  # counting is so fast that smaller batches spend their time in Python
+_FILES_PER_BATCH = 16
 _IMAGE_BYTES = 1 << 10  # what each image's counts take, however small it is
+_CELL_BYTES = 128  # and for each pair of classes in it
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,22 @@ class Slabs:
     """A column with one row: an image that is read a few of its own rows at a time."""
 
     batches: Callable[[], Iterator[Pending]]
+
+
+class MaskSource(TableSource):
+    """A row for each image. Files are decoded a pair at a time, into about `decoded` bytes."""
+
+    def __init__(self, sides: Sequence[Side], on_duplicate: str, cells: int, decoded: int) -> None:
+        super().__init__(sides, on_duplicate, _IMAGE_BYTES + min(cells * _CELL_BYTES, _BATCH_BYTES))
+        self.decoded = decoded
+
+    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
+        plan = replace(plan, bytes=max(plan.bytes, min(4 * plan.bytes, _BATCH_BYTES)))
+        if self.decoded:
+            few = min(1 + (self.samples or 0) // 64, _FILES_PER_BATCH)
+            plan = replace(plan, rows=min(few, plan.rows or few))
+        for pending in super().batches(plan, shard):
+            yield pending._replace(nbytes=pending.nbytes + self.decoded)
 
 
 class OneImage(Source):
@@ -64,6 +84,7 @@ def open_masks(
     column: Mapping[str, str],
     labels_column: Mapping[str, str],
     on_duplicate: str,
+    classes: int,
     train_ids: bool,
 ) -> OpenMasks:
     """`train_ids` chooses between the kinds of Cityscapes' files."""
@@ -82,7 +103,7 @@ def open_masks(
         find_columns(*sides)
         _pair_stacks(*sides)
 
-    encoded, nbytes = {}, _IMAGE_BYTES
+    encoded, nbytes = {}, 0
     for role, side, listing in zip(_ROLES, sides, listings, strict=True):
         field = side.table.fields[str(side.chosen[role.name])]
         if field.kind not in NUMERIC:
@@ -93,7 +114,8 @@ def open_masks(
             sides[0].overrides["id"] = "none"  # an image's id repeats on each of its pixels
             sides[0].chosen.pop("id", None)
         return OpenMasks(OneImage(TableSource(sides, on_duplicate)), sides[1].table.files, encoded)
-    source = TableSource(sides, on_duplicate, nbytes)
+    pixels = math.prod(size or 1 << 8 for size in field.shape) if field.shape else 1 << 16
+    source = MaskSource(sides, on_duplicate, min(pixels, classes**2), nbytes)
     if any(listings) and source.samples != 1 and not all("id" in side.chosen for side in sides):
         source.warnings = ["One side has no names, so the files were paired with its rows in name order."]
     return OpenMasks(source, sides[1].table.files, encoded)
@@ -184,7 +206,7 @@ def _pair_stacks(first: Side, second: Side) -> None:
         second.table = b = FolderTable(b.name, [b.files[place] for place in places], b.open_file)
     for index in np.flatnonzero(a.file_rows != b.file_rows)[:1]:
         raise InputError(
-            f"{a.files[index]} has {a.file_rows[index]:,} rows but {b.files[index]} has {b.file_rows[index]:,}."
+            " but ".join(f"{side.files[index]} has {side.file_rows[index]:,} rows" for side in (a, b)) + "."
         )
 
 

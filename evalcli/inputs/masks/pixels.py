@@ -116,13 +116,14 @@ class PixelReader:
         place = np.unravel_index(unknown.argmax(), unknown.shape)
         cause = "stands for several classes" if classes[place] else "is not in the palette"
         raise InputError(
-            f"{where(int(place[0]))}, pixel {tuple(map(int, place[1:]))}: the colour {tuple(values[place].tolist())} "
-            f"{cause}. Check --palette; blended colours come from resizing without nearest-neighbour, or from JPEG."
+            f"{where(int(place[0]))}, pixel {tuple(map(int, place[1:]))}: the colour "
+            f"{tuple(values[place].tolist())} {cause}. Check --palette; blended colours come from resizing "
+            "without nearest-neighbour, or from JPEG."
         )
 
     def _without_class_axis(self, predictions: Masks, labels: Masks) -> Masks:
         shape, wanted = predictions.values.shape[1:], squeezed(labels.values.shape[1:])
-        flattened = 1 in (len(squeezed(shape)), len(wanted)) and math.prod(shape) == math.prod(wanted)
+        flattened = 1 in (len(squeezed(shape)), len(wanted)) and math.prod(shape) == labels.values[0].size
         if flattened or squeezed(shape) == wanted:
             return predictions
         ends = self._class_axes(shape)
@@ -136,7 +137,8 @@ class PixelReader:
         elif fitting:
             advice = f"As logits, it has {shape[fitting[0]]} classes, not {self.classes}."
         raise InputError(
-            f"{predictions.where(0)} has shape {shape} but {labels.where(0)} has {labels.values.shape[1:]}. {advice}"
+            f"{predictions.where(0)} has shape {shape} but {labels.where(0)} has "
+            f"{labels.values.shape[1:]}. {advice}"
         )
 
 
@@ -153,9 +155,8 @@ def _argmax(logits: Masks, axis: int) -> Array:
     values = logits.values
     best = values.max(axis=axis)
     if (best != best).any():
-        raise InputError(
-            f"{logits.where(int((best != best).reshape(len(best), -1).any(axis=1).argmax()))}: a logit is NaN."
-        )
+        image = int((best != best).reshape(len(best), -1).any(axis=1).argmax())
+        raise InputError(f"{logits.where(image)}: a logit is NaN.")
     kind = np.min_scalar_type(values.shape[axis])
     if axis == values.ndim - 1:
         return values.argmax(axis=axis).astype(kind)  # type: ignore[no-any-return]
@@ -174,8 +175,8 @@ def _integers(masks: Masks, role: str) -> Masks:
         if (bad := whole != values).any():
             image = int(bad.any(axis=1).argmax())
             raise InputError(
-                f"{masks.where(image)}: the {role} {float(values[image][bad[image]][0]):.6g} is not a class id. "
-                "Save whole numbers, or logits with an axis for the classes."
+                f"{masks.where(image)}: the {role} {float(values[image][bad[image]][0]):.6g} is not a class "
+                "id. Save whole numbers, or logits with an axis for the classes."
             )
         values = whole
     return masks._replace(values=values)

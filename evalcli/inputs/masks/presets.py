@@ -12,9 +12,7 @@ class Preset:
     names: Sequence[str]
     colours: Sequence[tuple[int, int]]  # (0xRRGGBB, class id or VOID)
     dataset_ids: Mapping[int, int] | None = None  # the data set's own ids -> train ids, where they differ
-    train_evidence: frozenset[int] = (
-        frozenset()
-    )  # values that a model numbered by dataset_ids would not predict
+    train_evidence: frozenset[int] = frozenset()  # what a model numbered by dataset_ids never predicts
 
 
 def _classes(table: str, void: Sequence[int]) -> tuple[list[str], list[tuple[int, int]]]:
@@ -25,7 +23,8 @@ def _classes(table: str, void: Sequence[int]) -> tuple[list[str], list[tuple[int
 
 _VOC = """background 000000, aeroplane 800000, bicycle 008000, bird 808000, boat 000080, bottle 800080,
 bus 008080, car 808080, cat 400000, chair c00000, cow 408000, diningtable c08000, dog 400080, horse c00080,
-motorbike 408080, person c08080, pottedplant 004000, sheep 804000, sofa 00c000, train 80c000, tvmonitor 004080"""
+motorbike 408080, person c08080, pottedplant 004000, sheep 804000, sofa 00c000, train 80c000,
+tvmonitor 004080"""
 
 _CITYSCAPES = """road 804080, sidewalk f423e8, building 464646, wall 66669c, fence be9999, pole 999999,
 traffic light faaa1e, traffic sign dcdc00, vegetation 6b8e23, terrain 98fb98, sky 4682b4, person dc143c,

@@ -11,7 +11,7 @@ from evalcli.ragged import Array, Ragged
 from evalcli.result import Headline, Result
 from evalcli.state import Keyed, Lowest, State, Total
 from evalcli.stats.counts import defined, mean_where, ratio, weighted_sums
-from evalcli.tasks.confusions import most_confused, split_pairs, tally_pairs
+from evalcli.tasks.confusions import most_confused
 from evalcli.tasks.task import Spec, Statistic
 
 WORST = 20
@@ -21,26 +21,38 @@ _CITYSCAPES_LOW = 6  # its classes whose label ids could be train ids too
 def per_image(cells: Confusion, images: int, classes: int) -> Columns:
     """From cells of class ids, in image order, where a negative id is the ignored value.
 
-    `class` lists an image's classes, and `counts` their correct, predicted and true pixels.
+    `class` lists an image's classes, and `counts` their correct, predicted and true pixels. `pairs` lists
+    its cells as label * classes + prediction.
     """
-    ignored = np.bincount(cells.image, cells.count * (cells.label < 0), images).astype(np.int64)
-    image, label, prediction, count = (column[cells.label >= 0] for column in cells)
-    named = prediction >= 0  # a prediction of the ignored value is a miss, and nobody's false positive
-    keys, places = np.unique(
-        np.concatenate([image * classes + label, (image * classes + prediction)[named]]), return_inverse=True
-    )
-    true, predicted = places[: len(label)], places[len(label) :]
-    sums = ((true, count * (label == prediction)), (predicted, count[named]), (true, count))
-    counts = np.stack([np.bincount(*pair, len(keys)) for pair in sums], axis=1).astype(np.int64)
+    scored = cells.label >= 0
+    ignored = np.bincount(cells.image[~scored], cells.count[~scored], images).astype(np.int64)
+    image, label, prediction, count = (column[scored] for column in cells)
+    # A prediction of the ignored value is a miss, and nobody's false positive: a pair with no pixels.
+    named = np.where(prediction >= 0, count, 0)
+    prediction = np.where(named, prediction, label)
+    keys, places = _distinct(np.stack([label, prediction]) + image * classes)
+    sums = ((places[0], named * (label == prediction)), (places[1], named), (places[0], count))
+    counts = np.stack([np.bincount(at, added, len(keys)) for at, added in sums], axis=1).astype(np.int64)
     present = Ragged.from_lengths(keys % classes, np.bincount(keys // classes, minlength=images))
-    pairs = np.stack([label, prediction, count], axis=1)[named]
+    pairs = Ragged(label * classes + prediction, np.searchsorted(image, np.arange(images + 1)))
     return {
         "class": present,
         "counts": present.with_values(counts),
-        "pairs": Ragged.from_lengths(pairs, np.bincount(image[named], minlength=images)),
+        "pairs": pairs,
+        "pair_counts": pairs.with_values(named),
         "ignored": ignored,
         "miou": ratio(np.bincount(keys // classes, _iou(*counts.T), images), present.lengths),
     }
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in order, and each key's place among them. Dense ones need no sort."""
+    size = int(keys.max(initial=0)) + 1
+    if size > 4 * keys.size:
+        return np.unique(keys, return_inverse=True)
+    seen = np.zeros(size, bool)
+    seen[keys] = True
+    return np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
 
 
 def image_rows(samples: Columns) -> Columns:
@@ -56,10 +68,11 @@ def image_rows(samples: Columns) -> Columns:
 
 def tally(samples: Columns) -> State:
     scored = np.flatnonzero(~np.isnan(samples["miou"]))
+    pairs, places = _distinct(samples["pairs"].values)
     return State(
         {
             "classes": Keyed(samples["class"].values, samples["counts"].values),
-            "pairs": tally_pairs(*samples["pairs"].values.T),
+            "pairs": Keyed(pairs, np.bincount(places, samples["pair_counts"].values, len(pairs))),
             "images": Total(len(samples["miou"])),
             "scored_images": Total(len(scored)),
             "ignored": Total(int(samples["ignored"].sum())),
@@ -97,7 +110,10 @@ def report(spec: Spec, state: State) -> Result:
         "accuracy": ratio(correct, true),
         "dice": ratio(2 * correct, predicted + true),
     }
-    totals = to_rows({"correct": correct, "wrong": predicted + true - 2 * correct, "support": true})
+    columns: Columns = {
+        share: np.where(np.isnan(values), np.array(None), values) for share, values in shares.items()
+    }
+    columns |= {"correct": correct, "wrong": predicted + true - 2 * correct, "support": true}
     keys, confused = state.keyed("pairs")
     return Result(
         metrics=defined(_metrics(correct, predicted, true, classes))
@@ -107,12 +123,9 @@ def report(spec: Spec, state: State) -> Result:
             "pixels": int(true.sum()),
             "ignored": state.total("ignored"),
         },
-        per_class=[
-            {"id": index, "name": name(index), **defined(figures), **row}
-            for index, (figures, row) in enumerate(zip(to_rows(shares), totals, strict=True))
-        ],
+        per_class=[{"id": index, "name": name(index), **row} for index, row in enumerate(to_rows(columns))],
         tables={
-            "confusions": most_confused(*split_pairs(keys), confused, name),
+            "confusions": most_confused(*np.divmod(keys, classes), confused, name),
             "worst_images": [{"id": row["id"], "miou": row["miou"]} for row in to_rows(state.rows("worst"))],
         },
         warnings=_warnings(spec, counts, state.total("ignored")),
@@ -135,7 +148,8 @@ def _warnings(spec: Spec, counts: Array, ignored: int) -> list[str]:
         )
     if settings["ignore_index"] == 255 and predicted.sum() < true.sum() and not predicted[1:].any():
         warnings.append(
-            "The predictions hold only 0 and an ignored 255. If 255 is the object, pass --prediction-map 255=1."
+            "The predictions hold only 0 and an ignored 255. "
+            "If 255 is the object, pass --prediction-map 255=1."
         )
     from_low_ids = true.any() and ignored and not true[_CITYSCAPES_LOW:].any()
     if settings["preset"] == "cityscapes" and settings["label_ids"] == "dataset" and from_low_ids:

@@ -58,7 +58,8 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
             )
         if self.preset is None and (self.prediction_ids, self.label_ids) != ("auto", "auto"):
             raise InputError(
-                "--prediction-ids and --label-ids need --preset. Without one, use --prediction-map or --label-map."
+                "--prediction-ids and --label-ids need --preset. "
+                "Without one, use --prediction-map or --label-map."
             )
         if self.reduce_zero_label and self.preset == "cityscapes":
             raise InputError(

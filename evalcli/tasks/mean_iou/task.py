@@ -45,6 +45,7 @@ class MeanIou(Task):
             settings.column,
             settings.labels_column,
             settings.on_duplicate,
+            self.classes,
             train_ids=settings.label_ids == "train" or not (dataset_ids or settings.label_map),
         )
         colours = _colours(settings.palette, preset)
@@ -99,8 +100,9 @@ class MeanIou(Task):
         if predicted is None or predicted & preset.train_evidence or settings.prediction_map:
             return label_ids, "train"
         raise InputError(
-            f"The predictions could be numbered either way for {settings.preset}. Pass --prediction-ids train if "
-            f"they run from 0 to {self.classes - 1}, or --prediction-ids dataset if they are numbered as its label files are."
+            f"The predictions could be numbered either way for {settings.preset}. Pass --prediction-ids "
+            f"train if they run from 0 to {self.classes - 1}, or --prediction-ids dataset if they are "
+            "numbered as its label files are."
         )
 
     def _first_values(self) -> tuple[set[int] | None, set[int] | None]:
