@@ -3,6 +3,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import workloads
 from harness import Job, Race, cached, peer
 from workloads import Array, clustered_boxes, equal_boxes, mixed_boxes, separate_boxes
@@ -24,6 +26,23 @@ def many_images(make: Maker, images: int, scale: int) -> Race:
     )
 
 
+def interleaved(scale: int) -> Race:
+    """The clustered images as a Parquet row for each box, with each image's rows all over the file."""
+    images = 5000 * scale
+
+    def write(folder: Path) -> None:
+        boxes = np.load(many_images(clustered_boxes, 5000, 1).arguments[1])
+        names = ["x1", "y1", "x2", "y2", "score"]
+        schema = pa.schema([("image_id", pa.int64()), *((name, pa.float32()) for name in names)])
+        with pq.ParquetWriter(folder / "boxes.parquet", schema, use_dictionary=False) as writer:
+            for turn in np.split(boxes, 10 * scale, axis=1):
+                columns = np.tile(turn.transpose(2, 1, 0), scale).reshape(5, -1)
+                writer.write_table(pa.table([np.arange(columns.shape[1]) % images, *columns], schema=schema))
+
+    folder = cached(f"interleaved-{images}x1000", write)
+    return Race(["nms", folder / "boxes.parquet"], many_images(clustered_boxes, 5000, 1).peer)
+
+
 def one_scene(make: Maker, scale: int) -> Race:
     """A scene is suppressed as a whole, so memory grows with `scale`."""
     boxes = 200_000 * scale
@@ -34,6 +53,8 @@ def one_scene(make: Maker, scale: int) -> Race:
 JOBS = [
     Job("nms-images", "powerboxes", 0.5, partial(many_images, clustered_boxes, 5000)),
     Job("nms-scene", "powerboxes R-tree", 0.6, partial(one_scene, clustered_boxes)),
+    Job("nms-images-interleaved", "powerboxes", None, interleaved),
+    Job("nms-images-equal", "powerboxes", None, partial(many_images, equal_boxes, 1000)),
     Job("nms-images-separate", "powerboxes", None, partial(many_images, separate_boxes, 1000)),
     Job("nms-scene-separate", "powerboxes R-tree", None, partial(one_scene, separate_boxes)),
     Job("nms-scene-equal", "powerboxes R-tree", None, partial(one_scene, equal_boxes)),

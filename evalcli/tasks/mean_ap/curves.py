@@ -46,15 +46,17 @@ class Curves:
     @cached_property
     def best_f1(self) -> Row:
         """Of one threshold for all classes."""
-        true, false = _rising(self.ranking.scores[self.true]), self.ranking.scores[self.false]
+        scores = self.ranking.scores
+        true = _rising(scores[self.true])
         objects, reached = int(self.objects.sum()), 0.0
         # Most false positives score too low to matter, and need no sorting: find where F1 can no longer win.
         for floor in [*true[:: -1 - len(true) // 16], -np.inf]:
-            hits, misses = np.count_nonzero(true >= floor), np.count_nonzero(false >= floor)
+            false = self.false & (scores >= floor)
+            hits, misses = np.count_nonzero(true >= floor), np.count_nonzero(false)
             if 2 * len(true) <= reached * (len(true) + misses + objects) * (1 - 1e-9):
                 break
             reached = max(reached, 2 * hits / (hits + misses + objects))
-        return self._best_f1(true[true >= floor], _rising(false[false >= floor]), objects)
+        return self._best_f1(true[true >= floor], _rising(scores[false]), objects)
 
     def _best_f1(self, true: Array, false: Array, objects: int) -> Row:
         """From rising scores. The highest threshold wins a tie; scores equal to it are kept."""

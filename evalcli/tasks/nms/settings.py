@@ -31,11 +31,11 @@ class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
     sigma: Annotated[float, option("The width of soft-gaussian's decay.", gt=0, le=1e6)] = 0.5
     class_agnostic: Annotated[bool, option("Let boxes of different classes suppress each other.")] = False
     score_threshold: Annotated[
-        float | None,
-        option("Drop boxes that score below this; by default 0.001 for the soft methods.", ge=-1e30, le=1e30),
+        Annotated[float, Meta(ge=-1e30, le=1e30)] | None,
+        option("Drop boxes that score below this; by default 0.001 for the soft methods.", "X"),
     ] = None
     max_detections: Annotated[
-        int | None, option("Keep at most this many in each image.", ge=1, lt=1 << 62)
+        Annotated[int, Meta(ge=1, lt=1 << 62)] | None, option("Keep at most this many in each image.", "N")
     ] = None
     output: Annotated[
         str | None,

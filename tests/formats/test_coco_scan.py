@@ -1,0 +1,91 @@
+"""Whatever the native reader accepts, it reads as the general parser does."""
+
+import json
+import random
+
+import msgspec
+import numpy as np
+import pytest
+
+from evalcli.formats import coco_records
+from evalcli.formats.coco_records import Annotation, scan, to_columns, unwrap_rles
+from evalcli.ragged import Strings
+from tests.conftest import unavailable
+
+ODD_NUMBERS = (
+    "0 -0 -0.0 1e5 1E-7 1e+2 4.9e-324 1e999 1e-999 9007199254740993 0.1234567890123456789 01 1. .5 +1 -"
+)
+VALUES = ['"a"', '"\\\\"', '"\\""', '"\\u00e9"', '"é"', "null", "true", "[]", "{}", "[[1.5, 2], [3]]", "[1,]"]
+
+
+@pytest.fixture(autouse=True)
+def _needs_native():
+    if not coco_records.native:
+        unavailable("the native reader was not built")
+
+
+def number(rng):
+    if rng.random() < 0.03:
+        return rng.choice(ODD_NUMBERS.split())
+    value = rng.uniform(-1, 1) * 10 ** rng.randint(-8, 17)
+    return repr(rng.choice([value, round(value, rng.randint(0, 14)), int(value), float(np.float32(value))]))
+
+
+def rle(rng):
+    counts = "".join(rng.choices('0P\\o"', k=rng.randrange(6)))
+    return json.dumps(
+        {"size": [rng.randrange(9), rng.randrange(9)], "counts": counts}, sort_keys=rng.random() < 0.5
+    )
+
+
+def record(rng):
+    pairs = [(key, rng.randrange(-5, 10 ** rng.randint(1, 19))) for key in ("image_id", "category_id")]
+    others = [("bbox", f"[{', '.join(number(rng) for _ in range(4))}]"), ("segmentation", rle(rng))]
+    others += [(key, number(rng)) for key in ("score", "score", "area", "iscrowd", "id")]
+    others += [(rng.choice(["note", "segmentation"]), rng.choice(VALUES))]
+    pairs += rng.sample(others, rng.randrange(len(others)))
+    rng.shuffle(pairs)
+    space = rng.choice(["", " ", "\r\n\t"])
+    return "{" + ",".join(f'{space}"{key}"{space}:{space}{value}{space}' for key, value in pairs) + "}"
+
+
+def mutated(text, rng):
+    data = text.encode()
+    at = rng.randrange(len(data))
+    change = rng.choice([b"", rng.randbytes(1), bytes([rng.choice(b'{}[]",:\\-.e0 \0')])])
+    return data if rng.random() < 0.4 else data[:at] + change + data[at + rng.randrange(2) :]
+
+
+def exactly(columns):
+    return {
+        key: repr(column.tolist() if hasattr(column, "tolist") else column) for key, column in columns.items()
+    }
+
+
+def test_records():
+    rng, accepted = random.Random(0), 0
+    for _ in range(6000):
+        data, with_masks = (
+            mutated(", ".join(record(rng) for _ in range(rng.randint(1, 3))), rng),
+            rng.random() < 0.5,
+        )
+        if columns := scan(data, with_masks):
+            records = msgspec.json.decode(b"[%b]" % data, type=list[Annotation])
+            assert exactly(columns) == exactly(to_columns(records, with_masks)), data
+            accepted += 1
+    assert 1500 < accepted < 4500
+
+
+def test_compressed_masks():
+    rng = random.Random(1)
+    texts = [mutated(rle(rng), rng).decode(errors="replace") for _ in range(5000)]
+    sizes, counts = unwrap_rles(Strings.of(texts))
+    accepted = [row for row in zip(texts, sizes.tolist(), counts.tolist(), strict=True) if row[1] != [-1, -1]]
+    assert [json.loads(text) for text, *_ in accepted] == [
+        {"size": size, "counts": text} for _, size, text in accepted
+    ]
+    assert 2000 < len(accepted) < 4000
+
+
+def test_deep_nesting_is_declined():
+    assert scan(b'{"image_id":1,"category_id":1,"x":' + b"[" * 10**6, False) is None
