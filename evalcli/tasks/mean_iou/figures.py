@@ -125,7 +125,7 @@ def report(spec: Spec, state: State) -> Result:
         },
         per_class=[{"id": index, "name": name(index), **row} for index, row in enumerate(to_rows(columns))],
         tables={
-            "confusions": most_confused(*np.divmod(keys, classes), confused, name),
+            "confusions": most_confused(keys // classes, keys % classes, confused, name),
             "worst_images": [{"id": row["id"], "miou": row["miou"]} for row in to_rows(state.rows("worst"))],
         },
         warnings=_warnings(spec, counts, state.total("ignored")),

@@ -29,8 +29,8 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
         int | Literal["auto"] | None,
         option("Leave out pixels with this label; 255 unless that is a class.", "N|none"),
     ] = "auto"
-    label_map: Annotated[dict[int, int], option("Renumber the labels, such as 255=1,7=0.", "OLD=NEW")] = {}
-    prediction_map: Annotated[dict[int, int], option("Renumber the predictions.", "OLD=NEW")] = {}
+    label_map: Annotated[dict[int, int], option("Renumber the labels, such as 255=1,7=0.", "OLD=NEW")] = {}  # noqa: RUF012
+    prediction_map: Annotated[dict[int, int], option("Renumber the predictions.", "OLD=NEW")] = {}  # noqa: RUF012
     reduce_zero_label: Annotated[bool, option("Ignore the label 0, and take 1 from the other labels.")] = (
         False
     )
