@@ -65,6 +65,12 @@ def test_empty_sequences_among_those_laid_end_to_end(decode):
     assert decode(np.eye(2), lengths=[0, 1, 0, 1, 0], batch_size=1)["path"] == [[], [0], [], [1], []]
 
 
+def test_named_labels_beside_the_emissions_do_not_stop_decoding():
+    result = viterbi({"emissions": np.eye(2)[None], "label": [["O", "B-X"]]})
+    assert result.metrics == {"mean_score": 2}
+    assert "--classes" in result.warnings[0]
+
+
 def test_padding_that_nothing_marks_is_warned_of():
     emissions = np.array([[[0, 1], [-100, -100]], [[0, 1], [-100, 0]]])
     assert "-100 for every tag: 1." in viterbi(emissions).warnings[0]

@@ -44,6 +44,13 @@ class Viterbi(Task):
         if given is None and stored and len(stored) == self.count:
             given = list(stored)
         self.names = model.tag_names(given, self.count, bos_eos, first.table.name)
+        asked = settings.labels is not None or "label" in second.overrides
+        label = second.table.fields.get(str(second.chosen.get("label")))
+        if label and label.kind == "text" and not (self.names or asked):
+            del second.chosen["label"]
+            self.warnings.append(
+                f"The tags in column {label.name!r} were not scored: name the ids with --classes."
+            )
         # A data set may number its labels otherwise than the model does.
         own = stored and self.names and set(stored) & set(self.names)
         self.label_classes = (
