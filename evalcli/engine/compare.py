@@ -63,7 +63,7 @@ def compare(
             inputs=first.source.inputs + [x for x in second.source.inputs if x not in first.source.inputs],
         ),
     )
-    p_values = _test(a, b, settings, result)
+    p_values = _test(a, b, settings, scans[0].workers, result)
     result.tables["differences"] = [
         {
             "metric": name,
@@ -134,12 +134,14 @@ def _difference(a: float | None, b: float | None) -> float | None:
     return None if a is None or b is None else b - a
 
 
-def _test(a: _Model, b: _Model, settings: CompareSettings, result: Result) -> dict[str, float | None]:
+def _test(
+    a: _Model, b: _Model, settings: CompareSettings, workers: int, result: Result
+) -> dict[str, float | None]:
     """The p-values. The intervals and the discordant counts go into `result`."""
     task, level = type(a.task), settings.confidence_level
     models = [(model.task.spec, model.summaries) for model in (a, b)]
     hits_a, hits_b = (task.hits(*model) for model in models)
-    draws_a, draws_b = draw(task, models, settings)
+    draws_a, draws_b = draw(task, models, settings, workers)
     p_values: dict[str, float | None] = {}
     for name, difference in result.metrics.items():
         if name in hits_a and name in hits_b:

@@ -45,7 +45,7 @@ def run(
             about.notes.append(
                 f"These figures cover shard {scaling.shard} alone; evalcli merge gives the whole."
             )
-        result = totals.result(task.spec, analysis if analysis.confidence_interval else None)
+        result = totals.result(task.spec, analysis if analysis.confidence_interval else None, scan.workers)
         if scaling.save_state:
             from evalcli.engine.saved import Header, save
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from evalcli.engine.settings import Analysis, MergeSettings, Resampling
+from evalcli.engine.stream import usable_cores
 from evalcli.engine.totals import WHOLE, Totals
 from evalcli.errors import InputError, examples, shorten
 from evalcli.formats.failures import damaged, reading
@@ -126,7 +127,7 @@ def merge_states(files: Sequence[str], settings: MergeSettings) -> Result:
                 f"{files[0]} holds no samples to resample: save the states with --confidence-interval."
             )
         resampling = Resampling()
-    result = totals.result(first.spec, resampling)
+    result = totals.result(first.spec, resampling, usable_cores())
     if settings.save_state:
         save(settings.save_state, msgspec.structs.replace(first, parts=list(holders)), totals)
     result.run = Run(inputs=[Input(path) for path in files])

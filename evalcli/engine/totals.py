@@ -34,10 +34,10 @@ class Totals:
         if warnings := [*task.source.warnings, *task.warnings]:
             self[WHOLE].note(WARNINGS, warnings)
 
-    def result(self, spec: Spec, resampling: Resampling | None = None) -> Result:
+    def result(self, spec: Spec, resampling: Resampling | None = None, workers: int = 1) -> Result:
         """With intervals, if `resampling` is given."""
         whole = self[WHOLE]
-        result = _report(spec, whole, resampling)
+        result = _report(spec, whole, resampling, workers)
         result.command, result.settings = spec.command, spec.settings | result.settings
         names, counts = whole.keyed(COUNTS)
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
@@ -47,7 +47,7 @@ class Totals:
         if IDS in whole.tallies:
             result.id_fingerprint = ":".join(_hexadecimal(whole.total(name)) for name in (IDS, LABELLED_IDS))
         for key in sorted(self.states.keys() - {WHOLE}, key=_natural):
-            part = _report(spec, self.states[key], resampling)
+            part = _report(spec, self.states[key], resampling, workers)
             result.slices.append(Slice(*key, part.metrics, part.counts, part.per_class, part.intervals))
         return result
 
@@ -62,14 +62,16 @@ def _natural(key: tuple[str, str]) -> tuple[str, bool, int, str]:
     return column, not value.isdecimal(), len(value) if value.isdecimal() else 0, value
 
 
-def _report(spec: Spec, state: State, resampling: Resampling | None) -> Result:
+def _report(spec: Spec, state: State, resampling: Resampling | None, workers: int) -> Result:
     result = task_type(spec.command).report(spec, state)
     if resampling:
-        result.intervals = _intervals(spec, state, result, resampling)
+        result.intervals = _intervals(spec, state, result, resampling, workers)
     return result
 
 
-def _intervals(spec: Spec, state: State, result: Result, resampling: Resampling) -> dict[str, Interval]:
+def _intervals(
+    spec: Spec, state: State, result: Result, resampling: Resampling, workers: int
+) -> dict[str, Interval]:
     from evalcli.engine.resample import bootstrap_interval, draw
     from evalcli.stats.proportions import wilson
 
@@ -79,6 +81,6 @@ def _intervals(spec: Spec, state: State, result: Result, resampling: Resampling)
         return {name: Interval(low, high, level, "wilson") for name, (low, high) in bounds.items()}
     if not (summaries := state.rows(SUMMARIES)):
         return {}
-    (draws,) = draw(task, [(spec, summaries)], resampling)
+    (draws,) = draw(task, [(spec, summaries)], resampling, workers)
     defined = [name for name in result.metrics if name in draws and result.metrics[name] is not None]
     return {name: bootstrap_interval(draws[name], resampling) for name in defined}
