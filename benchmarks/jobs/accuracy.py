@@ -44,6 +44,30 @@ def from_parquet(copies: int, groups: int, scale: int) -> Race:
     )
 
 
+def saved_otherwise(name: str, scale: int) -> Race:
+    """The 50,000 x 1,000 logits in another format, against the script that reads them from .npy."""
+    scores, labels = logits(50_000, 1000)
+
+    def write(folder: Path) -> None:
+        values, truth, path = np.load(scores), np.load(labels), folder / name
+        if name == "logits.npz":
+            np.savez(path, logits=values, labels=truth)
+        elif name == "logits.arrow":
+            table = pa.table(
+                {"scores": pa.FixedSizeListArray.from_arrays(values.ravel(), 1000), "label": truth}
+            )
+            with pa.ipc.new_file(path, table.schema) as writer:
+                writer.write_table(table)
+        else:
+            columns = {f"logit_{index}": column for index, column in enumerate(values.T.copy())}
+            pq.write_table(pa.table(columns | {"label": truth}), path)
+
+    file = cached(name.replace(".", "-"), write) / name
+    return Race(
+        ["accuracy", repeated(file, scale), "--top-k", "1,5"], peer("argpartition_top5", scores, labels)
+    )
+
+
 def tiny(scale: int) -> Race:
     race = from_npy(100, 10, scale)
     return Race(race.arguments, peer("import_libraries"), answer_of(race.peer))
@@ -53,6 +77,14 @@ JOBS = [
     Job("accuracy-npy", "NumPy argpartition", 0.6, partial(from_npy, 50_000, 1000)),
     Job("accuracy-parquet", "imports and decoding alone", 1.2, partial(from_parquet, 1, 10)),
     Job("accuracy-2gb-row-group", "imports and decoding alone", None, partial(from_parquet, 10, 1)),
+    Job(
+        "accuracy-column-per-class",
+        "NumPy argpartition on .npy",
+        None,
+        partial(saved_otherwise, "wide.parquet"),
+    ),
+    Job("accuracy-arrow", "NumPy argpartition on .npy", None, partial(saved_otherwise, "logits.arrow")),
+    Job("accuracy-npz", "NumPy argpartition on .npy", None, partial(saved_otherwise, "logits.npz")),
     Job("accuracy-float16", "NumPy argpartition", None, partial(from_npy, 50_000, 1000, dtype="float16")),
     Job("accuracy-10-classes", "NumPy argpartition", None, partial(from_npy, 5_000_000, 10)),
     Job("accuracy-21000-classes", "NumPy argpartition", None, partial(from_npy, 5000, 21_000)),

@@ -1,7 +1,7 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -33,7 +33,8 @@ class CsvTable(TextTable):
 
     def __init__(self, path: str, text: Sequence[str], titled: bool = False) -> None:
         self.name, self.files, self.fields = path, [path], {}
-        self.rows, self.nbytes, self.block_rows = 0, 0, []
+        self.rows, self.nbytes, self.block_rows, self.cuts = 0, 0, [], []
+        self._small: list[Any] = []  # the cells of a small file, which is then split only once
         with open_utf8(path) as file:
             head = file.read(HEAD_BYTES)
             self.old_mac = b"\r" in head and b"\n" not in head
@@ -57,8 +58,9 @@ class CsvTable(TextTable):
         self.keys = [str(index) for index in range(layout.width)]
         self.cells = [Cells({"text"} if name in text else set()) for name in layout.names or self.keys]
         with reading(path):
-            for block in self.blocks():
-                self._scan(block)
+            scanned = deque(map(self._scan, self.blocks()), maxlen=1)
+        if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:
+            self._small = scanned[0]
         self.rows = sum(self.block_rows)
         super().__init__(path, self._schema())
         for name, index in self.positions.items():
@@ -98,13 +100,13 @@ class CsvTable(TextTable):
 
     def blocks(self) -> Iterator[Block]:
         size = max(
-            text_table.BLOCK_BYTES, min(self.layout.width << 13, 1 << 23) if self.layout.width > 128 else 0
+            text_table.BLOCK_BYTES, min(self.layout.width << 12, 1 << 22) if self.layout.width > 128 else 0
         )
         skipped = self.layout.skipped
         with open_utf8(self.name) as file:
             for _ in range(0 if self.old_mac else skipped):
                 file.readline()
-            for data, line in cut_blocks(file, self.name, skipped + 1, size, self._last_record):
+            for data, line in cut_blocks(file, self.name, skipped + 1, size, self._last_record, self.cuts):
                 if self.old_mac:  # it has no newline to cut at, so this is all of it
                     data = b"".join(data.replace(b"\r", b"\n").split(b"\n", skipped)[skipped:])
                 if self.layout.delimiter == " ":
@@ -157,6 +159,8 @@ class CsvTable(TextTable):
 
     def _split(self, block: Block, keys: Sequence[str]) -> list[Any]:
         """The cells of some columns as text, or null where empty."""
+        if self._small:
+            return [self._small[int(key)] for key in keys]
         data = block.data
         if self._last_record(data) == len(data) and not (self.header and self.header in data):
             try:
@@ -178,7 +182,8 @@ class CsvTable(TextTable):
                     ) from error
             raise
 
-    def _scan(self, block: Block) -> None:
+    def _scan(self, block: Block) -> list[Any]:
+        """Note what each column holds. Gives the cells."""
         columns = self._split(block, self.keys)
         self.block_rows.append(len(columns[0]))
         self.nbytes = (self.nbytes or 0) + len(block.data)
@@ -204,6 +209,7 @@ class CsvTable(TextTable):
                 and "text" in cells.seen
             ):
                 self._refuse_text(block, column)
+        return columns
 
     def _refuse_text(self, block: Block, column: Any) -> None:
         for line, cell in zip(self.lines(block), column.to_pylist(), strict=True):

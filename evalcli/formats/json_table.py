@@ -128,7 +128,7 @@ class JsonTable(TextTable):
 
     def __init__(self, path: str, text: Sequence[str], listed: bool) -> None:
         self.name, self.listed = path, listed
-        self.block_rows, self.nbytes = [], 0
+        self.block_rows, self.cuts, self.nbytes = [], [], 0
         types: dict[str, Any] = {}
         with reading(path):
             for block in self.blocks():
@@ -150,7 +150,7 @@ class JsonTable(TextTable):
             while self.listed and (byte := file.read(1)) not in (b"[", b""):
                 line += byte == b"\n"
             closed = not self.listed
-            for block in cut_blocks(file, self.name, line, text_table.BLOCK_BYTES, _last_object):
+            for block in cut_blocks(file, self.name, line, text_table.BLOCK_BYTES, _last_object, self.cuts):
                 if self.listed:
                     closed = block.data.strip() == b"]"
                     block = Block(b"", block.line) if closed else _without_commas(block)

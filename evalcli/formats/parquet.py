@@ -17,6 +17,7 @@ from evalcli.formats.failures import damaged, reading
 from evalcli.formats.table import ROWS, Piece, Plan
 
 GROUP_BYTES = 1 << 23  # decoding a row group whole takes several times its size
+MOST_STREAMED = 48  # columns at once
 BUFFER_BYTES = 1 << 20
 MIN_BATCH_BYTES = 1 << 16  # below this, a call into pyarrow costs more than its decoding
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8}
@@ -35,7 +36,7 @@ class ParquetTable(ArrowTable):
             self.rows: int = metadata.num_rows
             if sum(self.group_rows) != self.rows or min(self.group_rows, default=0) < 0:
                 raise damaged(path, "its row groups do not add up to its rows")
-            columns = list(file.schema)
+            columns = list(pq.ParquetSchema(metadata))  # `file.schema` makes a cycle, and so lingers
             self.widths = [WIDTHS.get(column.physical_type, 16) for column in columns]
             self.plain = {  # one number a row
                 index
@@ -80,10 +81,52 @@ class ParquetTable(ArrowTable):
             if nbytes <= max(plan.bytes, GROUP_BYTES):
                 piece = Piece.deferred(rows, nbytes, partial(self._decode, groups, rows, indices, columns))
                 yield from piece.split(plan.rows, start - first, stop - first)
+            elif ROWS not in columns and len(numbers := self._numbers(columns)) > MOST_STREAMED:
+                others = [name for name in columns if name not in numbers]
+                own = max(start, first), min(stop, first + rows)
+                yield from self._spilled(groups, first, numbers, others, plan, *own)
             else:
                 step = max(plan.rows_of(nbytes / rows), MIN_BATCH_BYTES * rows // nbytes)
                 batches = self._stream(groups, rows, indices, step)
                 yield from self.batch_pieces(batches, columns, plan, start - first, stop - first)
+
+    def _numbers(self, columns: Sequence[str]) -> dict[str, int]:
+        """The columns with one number a row, and their places in the file."""
+        leaves = (self.leaves[name] for name in columns if name in self.leaves)
+        return {
+            leaf.field.name: leaf.parquet[0]
+            for leaf in leaves
+            if leaf.field.kind in ("int", "float") and leaf.parquet[0] in self.plain and not leaf.field.shape
+        }
+
+    def _spilled(
+        self,
+        groups: list[int],
+        first: int,
+        numbers: dict[str, int],
+        others: list[str],
+        plan: Plan,
+        start: int,
+        stop: int,
+    ) -> Iterator[Piece]:
+        """Streaming holds a page and a dictionary of every column, so many columns are decoded in turn instead."""
+        from evalcli.formats.spill import Spill
+
+        spill = Spill()
+        with self._open(1) as file:
+            for name, index in numbers.items():
+                data = file.reader.read_row_groups(groups, column_indices=[index], use_threads=False)
+                self._check_rows(data.num_rows, sum(self.group_rows[group] for group in groups))
+                spill.add(name, self.convert(data, [name])[name])
+
+        def read(piece: Piece, offset: int, start: int, stop: int) -> Columns:
+            return spill.read(offset + start, offset + stop) | piece.read(start, stop)
+
+        row_bytes, offset = sum(self.widths[index] for index in numbers.values()), start - first
+        for whole in self.pieces(others, plan, start, stop):
+            for piece in whole.split(plan.rows_of(row_bytes)):
+                yield Piece(piece.rows, piece.nbytes + piece.rows * row_bytes, partial(read, piece, offset))
+                offset += piece.rows
 
     def _runs(
         self, indices: Sequence[int], vector_sizes: Sequence[int], plan: Plan, start: int, stop: int

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -25,14 +26,18 @@ class Block(NamedTuple):
 
 
 def cut_blocks(
-    file: BinaryIO, where: str, line: int, size: int, cut: Callable[[bytes], int]
+    file: BinaryIO, where: str, line: int, size: int, cut: Callable[[bytes], int], cuts: list[int]
 ) -> Iterator[Block]:
-    """`cut` gives the end of the last whole record. What is left at the end is the last block."""
-    data = b""
+    """`cut` gives the end of the last whole record, and `cuts` remembers its answers for later passes.
+
+    What is left at the end is the last block.
+    """
+    data, turns = b"", count()
     while more := file.read(max(size, len(data))):
         data += more
-        end = cut(data)
-        if end:
+        if (turn := next(turns)) == len(cuts):
+            cuts.append(cut(data))
+        if end := cuts[turn]:
             yield Block(data[:end], line)
             line += int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord("\n")))
             data = data[end:]
@@ -43,6 +48,7 @@ def cut_blocks(
 
 class TextTable(ArrowTable):
     block_rows: list[int]
+    cuts: list[int]
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:

@@ -198,16 +198,19 @@ def repeats(side: Side, column: str) -> Array:
     """The rows whose id occurred before. Rising integers cost no memory, and other ids 8 bytes each."""
     if _rises(side, column):
         return np.zeros(0, np.int64)
-    digests, row = [], 0
-    for piece in side.table.pieces([column], Plan(1 << 19)):
-        ids = _checked(side, piece.load()[column], row)
-        digests.append(_digests(ids))
-        row += piece.rows
-    ordered = np.concatenate(digests)
+    ordered = _all_digests(side, column)
     ordered.sort()
     if not (ordered[1:] == ordered[:-1]).any():
         return np.zeros(0, np.int64)
     return np.flatnonzero(~_firsts(factorize(read_ids(side, column))[0]))
+
+
+def _all_digests(side: Side, column: str) -> Array:
+    digests, row = np.empty(side.table.count_rows(), np.uint64), 0
+    for piece in side.table.pieces([column], Plan(1 << 19)):
+        digests[row : row + piece.rows] = _digests(_checked(side, piece.load()[column], row))
+        row += piece.rows
+    return digests
 
 
 def _rises(side: Side, column: str) -> bool:
@@ -253,6 +256,24 @@ def lookup(ids: Column, among: Column) -> Array:
 
 def join(first: Side, second: Side) -> Array | None:
     """For each row of `first`, the row of `second` with its id; None if they already line up."""
+    kinds = {side.table.fields[str(side.chosen["id"])].kind for side in (first, second)}
+    if len(kinds) == 1 and first.table.count_rows() == second.table.count_rows():
+        mine, theirs = (_all_digests(side, str(side.chosen["id"])) for side in (first, second))
+        if np.array_equal(mine, theirs):
+            return None
+        order, other_order = np.argsort(mine), np.argsort(theirs)
+        mine.sort()
+        theirs.sort()
+        if np.array_equal(mine, theirs) and (mine[1:] != mine[:-1]).all():
+            del mine, theirs
+            rows = np.empty_like(order)
+            rows[order] = other_order
+            return rows
+    return _join_values(first, second)
+
+
+def _join_values(first: Side, second: Side) -> Array | None:
+    """By the ids themselves, which takes several times the memory, where their digests do not pair up."""
     ids, others = (read_ids(side, str(side.chosen["id"])) for side in (first, second))
     if len(ids) == len(others) and _equal(ids, others):
         return None

@@ -168,8 +168,10 @@ class Side:
         taken = {*self.columns(), *self.overrides.values()}
         return [field for field in self.table.fields.values() if field.name not in taken]
 
-    def columns(self) -> list[str]:
-        chosen = ([names] if isinstance(names, str) else names for names in self.chosen.values())
+    def columns(self, but: str = "") -> list[str]:
+        chosen = (
+            [names] if isinstance(names, str) else names for role, names in self.chosen.items() if role != but
+        )
         return list(dict.fromkeys(name for names in chosen for name in names))
 
     def check_overrides(self) -> None:

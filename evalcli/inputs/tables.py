@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, concat, concat_column, take
+from evalcli.columns import Column, Columns, concat, concat_column, row_count, take
 from evalcli.errors import InputError
 from evalcli.formats import open_table, paths
 from evalcli.formats.table import Piece, Plan, Table
@@ -152,7 +152,7 @@ class TableSource(Source):
             Cursor(
                 side.table.pieces(side.columns(), plan, start, stop)
                 if rows is None
-                else _gathered(side.table, side.columns(), rows[start:stop], plan)
+                else _gathered(side.table, side.columns(but="id"), rows[start:stop], plan)
             )
             for side, rows in zip(self.sides, self._joins, strict=True)
         ]
@@ -212,18 +212,21 @@ def _gathered(table: Table, columns: Sequence[str], rows: Array, plan: Plan) -> 
     """The table's `rows` in that order, held in memory."""
     if not len(rows):
         return
-    wanted, order = np.unique(rows, return_inverse=True)
-    parts, start = [], int(wanted[0])
-    for piece in table.pieces(columns, Plan(), start, int(wanted[-1]) + 1):
-        here = wanted[slice(*np.searchsorted(wanted, [start, start + piece.rows]))]
-        if len(here):
-            parts.append(take(piece.load(), here - start))
-        start += piece.rows
-    held = concat(parts)
-    del parts
-    step = plan.rows_of(sum(column.nbytes for column in held.values()) / len(wanted))
-    for first in range(0, len(order), step):
-        yield Piece.of(take(held, order[first : first + step]))
+    if 2 * len(rows) > table.count_rows():
+        held = table.read(columns)
+    else:  # a shard holds only its own
+        wanted, rows = np.unique(rows, return_inverse=True)
+        parts, start = [], int(wanted[0])
+        for piece in table.pieces(columns, Plan(), start, int(wanted[-1]) + 1):
+            here = wanted[slice(*np.searchsorted(wanted, [start, start + piece.rows]))]
+            if len(here):
+                parts.append(take(piece.load(), here - start))
+            start += piece.rows
+        held = concat(parts)
+        del parts
+    step = plan.rows_of(sum(column.nbytes for column in held.values()) / row_count(held))
+    for first in range(0, len(rows), step):
+        yield Piece.of(take(held, rows[first : first + step]))
 
 
 def open_extra(source: Any, role: str) -> Side:

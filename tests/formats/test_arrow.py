@@ -125,6 +125,17 @@ def test_any_range_of_rows(save, monkeypatch, ending, streamed):
         assert found == [[cell["x"] for cell in row or ()] for row in cells[start:stop]]
 
 
+@pytest.mark.parametrize(("start", "stop"), [(0, ROWS), (25, 61)])
+def test_many_columns_are_decoded_in_turn(save, monkeypatch, start, stop):
+    for name in ("GROUP_BYTES", "MOST_STREAMED"):
+        monkeypatch.setattr(parquet, name, 0)
+    table = open_table(write(save, pa.table(wide(NAMES, LOGITS, id=IDS)), rows=30))
+    parts = [piece.load() for piece in list(table.pieces(["id", *NAMES], Plan(200), start, stop))]
+    assert [id for part in parts for id in part["id"].tolist()] == IDS[start:stop].tolist()
+    found = np.concatenate([np.stack([part[name] for name in NAMES], 1) for part in parts])
+    assert np.array_equal(found, LOGITS[start:stop])
+
+
 def test_a_null_row_of_scores_is_located(save):
     logits = pa.array([None if row == 33 else values for row, values in enumerate(LOGITS.tolist())])
     with pytest.raises(evalcli.InputError, match="row 33: expected 12 scores but found null"):

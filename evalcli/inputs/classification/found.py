@@ -13,8 +13,6 @@ from evalcli.inputs.roles import Side
 from evalcli.inputs.shapes import Shape, row_shape, squeezed
 from evalcli.ragged import Array, Strings
 
-_HEAD_VALUES = 1 << 16
-
 
 @dataclass(frozen=True)
 class Found:
@@ -50,10 +48,10 @@ class Found:
         chosen = self.side.chosen[self.role]
         return [chosen] if isinstance(chosen, str) else chosen
 
-    def head(self) -> Array:
+    def head(self, values: int = 1 << 16) -> Array:
         """The numbers in the first rows, one column after another."""
         size = int(np.prod([size or 128 for size in self.shape]))
-        read = self.side.table.read(self.chosen, max(_HEAD_VALUES // max(size, 1), 1))
+        read = self.side.table.read(self.chosen, max(values // max(size, 1), 1))
         parts = [np.asarray(to_host(_innermost(column)), np.float64).ravel() for column in read.values()]
         return np.concatenate(parts or [np.zeros(0)])
 

@@ -203,7 +203,7 @@ def _are_codes(predictions: Found, labels: Found) -> bool:
     """Whether both sides number the classes in a way that cannot be ids: -1 and 1, or codes in the millions."""
     if "text" in (predictions.kind, labels.kind) or labels.shape:
         return False
-    heads = predictions.head(), labels.head()
+    heads = predictions.head(256), labels.head(256)
     if not all((head == np.floor(head)).all() for head in heads):
         return False
     signs = all(np.isin(head, (-1, 0, 1)).all() and (head == -1).any() for head in heads)
