@@ -41,7 +41,7 @@ BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 
 
 class Category(Struct):
-    id: int | str
+    id: int | float | str
     name: str | int | None = None
 
 
@@ -198,11 +198,12 @@ class CocoTable(BoxTable):
                 )
         self.images += whole.images or []
         for category in whole.categories or ():
-            name = str(category.id if category.name is None else category.name)
-            if self.categories.setdefault(category.id, name) != name:
-                raise InputError(
-                    f"{where}: category {category.id!r} is both {self.categories[category.id]!r} and {name!r}."
-                )
+            key = category.id
+            if isinstance(key, float):
+                key = int(key) if key.is_integer() else str(key)
+            name = str(key if category.name is None else category.name)
+            if self.categories.setdefault(key, name) != name:
+                raise InputError(f"{where}: category {key!r} is both {self.categories[key]!r} and {name!r}.")
         limits.check(len(self.categories), limits.CLASSES, "categories", where)
 
     def _note(self, columns: Columns) -> Columns:
@@ -226,7 +227,7 @@ class CocoTable(BoxTable):
             return {}
         first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
         return {
-            key: Field(key, "text" if isinstance(value, str) else "float")
+            key: Field(key, "text" if isinstance(value, str | bool) else "float")
             for key, value in first.items()
             if isinstance(value, int | float | str) and key not in Annotation.__struct_fields__
         }

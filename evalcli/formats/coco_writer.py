@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 import msgspec
+import numpy as np
 
-from evalcli.columns import Columns, to_rows
+from evalcli.columns import Columns, row_count, to_rows
 from evalcli.formats.atomic import replacing
 from evalcli.formats.coco import RECORD
 from evalcli.formats.failures import writing
@@ -21,12 +22,18 @@ class CocoWriter:
         self.file, self.path, self.started = file, path, False
 
     def write(self, columns: Columns) -> None:
-        rows = to_rows(columns)
-        if RECORD in columns:
-            rows = [_KEYS.decode(row.pop(RECORD)) | row for row in rows]
-        if rows:
-            self.put((b"," if self.started else b"") + msgspec.json.encode(rows)[1:-1])
-            self.started = True
+        if not row_count(columns):
+            return
+        if list(columns) == [RECORD]:
+            records = columns[RECORD]
+            data = np.insert(records.values, records.offsets[1:-1], ord(",")).tobytes()
+        else:
+            rows = to_rows(columns)
+            if RECORD in columns:
+                rows = [_KEYS.decode(row.pop(RECORD)) | row for row in rows]
+            data = msgspec.json.encode(rows)[1:-1]
+        self.put((b"," if self.started else b"") + data)
+        self.started = True
 
     def put(self, data: bytes) -> None:
         with writing(self.path):

@@ -11,9 +11,10 @@ from evalcli.inputs.boxes.geometry import from_xywh, on_host, sides
 from evalcli.inputs.boxes.grouping import INDEX
 from evalcli.inputs.boxes.layout import Boxes
 from evalcli.inputs.shapes import scalars
-from evalcli.ragged import Array
+from evalcli.ragged import Array, Strings
 
 SKIP = "Pass --on-invalid skip to leave out and count such boxes."
+FAR = 1e30  # a coordinate beyond this counts as infinite, so that no area overflows
 
 
 def checked(
@@ -33,8 +34,12 @@ def checked(
     found |= {role: packed[:, place] for role, place in boxes.packed.items()}
     for role in chosen.keys() & {"scores", "class", "area", "crowd", "difficult"}:
         found[role] = scalars(read[str(chosen[role])], where, role)
+        if role != "class" and isinstance(found[role], Strings):
+            raise InputError(
+                f"{boxes.file.name}: {chosen[role]!r} holds text; as the {role}, expected numbers."
+            )
     if boxes.padded:
-        _refuse_padding(packed, where)
+        _refuse_padding(packed, found.get("scores"), where)
 
     faults: list[tuple[Array, Callable[[int], str]]] = []
     if "mask" in chosen:
@@ -82,7 +87,9 @@ def _numbers(read: Columns, names: str | tuple[str, ...], width: int) -> Array:
 
 def _sound(packed: Array, box: Array, format: str) -> bool:
     """A quick test that is true of nearly every batch."""
-    return bool(np.isfinite(packed).all()) and all(side.min() >= 0 for side in sides(box, format))
+    return bool(-FAR < packed.min() and packed.max() < FAR) and all(
+        side.min() >= 0 for side in sides(box, format)
+    )
 
 
 def _box_faults(box: Array, boxes: Boxes) -> list[tuple[Array, Callable[[int], str]]]:
@@ -100,12 +107,14 @@ def _box_faults(box: Array, boxes: Boxes) -> list[tuple[Array, Callable[[int], s
             f"another way, pass {boxes.format_flag}, such as {'xyxy' if boxes.format == 'xywh' else 'xywh'}."
         )
 
-    return [(~np.isfinite(box).all(axis=1), broken), ((width < 0) | (height < 0), inverted)]
+    return [(~(abs(box) < FAR).all(axis=1), broken), ((width < 0) | (height < 0), inverted)]
 
 
-def _refuse_padding(packed: Array, where: Callable[[int], str]) -> None:
+def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], str]) -> None:
     if (suspect := (packed[:, 0] == packed[:, 2]) & (packed[:, 0] <= 0)).any():
         suspect &= (packed[:, :4] == packed[:, :1]).all(axis=1)
+        if scores is not None:
+            suspect &= ~(scores > 0)  # a real box can be clipped to nothing
         if suspect.any():
             row = int(suspect.argmax())
             raise InputError(

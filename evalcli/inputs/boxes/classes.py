@@ -5,6 +5,7 @@ states from different images agree on it without knowing each other's names.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,13 +30,19 @@ def name_keys(names: Sequence[str]) -> list[int]:
     return [NAMED - 1 - bits for bits in (digest(Strings.of(names)) >> 3).tolist()]
 
 
+def _plain(name: str) -> str:
+    """Without outer spaces, and with accents stored in one way."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
 @dataclass
 class Catalogue:
     declared: dict[int, str] = field(default_factory=dict)
     others: dict[int, str] = field(default_factory=dict)  # the undeclared names of the input
 
     def keys_of(self, names: Sequence[str], where: str) -> list[int]:
-        uses, known = Counter(self.declared.values()), {name: key for key, name in self.declared.items()}
+        names, declared = list(map(_plain, names)), list(map(_plain, self.declared.values()))
+        uses, known = Counter(declared), dict(zip(declared, self.declared, strict=True))
         if repeated := [name for name in names if uses[name] > 1]:
             raise InputError(
                 f"{where}: several classes are named {examples(repeated)}. Use ids, or distinct names."

@@ -17,13 +17,13 @@ from evalcli.formats.table import Plan, Table
 from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.cursor import Cursor
 from evalcli.inputs.shapes import scalars
-from evalcli.kernels.detection.ordering import run_starts
+from evalcli.kernels.detection.ordering import code_keys, count_keys, run_starts
 from evalcli.ragged import Array, Strings, offsets_of
 
 ImageId: TypeAlias = int | str
 
 INDEX = "<index>"  # each box's position in the whole input
-HELD_BYTES = 32 << 20  # rows that are brought together in memory at a time; the rest wait on disk
+HELD_BYTES = 16 << 20  # rows that are brought together in memory at a time; the rest wait on disk
 
 _SLOT = "<slot>"
 
@@ -181,7 +181,7 @@ def _runs(column: Column, numbers: dict[ImageId, int], table: Table, row: int) -
     else:
         ids = on_host(ids)
         starts = run_starts(ids)
-        codes, distinct = factorize(ids[starts])
+        codes, distinct = _factorize(ids[starts])
     keys = distinct.tolist()
     if not isinstance(distinct, Strings) and distinct.dtype.kind == "f":
         keys = list(map(image_id, keys))
@@ -189,6 +189,17 @@ def _runs(column: Column, numbers: dict[ImageId, int], table: Table, row: int) -
         place = table.locate(row + int(starts[np.argmax(codes == keys.index(""))]))
         raise InputError(f"{place}: the image id is missing; expected a number or text.")
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])[codes], starts
+
+
+def _factorize(ids: Array) -> tuple[Array, Column]:
+    """As `factorize`, but without sorting every row where the ids are small."""
+    if ids.dtype.kind != "i":
+        return factorize(ids)
+    distinct = count_keys(ids)[0]
+    codes, firsts = code_keys(ids, distinct), np.full(len(distinct), len(ids))
+    np.minimum.at(firsts, codes, np.arange(len(ids)))
+    order = np.argsort(firsts, kind="stable")
+    return np.argsort(order, kind="stable")[codes], distinct[order]
 
 
 def image_id(value: float | str) -> ImageId:

@@ -45,6 +45,10 @@ class Boxes:
             reading.source, "labels" if self.truth else "detections", not self.truth, reading.score_position
         )
         self.side = Side(self.file, reading.overrides, "--labels-column" if self.truth else "--column")
+        if getattr(self.file, "box_format", None):  # COCO's own keys come before any others
+            own = {"box": "bbox", "class": "category_id"} | ({} if self.truth else {"scores": "score"})
+            usual = {role: key for role, key in own.items() if key in self.file.fields}
+            self.side.overrides = usual | self.side.overrides
         self.warnings: list[str] = []
         self.relative = reading.normalized  # to the image's size
         self.format = self._find_box(reading)
@@ -134,6 +138,8 @@ class Boxes:
                 side.bind(role.name, f"<{role.name}>")
             else:
                 side.find(role)
+            if role.name in ("scores", "crowd", "difficult") and role.name not in self.packed:
+                roles.refuse_text(side, role)
         if reading.masks or "box" not in side.chosen:
             self._find_mask(roles.in_lists(roles.MASK) if self.nested else roles.MASK, reading.masks)
         return Beside(self.file, beside) if beside else self.file
@@ -143,10 +149,11 @@ class Boxes:
         if mask := side.find(role):
             if size := side.named(mask.name.removesuffix("counts") + "size"):
                 side.bind("mask_size", size.name)
-        elif not required:
-            raise side.missing(roles.BOX, ", or four columns with box=X1+Y1+X2+Y2")
         elif self.file.count_rows():
-            raise side.missing(role, ", or score the boxes with --iou-type bbox")
+            if required:
+                raise side.missing(role, ", or score the boxes with --iou-type bbox")
+            roles.refuse_text(side, roles.BOX)
+            raise side.missing(roles.BOX, ", or four columns with box=X1+Y1+X2+Y2")
 
     def _group(self, rows: Table) -> tuple[Table, Grouping]:
         stems = getattr(self.file, "stems", None)

@@ -121,6 +121,22 @@ def find_box(side: Side) -> str | None:
     return name if name in NAMES else None
 
 
+def refuse_text(side: Side, role: Role) -> None:
+    """One stray cell makes a column text. If that is why a role went unfound, name the cell."""
+    texts = [field for field in side.free() if field.kind == "text"]
+    if role.name in side.chosen or role.name in side.overrides or not texts or not side.table.count_rows():
+        return
+    from evalcli.inputs.classification.found import require_numbers
+
+    usual = {loose(name) for name in role.usual[0].split()}
+    names = [field.name for field in texts if loose(field.name.rpartition(".")[2]) in usual]
+    if role is BOX:
+        found = _coordinates([replace(field, kind="float") for field in side.free()])
+        names += [name for _, own in found for name in own]
+    for name in names:
+        require_numbers(side.table, name)
+
+
 def _listed(side: Side) -> list[str]:
     """The four columns of `box=A+B+C+D`."""
     text = side.overrides.get("box", "")

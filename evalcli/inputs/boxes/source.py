@@ -82,7 +82,7 @@ class BoxSource(Source):
 
     def _find_sizes(self, source: Any) -> Array | None:
         """Width and height, if normalised boxes or masks need them. None for boxes that stay normalised."""
-        relative = [boxes for boxes in self.all if boxes.relative] if self.truth else []
+        relative = [boxes for boxes in self.all if boxes.relative and (self.truth or source is not None)]
         if not relative and not any(boxes.has("mask") for boxes in self.all):
             return None
         sizes = images.sizes_of(self._images, None if source is None else images.read_sizes(source))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evalcli.errors import examples
+from evalcli.inputs.roles import loose
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
@@ -64,6 +65,11 @@ def _warnings(ranking: Ranking, result: Result, clues: Array) -> list[str]:
             f"The labels have no objects of {len(unused):,} detected classes, whose AP is null and left out of the "
             f"mean: {examples(unused, 8)}."
         )
+        spellings = {loose(row["name"]): row["name"] for row in result.per_class if row["objects"]}
+        if twins := [(name, spellings[loose(name)]) for name in unused if loose(name) in spellings]:
+            texts.append(
+                f"Class names must be equal to match: the labels spell {twins[0][0]!r} as {twins[0][1]!r}."
+            )
     if counts["capped"]:
         texts.append(
             f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each image and class, "

@@ -165,3 +165,22 @@ def test_bad_arrays_exit_2_and_keep_the_old_output(tmp_path, capsys, array, mess
 def test_a_column_that_went_unused_is_pointed_out():
     result = nms({"box": np.array([[0, 0, 9, 9]] * 2), "score": np.ones(2), "shot": np.array([1, 2])})
     assert any("'shot'" in text and "image=NAME" in text for text in result.warnings)
+
+
+@pytest.mark.parametrize(("line", "column"), [("0,#REF!,9,9,0.5", "y1"), ("0,0,9,9,high", "score")])
+def test_a_stray_cell_is_named(tmp_path, line, column):
+    (tmp_path / "boxes.csv").write_text(f"x1,y1,x2,y2,score\n0,0,9,9,0.5\n{line}\n")
+    with pytest.raises(InputError, match=f"line 3: column '{column}' holds the text"):
+        nms(tmp_path / "boxes.csv")
+
+
+def test_names_that_nearly_match():
+    truth = data_set([A, B]) | {"categories": [{"id": 1.0, "name": "caf\u00e9 sign "}]}
+    result = mean_ap([found(A, category="cafe\u0301 sign"), found(B, category="Caf\u00e9_sign")], truth)
+    assert result.metrics["ar100"] == 0.5
+    assert "the labels spell 'Caf\u00e9_sign' as" in result.warnings[-1]
+
+
+def test_coordinates_whose_area_overflows():
+    with pytest.raises(InputError, match="result 0: the box is"):
+        nms([found([1e308] * 4)], method="soft-linear")

@@ -7,7 +7,7 @@ import pytest
 
 from evalcli import InputError, nms
 from evalcli.inputs.boxes import grouping
-from tests.tasks.detection.oracles import corners, pycocotools, scenes, suppress
+from tests.tasks.detection.oracles import A, B, corners, found, pycocotools, scenes, suppress
 
 pytestmark = pytest.mark.usefixtures("either_backend")
 
@@ -207,3 +207,30 @@ def test_the_padding_never_matters(kept):
 def test_refusals(settings, message):
     with pytest.raises(InputError, match=message):
         nms(np.array([BOX]), **settings)
+
+
+def test_a_scored_box_of_no_size_is_not_padding(kept):
+    assert kept(np.array([[[*BOX, 0.5], [0, 0, 0, 0, 0.6]]])) == [1, 0]
+
+
+def test_cocos_own_keys_come_first(kept):
+    others = {"x": 0, "y": 0, "width": 640, "height": 480, "confidence": 1, "class_id": 0}
+    assert kept([found(A, 0.1) | others, found(B, 0.2) | others]) == [1, 0]
+
+
+def test_yolo_boxes_become_coco_results_in_pixels(tmp_path):
+    (tmp_path / "a.txt").write_text("3 0.5 0.5 0.25 0.5 0.99")
+    sizes = {"image_id": ["a.jpg"], "width": [200], "height": [100]}
+    nms(tmp_path / "a.txt", image_sizes=sizes, output=tmp_path / "out.json")
+    assert json.loads((tmp_path / "out.json").read_text()) == [found([75, 25, 50, 50], 0.99, "a", 3)]
+
+
+@pytest.mark.parametrize("method", ["soft-linear", "soft-gaussian"])
+def test_soft_nms_of_a_crowded_scene(tmp_path, method):
+    rng = np.random.default_rng(0)
+    boxes = np.hstack([rng.uniform(0, 300, (400, 2)), rng.uniform(0, 60, (400, 2))]).tolist()
+    results = [found(box, int(rng.integers(9)) / 8) for box in boxes]
+    nms(results, method=method, iou_threshold=0.1, output=tmp_path / "out.parquet")
+    written, expected = pq.read_table(tmp_path / "out.parquet").to_pydict(), suppress(results, 0.1, method)
+    assert written["index"] == indices_of(expected)
+    assert written["score"] == pytest.approx([each["score"] for each in expected], abs=1e-12)
