@@ -1,4 +1,4 @@
-"""What the formats made for boxes share. They have to be parsed to be counted, so they are parsed in chunks."""
+"""What the formats made for boxes share. Counting their rows takes parsing, which is done in chunks."""
 
 import os
 from abc import abstractmethod
@@ -45,10 +45,9 @@ class BoxTable(Table):
         self.nbytes = (self.nbytes or 0) + sum(column.nbytes for column in columns.values())
         if self.nbytes <= HELD_BYTES:
             self._held[len(self.chunk_rows)] = columns
-        elif isinstance(
-            ids := columns.get("image_id"), np.ndarray
-        ):  # spares the pass over the ids its parsing
-            if 8 * len(starts := run_starts(ids)) < len(ids):
+        elif isinstance(ids := columns.get("image_id"), np.ndarray):
+            starts = run_starts(ids)
+            if 8 * len(starts) < len(ids):  # so that the pass over the ids parses nothing again
                 self._id_runs[len(self.chunk_rows)] = ids[starts], np.diff(starts, append=len(ids))
         self.chunk_rows.append(row_count(columns))
         self.rows += self.chunk_rows[-1]

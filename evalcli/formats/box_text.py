@@ -59,7 +59,8 @@ class BoxTextTable(FilePerImage):
             name, values, difficult = _split(fields)
             if len(values) != self.width:
                 raise InputError(
-                    f"{self.files[index]}, line {line}: {shorten(' '.join(fields))!r} ends with {len(values)} numbers; "
+                    f"{self.files[index]}, line {line}: {shorten(' '.join(fields))!r} ends with "
+                    f"{len(values)} numbers; "
                     f"expected a class and {self.width}: a box{' with its score' * (self.width == 5)}."
                 )
             names.append(name)

@@ -80,7 +80,7 @@ class Chunk(NamedTuple):
         return plain or to_columns(self.records(Annotation), with_masks)
 
     def cut(self, start: int, stop: int) -> Iterator["Chunk"]:
-        """The list that lies in these bytes, cut where records seem to end. Nothing if there is no such list."""
+        """The list that lies in these bytes, cut where records seem to end. Nothing if there is none."""
         with reading(self.name), self.open() as file:
             file.seek(start)
             opening = re.match(rb"\s*\[\s*(?=\{)", file.read(min(256, stop - start)))

@@ -1,4 +1,4 @@
-"""COCO's annotations and results as columns. coco_scan.cpp reads the plain ones faster, to the same columns."""
+"""COCO's annotations and results as columns. coco_scan.cpp reads the plain ones faster."""
 
 import json
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def scan(records: bytes, with_masks: bool) -> Columns | None:
 
 
 def unwrap_rles(texts: Ragged) -> tuple[Array, Strings] | None:
-    """The size and counts of each JSON text that the native reader takes as a compressed RLE; else size -1."""
+    """The size and counts of each JSON text that is plainly a compressed RLE. Others have size -1."""
     if not native:
         return None
     sizes, counts = native.unwrap(texts.values.tobytes(), texts.offsets)

@@ -71,7 +71,7 @@ struct Scanner {
     }
   }
 
-  bool word(const char *wanted) { return !std::strncmp(at, wanted, std::strlen(wanted)) && (at += std::strlen(wanted)); }
+  bool word(std::string_view text) { return !std::strncmp(at, text.data(), text.size()) && (at += text.size()); }
 
   // Calls `read` with each key of an object, for it to read the value.
   template <class Read> bool object(Read read) {
@@ -183,7 +183,8 @@ nb::tuple unwrap(nb::bytes texts, In<int64_t, -1> offsets) {
       const bool plain = in.object([&](std::string_view key) {
         if (key == "counts") return seen |= 1, in.text(counts);
         seen |= 2;
-        return key == "size" && in.take('[') && in.integer(size[0]) && in.take(',') && in.integer(size[1]) && in.take(']');
+        return key == "size" && in.take('[') && in.integer(size[0]) &&
+               in.take(',') && in.integer(size[1]) && in.take(']');
       });
       if (!plain || seen != 3 || in.at != first + offsets.data()[row + 1]) size[0] = size[1] = -1, counts = {};
       for (size_t escape; (escape = counts.find('\\')) != counts.npos; counts.remove_prefix(escape + 2))

@@ -87,7 +87,7 @@ def _numbers(read: Columns, names: str | tuple[str, ...], width: int) -> Array:
 
 def _sound(packed: Array, box: Array, format: str) -> bool:
     """A quick test that is true of nearly every batch."""
-    return bool(-FAR < packed.min() and packed.max() < FAR) and all(
+    return bool(packed.min() > -FAR and packed.max() < FAR) and all(
         side.min() >= 0 for side in sides(box, format)
     )
 
@@ -103,11 +103,12 @@ def _box_faults(box: Array, boxes: Boxes) -> list[tuple[Array, Callable[[int], s
 
     def inverted(row: int) -> str:
         return (
-            f"the box {value_at(box, row)} has a negative width or height as {boxes.format}. If it is written "
+            f"the box {value_at(box, row)} has a negative width or height as {boxes.format}. "
+            "If it is written "
             f"another way, pass {boxes.format_flag}, such as {'xyxy' if boxes.format == 'xywh' else 'xywh'}."
         )
 
-    return [(~(abs(box) < FAR).all(axis=1), broken), ((width < 0) | (height < 0), inverted)]
+    return [(np.asarray(~(abs(box) < FAR).all(axis=1)), broken), ((width < 0) | (height < 0), inverted)]
 
 
 def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], str]) -> None:
@@ -118,7 +119,8 @@ def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], 
         if suspect.any():
             row = int(suspect.argmax())
             raise InputError(
-                f"{where(row)}: {value_at(packed, row)} looks like padding. Give the number of real boxes in each "
+                f"{where(row)}: {value_at(packed, row)} looks like padding. "
+                "Give the number of real boxes in each "
                 "image with --lengths, or in a column named length."
             )
 

@@ -81,7 +81,8 @@ class ClassReader:
                 if (broken := (found != values) & ~missing).any():
                     row = int(broken.argmax())
                     raise InputError(
-                        f"{where(row)}: the class is {value_at(values, row)}; expected a whole number or a name."
+                        f"{where(row)}: the class is {value_at(values, row)}; "
+                        "expected a whole number or a name."
                     )
                 found[missing] = 0
         else:
@@ -98,11 +99,13 @@ class ClassReader:
     def _explain(self, value: int, ids: Array) -> str:
         low, high = ids[[0, -1]].tolist()
         if value in (low - 1, high + 1):
-            advice = f"The ids look off by one: they may count from {low + (-1 if value < low else 1)}, not from {low}."
+            first = low - 1 if value < low else low + 1
+            advice = f"The ids look off by one: they may count from {first}, not from {low}."
         else:
             advice = "The ids may follow another numbering."
         return (
-            f"the class id {value} is not among the {len(ids):,} of {self.listed_by} ({low} to {high}). {advice} "
+            f"the class id {value} is not among the {len(ids):,} of {self.listed_by} ({low} to "
+            f"{high}). {advice} "
             "To match classes by name, list the detections' names in id order with --classes."
         )
 
@@ -176,7 +179,8 @@ def _check_kinds(inputs: Sequence[Boxes], readers: Sequence[ClassReader], catalo
         boxes, other = inputs[first], inputs[second]
         if other.has("class") and not boxes.has("class") and len(catalogue.declared) != 1:
             raise InputError(
-                f"{other.file.name} has classes but {boxes.file.name} has none. Name its column with {boxes.side.flag} "
+                f"{other.file.name} has classes but {boxes.file.name} has none. "
+                f"Name its column with {boxes.side.flag} "
                 f"class=NAME, or score without classes with {other.side.flag} class=none."
             )
         if readers[second].named and not readers[first].named and not catalogue.declared:

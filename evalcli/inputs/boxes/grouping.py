@@ -137,7 +137,7 @@ class _Buckets(ExitStack):
         import tempfile
 
         with writing(f"a temporary file in {tempfile.gettempdir()}"):
-            self.file = self.file or self.enter_context(tempfile.TemporaryFile())
+            self.file = self.file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             for parts, (start, stop) in zip(
                 self.parts, pairwise(np.searchsorted(slots[order], self.edges)), strict=True
             ):

@@ -95,22 +95,27 @@ def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tup
     if detections.origin == "position" and not all(key in ids for key in theirs):
         if len(ids) != len(images):
             raise InputError(
-                f"{names[0]} has {len(ids):,} images without ids and {names[1]} has {len(images):,}; they are "
-                "paired by position, so expected as many. If a column holds the ids, pass --column image=NAME."
+                f"{names[0]} has {len(ids):,} images without ids and {names[1]} has "
+                f"{len(images):,}; they are "
+                "paired by position, so expected as many. If a column holds the ids, "
+                "pass --column image=NAME."
             )
         warning = "The detections have no image ids, so they were paired with the labels' images by position."
         return np.arange(len(ids)), [warning] * (len(ids) > 1)
-    unknown = [ids[number] for number in np.flatnonzero((places < 0) & (detections.grouping.counts > 0))]
+    strays = np.flatnonzero((places < 0) & (detections.grouping.counts > 0))
+    unknown = [ids[number] for number in strays.tolist()]
     if not unknown:
         return places, []
     if (places < 0).all():
         raise InputError(
             f"The image ids do not meet: {names[0]} has {examples(unknown, 3)}, but {names[1]} has "
-            f"{examples(theirs, 3) or 'none'}. If other columns hold them, pass --column image=NAME or --labels-column image=NAME."
+            f"{examples(theirs, 3) or 'none'}. If other columns hold them, "
+            "pass --column image=NAME or --labels-column image=NAME."
         )
     if truth.lists_images:
         raise InputError(
-            f"{names[0]}: {len(unknown):,} of its {len(ids):,} image ids are not in {names[1]}: {examples(unknown)}. "
+            f"{names[0]}: {len(unknown):,} of its {len(ids):,} image ids are not in {names[1]}: "
+            f"{examples(unknown)}. "
             "Expected only the labels' images; one without objects must be listed there too."
         )
     return places, [
@@ -156,7 +161,8 @@ def read_sizes(source: Any) -> list[Image]:
     names = {key: field.name for key, field in found.items() if field}
     if not names.keys() >= {"id", "width", "height"}:
         raise InputError(
-            f"{table.name}: expected the columns image_id, width and height for --image-sizes, but found {examples(table.fields, 12)}."
+            f"{table.name}: expected the columns image_id, width and height for --image-sizes, "
+            f"but found {examples(table.fields, 12)}."
         )
     read = table.read(list(names.values()))
     rows = to_rows({key: read[name] for key, name in names.items()}) if read else []

@@ -107,7 +107,8 @@ class Boxes:
         if not 4 <= width <= 6 - self.truth:
             extra = "5 with a class" if self.truth else "5 with a score, or 6 with a class too"
             raise InputError(
-                f"{self.file.name}: {'the array' if box == ARRAY else repr(box)} has {width:,} numbers for each box; "
+                f"{self.file.name}: {'the array' if box == ARRAY else repr(box)} has {width:,} numbers "
+                "for each box; "
                 f"expected 4, {extra}."
             )
         return len(column.shape) == 2, width
@@ -205,7 +206,8 @@ class Boxes:
         table = self.others["length"].table if "length" in self.others else self.file
         if len(lengths) != len(room):
             raise InputError(
-                f"{table.name} has {len(lengths):,} lengths; expected one for each of the {len(room):,} rows of {self.file.name}."
+                f"{table.name} has {len(lengths):,} lengths; "
+                f"expected one for each of the {len(room):,} rows of {self.file.name}."
             )
         return checked_lengths(lengths, room, table.locate)
 
@@ -225,6 +227,7 @@ class Boxes:
             ]
             if spare and not isinstance(self.file, BoxTable):
                 self.warnings.append(
-                    f"No column of the {'labels' if self.truth else 'detections'} was taken as the {role}. If it is among "
+                    f"No column of the {'labels' if self.truth else 'detections'} was taken as the {role}. "
+                    "If it is among "
                     f"{examples(spare)}, pass {self.side.flag} {role}=NAME; if not, {role}=none."
                 )

@@ -1,4 +1,4 @@
-"""COCO's polygons and run-length encodings, all brought to compressed counts. rlemasklib draws the polygons."""
+"""COCO's polygons and run-length encodings, as compressed counts. rlemasklib draws the polygons."""
 
 import math
 from functools import cache

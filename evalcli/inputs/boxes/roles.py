@@ -29,7 +29,8 @@ IMAGE = Role(
     "image",
     (
         "image_id img_id image_ids",
-        "image img image_name img_name file_name image_file image_path img_path file_path file path image.path",
+        "image img image_name img_name file_name image_file image_path img_path file_path file "
+        "path image.path",
         "frame frame_id frame_idx frame_index image_index image_idx sample_id",
     ),
     _single("int", "float", "text"),
@@ -110,7 +111,8 @@ def find_box(side: Side) -> str | None:
     found = [] if "box" in side.overrides else _coordinates(side.free())
     if len(found) > 1:
         raise InputError(
-            f"{side.table.name}: the columns {examples('+'.join(names) for _, names in found)} could each be the "
+            f"{side.table.name}: the columns {examples('+'.join(names) for _, names in found)} could "
+            "each be the "
             f"box. Choose one with {side.flag} box={'+'.join(found[0][1])}."
         )
     if found:
@@ -146,7 +148,8 @@ def _listed(side: Side) -> list[str]:
     for name, field in zip(names, fields, strict=True):
         if field is None or field.kind not in NUMERIC:
             raise InputError(
-                f"{side.table.name}: no column of numbers {name!r} for {side.flag} box. {nearest(name, side.table.fields)}"
+                f"{side.table.name}: no column of numbers {name!r} for {side.flag} box. "
+                f"{nearest(name, side.table.fields)}"
             )
     return [field.name for field in fields if field]
 

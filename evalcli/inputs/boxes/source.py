@@ -27,7 +27,7 @@ BOX_BYTES = 32
 
 
 class BoxSource(Source):
-    """A batch has a row for each image: its `id`, its `size`, how many boxes were `skipped`, and lists by role.
+    """A batch has a row for each image: its `id` and `size`, the boxes `skipped`, and lists by role.
 
     The images come in the truth's order, or with `detections_first` in the order of the detections.
     """
@@ -69,7 +69,7 @@ class BoxSource(Source):
         grouping = self.detections.grouping
         unknown = np.flatnonzero((places < 0) & (grouping.counts > 0))
         places[unknown] = len(listed) + np.arange(len(unknown))
-        listed += [{"id": grouping.ids[number]} for number in unknown]
+        listed += [{"id": grouping.ids[number]} for number in unknown.tolist()]
         own = np.full(len(listed), -1)
         own[places[places >= 0]] = np.flatnonzero(places >= 0)
         order = (
@@ -98,9 +98,12 @@ class BoxSource(Source):
             lacking = np.flatnonzero(np.isnan(sizes[:, 0]) & (boxes.grouping.counts_of(numbers) > 0))
             if boxes in relative and len(lacking):
                 raise InputError(
-                    f"{boxes.file.name} has normalised coordinates, which take the image's size to become pixels, and "
-                    f"{len(lacking):,} images have none: {examples(self.ids[lacking[:6]].tolist())}. Give the sizes "
-                    "with --image-sizes: a folder of images or of VOC XML, or a table of image_id, width and height."
+                    f"{boxes.file.name} has normalised coordinates, "
+                    "which take the image's size to become pixels, and "
+                    f"{len(lacking):,} images have none: {examples(self.ids[lacking[:6]].tolist())}. "
+                    "Give the sizes "
+                    "with --image-sizes: a folder of images or of VOC XML, or a table of image_id, "
+                    "width and height."
                 )
         return sizes
 
@@ -131,9 +134,8 @@ class BoxSource(Source):
         numbers = [each[start:stop] for each in self._numbers]
         widths = [self._box_bytes(boxes) for boxes in self.all]
         loads = zip(self.all, numbers, widths, strict=True)
-        nbytes = offsets_of(
-            BOX_BYTES + sum(boxes.grouping.counts_of(own) * width for boxes, own, width in loads)
-        )
+        each = (boxes.grouping.counts_of(own) * width for boxes, own, width in loads)
+        nbytes = offsets_of(sum(each, np.full(stop - start, BOX_BYTES)))
         cuts = np.append(run_starts(nbytes[:-1] // plan.bytes), stop - start)
         if plan.rows:
             cuts = np.union1d(cuts, np.arange(0, stop - start, plan.rows))

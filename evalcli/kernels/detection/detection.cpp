@@ -1,4 +1,4 @@
-// The inner loops of masks.py, matching.py, ordering.py, precision.py and soft_nms.py, which define what they compute.
+// The inner loops of matching.py, ordering.py and precision.py, which define what they compute.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -157,7 +157,8 @@ template <size_t Draws> struct Curve {
     double sum = 0, best = 0;
     const Point *first = points.data(), *point = first + points.size();
     for (size_t level = needed.size(); level--; sum += best)
-      for (; point > first && point[-1].hits[draw] >= needed[level]; --point) best = std::max(best, point[-1].precision[draw]);
+      for (; point > first && point[-1].hits[draw] >= needed[level]; --point)
+        best = std::max(best, point[-1].precision[draw]);
     if (needed.size()) return sum / needed.size();
     for (; point > first; --point) {
       best = std::max(best, point[-1].precision[draw]);
@@ -208,7 +209,8 @@ auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8
             const double wanted = levels.data()[level], near = int64_t(wanted * total + 0.5);
             needed[level] = near + (near / total < wanted);
           }
-          for (size_t t = 0; t < width; ++t) figures[cell * width + t] = curves[size * width + t].area(draw, total, needed);
+          for (size_t t = 0; t < width; ++t)
+            figures[cell * width + t] = curves[size * width + t].area(draw, total, needed);
         }
       for (auto &curve : curves) curve.points.clear(), curve.hits = curve.misses = {};
     }
@@ -216,134 +218,8 @@ auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8
   return to_array(std::move(figures), {Draws, classes, RANGES, width});
 }
 
-// Neighbouring boxes lie in blocks, so that a round looks at each block's bounds and best box, but opens few.
-auto soft_nms(Boxes boxes, In<double, -1> scores, In<int64_t, -1> offsets, double threshold, double sigma,
-              double floor) {
-  check_offsets(offsets, scores.size());
-  require(boxes.shape(0) == scores.size());
-  std::vector<double> decayed(scores.size(), NAN);
-  struct Box { double x1, y1, x2, y2, score; int64_t row; };
-  struct Block { Box all; Box *first, *last, *best; };  // `all`: the bounds, with the best one's score and row
-  auto worse = [](const Box &a, const Box &b) { return a.score < b.score || (a.score == b.score && a.row > b.row); };
-  auto meet = [](const Box &a, const Box &b) { return (a.x1 < b.x2) & (b.x1 < a.x2) & (a.y1 < b.y2) & (b.y1 < a.y2); };
-  auto refresh = [&](Block &block) {
-    Box all{INFINITY, INFINITY, -INFINITY, -INFINITY, -1, 0};
-    for (Box *box = block.first; box < block.last; ++box) {
-      all.x1 = std::min(all.x1, box->x1), all.y1 = std::min(all.y1, box->y1);
-      all.x2 = std::max(all.x2, box->x2), all.y2 = std::max(all.y2, box->y2);
-      if (worse(all, *box)) all.score = box->score, all.row = box->row, block.best = box;
-    }
-    block.all = all;
-  };
-  {
-    nb::gil_scoped_release unlocked;
-    std::vector<Box> left;
-    std::vector<Block> blocks;
-    for (size_t group = 0; group + 1 < offsets.size(); ++group) {
-      left.clear(), blocks.clear();
-      for (int64_t row = offsets.data()[group]; row < offsets.data()[group + 1]; ++row) {
-        const double *b = boxes.data() + 4 * row;
-        require(scores.data()[row] >= 0 && b[0] == b[0] && b[1] == b[1]);
-        left.push_back({b[0], b[1], b[2], b[3], scores.data()[row], row});
-      }
-      const size_t count = left.size(), size = 8 + std::sqrt(count) / 3, strip = size * (1 + size_t(std::sqrt(count / size)));
-      auto at = [&](size_t place) { return left.data() + std::min(place, count); };
-      std::sort(at(0), at(count), [](const Box &a, const Box &b) { return a.x1 < b.x1; });
-      for (size_t first = 0; first < count; first += size) {
-        if (first % strip == 0) std::sort(at(first), at(first + strip), [](const Box &a, const Box &b) { return a.y1 < b.y1; });
-        refresh(blocks.emplace_back(Block{{}, at(first), at(first + size), nullptr}));
-      }
-      while (!blocks.empty()) {
-        Block &top = *std::max_element(blocks.begin(), blocks.end(), [&](auto &a, auto &b) { return worse(a.all, b.all); });
-        if (top.first == top.last) break;
-        const Box a = std::exchange(*top.best, *--top.last);
-        decayed[a.row] = a.score;
-        for (Block &block : blocks) {
-          bool changed = &block == &top;
-          for (Box *b = meet(a, block.all) ? block.last : block.first; b != block.first;) {
-            if (!meet(a, *--b)) continue;
-            const double shared = (std::min(a.x2, b->x2) - std::max(a.x1, b->x1)) * (std::min(a.y2, b->y2) - std::max(a.y1, b->y1));
-            const double iou = shared / ((a.x2 - a.x1) * (a.y2 - a.y1) + (b->x2 - b->x1) * (b->y2 - b->y1) - shared);
-            const double factor = sigma ? std::exp(-iou * iou / sigma) : iou > threshold ? 1 - iou : 1;
-            if (!(factor < 1)) continue;
-            changed = true;
-            if (!((b->score *= factor) >= std::max(floor, 0.0))) *b = *--block.last;
-          }
-          if (changed) refresh(block);
-        }
-      }
-    }
-  }
-  return to_array(std::move(decayed));
-}
-
-// Reads the runs of one mask from COCO's compressed counts.
-struct Runs {
-  const uint8_t *at, *end;
-  int64_t before = 0, last = 0, read = 0, stop = 0;  // `stop` is the pixel after the last run
-
-  Runs(const In<uint8_t, -1> &text, const In<int64_t, -1> &offsets, size_t row) {
-    require(row < offsets.size() - 1);
-    at = text.data() + offsets.data()[row], end = text.data() + offsets.data()[row + 1];
-  }
-
-  // False at the end, and where the text is broken: then `stop` is -1.
-  bool next() {
-    if (at == end) return false;
-    int64_t run = 0;
-    unsigned shift = 0, digit;
-    do {
-      if (at == end || shift > 30 || (digit = *at++ - 48) > 63) return stop = -1, false;
-      run |= int64_t(digit & 31) << shift, shift += 5;
-    } while (digit & 32);
-    run += (read++ > 2 ? before : 0) - (int64_t(digit & 16) << (shift - 4));
-    before = last, last = run, stop += run;
-    return (run >= 0 && stop <= INT32_MAX) || (stop = -1, false);
-  }
-
-  bool next_filled() { return next() && next(); }
-};
-
-nb::tuple measure(In<uint8_t, -1> text, In<int64_t, -1> offsets, In<int64_t, -1, 2> shapes) {
-  check_offsets(offsets, text.size());
-  const size_t count = shapes.shape(0);
-  std::vector<double> areas(count), boxes(4 * count);
-  {
-    nb::gil_scoped_release unlocked;
-    for (size_t row = 0; row < count; ++row) {
-      const uint32_t height = shapes.data()[2 * row], width = shapes.data()[2 * row + 1];
-      uint32_t area = 0, left = ~0u, right = 0, top = ~0u, bottom = 0;
-      Runs runs(text, offsets, row);
-      while (height && runs.next_filled()) {
-        if (!runs.last) continue;
-        const uint32_t start = runs.stop - runs.last, y = start % height, wraps = y + runs.last > height;
-        area += runs.last, left = std::min(left, start), right = runs.stop - 1;
-        top = std::min(top, wraps ? 0 : y), bottom = std::max<uint32_t>(bottom, wraps ? height : y + runs.last);
-      }
-      areas[row] = runs.stop > 0 && uint64_t(runs.stop) == uint64_t(height) * width ? area : -1.0;
-      if (areas[row] <= 0) continue;
-      double *box = &boxes[4 * row];
-      box[0] = left / height, box[1] = top, box[2] = right / height + 1 - box[0], box[3] = bottom - top;
-    }
-  }
-  return nb::make_tuple(to_array(std::move(areas)), to_array(std::move(boxes), {count, 4}));
-}
-
-auto shared_pixels(In<uint8_t, -1> text, In<int64_t, -1> offsets, In<int64_t, -1> rows, In<uint8_t, -1> other_text,
-                   In<int64_t, -1> other_offsets, In<int64_t, -1> other_rows) {
-  check_offsets(offsets, text.size()), check_offsets(other_offsets, other_text.size());
-  require(rows.size() == other_rows.size());
-  std::vector<int64_t> shared(rows.size());
-  {
-    nb::gil_scoped_release unlocked;
-    for (size_t pair = 0; pair < shared.size(); ++pair) {
-      Runs a(text, offsets, rows.data()[pair]), b(other_text, other_offsets, other_rows.data()[pair]);
-      while (a.stop < b.stop ? a.next_filled() : b.next_filled())
-        shared[pair] += std::max<int64_t>(std::min(a.stop, b.stop) - std::max(a.stop - a.last, b.stop - b.last), 0);
-    }
-  }
-  return to_array(std::move(shared));
-}
+#include "masks.h"
+#include "soft_nms.h"
 
 }  // namespace
 

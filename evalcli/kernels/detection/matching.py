@@ -42,7 +42,7 @@ def overlapping(
 ) -> Pairs:
     """The pairs with an IoU of at least `least`, object by object.
 
-    Object i meets the `counts[i]` boxes from `order[starts[i]]` on. Detections are given as places in `order`.
+    Object i meets the `counts[i]` boxes from `order[starts[i]]` on. Detections are places in `order`.
     """
     if detection.native:
         return Pairs(*detection.native.overlapping(boxes, order, objects, crowd, starts, counts, least))
@@ -68,7 +68,7 @@ def claim(
         return claims
     claims = np.zeros((len(offsets) - 1, len(thresholds)), np.uint8)
     used = np.zeros((len(counted), len(thresholds)), np.uint8)
-    # A detection tries its pairs twice, for counted objects and for the rest. Groups take their turns together.
+    # A detection tries its pairs twice, for counted objects and for the rest. Groups take turns together.
     owners = np.tile(np.repeat(np.arange(len(claims)), np.diff(offsets)), 2)
     tries = np.argsort(owners, kind="stable")
     turns = places_in_runs(groups[pairs.object[tries % max(len(pairs.iou), 1)]])

@@ -11,7 +11,7 @@ _TABLE = 1 << 20  # keys that span less than this are looked up in a table
 def best_first(groups: Array, scores: Array, runs: tuple[Array, Array] | None = None) -> Array:
     """The order by group, a whole number from 0, and then by falling score, a float.
 
-    Equals keep their order. With `runs`, the offsets of runs of rows and an order of those runs, they follow that.
+    Equals keep their order, or follow `runs`: the offsets of runs of rows, and an order of those runs.
     """
     offsets, turns = runs or (np.array([0, len(scores)]), np.array([0]))
     if not detection.native:
@@ -37,7 +37,8 @@ def run_starts(values: Array) -> Array:
 def places_in_runs(values: Array) -> Array:
     """For each value, how many equal ones come directly before it."""
     starts = run_starts(values)
-    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
+    firsts: Array = np.repeat(starts, np.diff(starts, append=len(values)))
+    return np.arange(len(values)) - firsts
 
 
 def count_keys(keys: Array) -> tuple[Array, Array]:

@@ -25,8 +25,8 @@ class Ranked(NamedTuple):
 def average_precision(ranked: Ranked, weights: Array, objects: Array, levels: Array) -> Array:
     """(draws, classes, ranges, thresholds), for whole float64 weights (draws, images).
 
-    `objects` (draws, classes, ranges) are weighted too. The interpolated precision is averaged over the rising
-    recall `levels`, or over all recalls if there are none. It is NaN where there are no objects.
+    `objects` (draws, classes, ranges) are weighted too. The interpolated precision is averaged over the
+    rising recall `levels`, or over all recalls if there are none. It is NaN where there are no objects.
     """
     if not detection.native:
         return np.stack([_of_one_draw(ranked, *draw, levels) for draw in zip(weights, objects, strict=True)])

@@ -18,7 +18,7 @@ def note_names(state: State, catalogue: Catalogue, keys: Array) -> None:
 
 
 def class_rows(spec: Spec, state: State, keys: Array) -> dict[int, Row]:
-    """The id and name of the declared classes and of `keys`, in id order. Undeclared names take the next ids."""
+    """The id and name of each declared class and of `keys`, by id. Undeclared names take the next ids."""
     declared = dict(zip(spec.facts["class_ids"], spec.classes or (), strict=True))
     numbered = sorted({*declared, *keys[keys >= NAMED].tolist()})
     rows = {key: {"id": key, "name": declared.get(key, str(key))} for key in numbered}

@@ -73,7 +73,8 @@ def refuse_mixed_units(counts: Array) -> None:
         if found[f"small {small}"] > 0.9 * found["tried"] and 2 * found[f"small {large}"] < found["tried"]:
             raise InputError(
                 f"The {who} look normalised, with coordinates from 0 to 1, but the "
-                f"{'labels' if who == 'detections' else 'detections'} are in pixels. Pass --normalized {who}, and "
+                f"{'labels' if who == 'detections' else 'detections'} are in pixels. "
+                f"Pass --normalized {who}, and "
                 "--image-sizes if the labels do not hold the sizes."
             )
 
@@ -87,7 +88,10 @@ def warnings(counts: Array, sized: bool) -> list[str]:
         return bool(found[clue] > hit and 4 * found[clue] >= tried)
 
     def evidence(clue: str) -> str:
-        return f"The best detection matches an object in {hit:,} of {tried:,} images, and would in {found[clue]:,} more"
+        return (
+            f"The best detection matches an object in {hit:,} of {tried:,} images, "
+            f"and would in {found[clue]:,} more"
+        )
 
     for flag, who in (("--box-format", "detections"), ("--label-box-format", "labels")):
         if telling(clue := max((f"{flag} {format}" for format in FORMATS), key=found.__getitem__)):
@@ -99,7 +103,8 @@ def warnings(counts: Array, sized: bool) -> list[str]:
             texts.append(f"The class ids look off by one. {evidence(clue)} as its {clue}. {advice}")
         else:
             texts.append(
-                f"The classes may be numbered differently. {evidence('any class')} with another class. {advice}"
+                "The classes may be numbered differently. "
+                f"{evidence('any class')} with another class. {advice}"
             )
     for name, who, flag in (
         ("detection", "detections", "--box-format"),
@@ -107,11 +112,13 @@ def warnings(counts: Array, sized: bool) -> list[str]:
     ):
         if found[f"cornered {name}"] >= max(0.9 * tried, MANY):
             texts.append(
-                f"The {who} were read as xywh, but look like xyxy: their widths exceed x and their heights y. "
+                f"The {who} were read as xywh, but look like xyxy: "
+                "their widths exceed x and their heights y. "
                 f"If they are corners, pass {flag} xyxy."
             )
     if sized and min(found["small detection"], found["small object"]) > 0.9 * tried:
         texts.append(
-            "The boxes look normalised, so they all count as small. Pass --normalized both, with --image-sizes."
+            "The boxes look normalised, so they all count as small. Pass --normalized both, "
+            "with --image-sizes."
         )
     return texts

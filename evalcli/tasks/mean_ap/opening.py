@@ -44,7 +44,8 @@ def open_source(settings: DetectionSettings, detections_first: bool = False) -> 
     source = BoxSource(detections, truth, classes, settings.image_sizes, skip, detections_first)
     if truth and settings.protocol != "coco" and not source.in_pixels:
         raise InputError(
-            f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised. Pass --image-sizes."
+            f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised. "
+            "Pass --image-sizes."
         )
     return source
 

@@ -123,7 +123,7 @@ def _id_ranks(ids: Column) -> Array:
 
 
 def _no_rows(thresholds: int) -> Columns:
-    kinds = {
+    kinds: dict[str, type] = {
         "object_class": int,
         "object_ranges": np.uint8,
         "class": int,
@@ -131,7 +131,7 @@ def _no_rows(thresholds: int) -> Columns:
         "flags": np.uint8,
         "rank": int,
     }
-    values = {name: np.zeros(0, kind) for name, kind in kinds.items()} | {
+    values: Columns = {name: np.zeros(0, kind) for name, kind in kinds.items()} | {
         "outcomes": np.zeros((0, thresholds), np.uint8)
     }
     return {"id": np.zeros(0, int)} | {

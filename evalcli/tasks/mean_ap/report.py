@@ -56,13 +56,15 @@ def _warnings(ranking: Ranking, result: Result, clues: Array) -> list[str]:
         texts.append("There are no detections, so AP is 0 for every class with objects.")
     elif 2 * clues[0] < (occupied := len(run_starts(ranking.object_images))):
         texts.append(
-            f"Only {clues[0]:,} of the {occupied:,} images with objects have detections. Is some input missing?"
+            f"Only {clues[0]:,} of the {occupied:,} images with objects have detections. "
+            "Is some input missing?"
         )
     if counts["objects"] == counts["ignored_objects"]:
         texts.append("The labels hold no objects to find, so AP is undefined.")
     elif unused := [row["name"] for row in result.per_class if row["detections"] and not row["objects"]]:
         texts.append(
-            f"The labels have no objects of {len(unused):,} detected classes, whose AP is null and left out of the "
+            f"The labels have no objects of {len(unused):,} detected classes, "
+            "whose AP is null and left out of the "
             f"mean: {examples(unused, 8)}."
         )
         spellings = {loose(row["name"]): row["name"] for row in result.per_class if row["objects"]}
@@ -72,7 +74,8 @@ def _warnings(ranking: Ranking, result: Result, clues: Array) -> list[str]:
             )
     if counts["capped"]:
         texts.append(
-            f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each image and class, "
+            f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each "
+            "image and class, "
             "and did not count. Raise it with --recall-at."
         )
     if repeats := len(ranking.ids) - int(ranking.id_ranks.max(initial=-1)) - 1:

@@ -74,7 +74,7 @@ class Placed:
 
 
 class Scorer:
-    """The matching of one batch. Several selections of its detections can be scored against the same truth."""
+    """The matching of one batch. Several selections of its detections can meet the same truth."""
 
     def __init__(self, spec: Spec, source: BoxSource, batch: Batch) -> None:
         self.batch, self.settings = batch, spec.settings
@@ -104,7 +104,7 @@ class Scorer:
         scores = scores.astype(np.result_type(scores.dtype, np.float32))
         flags = self._ranges(self.found.areas[rows])
 
-        # A group is one class in one image. The objects of a class that was not detected get a code of their own.
+        # A group is one class in one image. Objects of undetected classes get a code of their own.
         keys = count_keys(classes)[0]
         width = len(keys) + 1
         groups = images * width + code_keys(classes, keys)

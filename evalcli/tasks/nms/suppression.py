@@ -35,7 +35,8 @@ def suppress(batch: Batch, source: Boxes, settings: dict[str, Any], backend: Bac
     if soft and scores is not None and (negative := scores < 0).any():
         row = int(negative.argmax())
         raise InputError(
-            f"{source.table.locate(int(batch[INDEX].values[row]))}: the score is {scores[row]}; soft NMS multiplies "
+            f"{source.table.locate(int(batch[INDEX].values[row]))}: the score is {scores[row]}; "
+            "soft NMS multiplies "
             "scores, so expected 0 or more. Turn logits into probabilities, or use --method hard."
         )
     candidates = None
