@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, zip_longest
 from typing import Any
@@ -211,14 +212,26 @@ def _refuse_twins(side: Side, layout: Layout, before: int, last: int) -> None:
 
 
 class TagSource(TableSource):
-    """Sentences. Those of CoNLL files carry their lines, for messages."""
+    """Sentences. Those of CoNLL files carry their lines, for messages.
 
-    def __init__(self, sides: Sequence[Side], on_duplicate: str = "error", sample_bytes: int = 0) -> None:
-        super().__init__(sides, on_duplicate, sample_bytes)
+    Scoring a batch takes about `growth` times the bytes that were read.
+    """
+
+    def __init__(self, sides: Sequence[Side], on_duplicate: str = "error", growth: float = 6) -> None:
+        labels = [side.table.fields[str(side.chosen["label"])] for side in sides if "label" in side.chosen]
+        padded = max((field.shape[0] or 0 for field in labels), default=0)
+        super().__init__(sides, on_duplicate, 8 * padded)  # however narrow the ids, they become int64
+        self.growth = growth
         for described in self.inputs:
             described.columns = {
                 role: name for role, name in described.columns.items() if name not in (LINES, PATH)
             }
+
+    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
+        if self.growth > 2:
+            plan = replace(plan, bytes=plan.bytes // 2)
+        for pending in super().batches(plan, shard):
+            yield pending._replace(nbytes=int(pending.nbytes * self.growth))
 
     def carry(self, name: str) -> bool:
         for side in self.sides:

@@ -60,6 +60,9 @@ def test_an_absent_class_is_null():
 def test_counts_beyond_float32_are_exact():
     zeros = np.zeros((4200, 4200), np.uint8)
     assert column(mean_iou(zeros, zeros, num_classes=1), "correct") == [17_640_000]
+    labels = np.tile(np.uint8([0, 1, 255]), (4200, 1400))
+    result = mean_iou(zeros, labels, num_classes=2)
+    assert (column(result, "wrong"), result.counts["ignored"]) == ([5_880_000] * 2, 5_880_000)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from evalcli.inputs.masks.presets import PRESETS, Preset
 from evalcli.inputs.source import Batch, Shard
 from evalcli.kernels.backend import Confusion
 from evalcli.kernels.digest import digest, digest_unordered
+from evalcli.kernels.numpy.confusion import tally
 from evalcli.ragged import Array
 from evalcli.result import Result
 from evalcli.state import State
@@ -133,8 +134,8 @@ class MeanIou(Task):
             cells = self._classes_of(labels, predictions, whole=first is None)
             parts.append(cells._replace(image=cells.image + (first or 0)))
             if first is None and len(parts) > 1:  # slabs of one image, which may be very many
-                parts = [_summed(parts)]
-        cells = Confusion(*map(np.concatenate, zip(*parts, strict=True)))
+                parts = [tally(_joined(parts))]
+        cells = _joined(parts)
         return {"id": batch.ids, **figures.per_image(cells, len(batch), self.classes)}
 
     def _classes_of(self, labels: Masks, predictions: Masks, whole: bool) -> Confusion:
@@ -211,6 +212,10 @@ class MeanIou(Task):
         return merit
 
 
+def _joined(parts: Sequence[Confusion]) -> Confusion:
+    return Confusion(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def _as_json(mapping: Mapping[int, int]) -> dict[str, int]:
     return {str(old): new for old, new in sorted(mapping.items())}
 
@@ -239,9 +244,3 @@ def _colours(palette: Any, preset: Preset | None) -> tuple[tuple[int, int], ...]
 
     colours = read_palette(palette) if isinstance(palette, str) else checked_palette(palette, "palette")
     return tuple((int.from_bytes(bytes(colour)), index) for index, colour in colours.items())
-
-
-def _summed(parts: Sequence[Confusion]) -> Confusion:
-    _, label, prediction, count = map(np.concatenate, zip(*parts, strict=True))
-    cells, places = np.unique(np.stack([label, prediction]), axis=1, return_inverse=True)
-    return Confusion(np.zeros_like(cells[0]), cells[0], cells[1], np.bincount(places, count).astype(np.int64))

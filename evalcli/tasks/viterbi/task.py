@@ -73,9 +73,10 @@ class Viterbi(Task):
         self.tags = model.scheme_tags(self.names, self.scheme, bos_eos) if self.scheme else None
         if self.tags and self.scheme:
             self.crf = model.constrained(self.crf, self.tags, self.scheme)
-        self.source = TagSource(
-            add_extents([first, second], settings.lengths, settings.token_mask), settings.on_duplicate
-        )
+        # Scoring a token takes as much memory as 50 emissions, and marginals several float64 copies of them.
+        growth = 1 + ("label" in second.chosen) * 50 / self.count + settings.marginals * 12
+        sides = add_extents([first, second], settings.lengths, settings.token_mask)
+        self.source = TagSource(sides, settings.on_duplicate, growth)
         self.notices = tagging.Notices()
         shown = ("include_bos_eos_tag", "transitions_layout", "ignore_index", "marginals", "on_duplicate")
         resolved = {"scheme": self.scheme} | {name: getattr(settings, name) for name in shown}
