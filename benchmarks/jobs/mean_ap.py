@@ -85,7 +85,8 @@ def write(images: int, parts: int, masks: bool, folder: Path) -> None:
             tables.append(pa.table(results | corners))
         file.write("]")
     pq.write_table(pa.concat_tables(tables), folder / "results.parquet")
-    sized = [{"id": 1 + key, "width": WIDTH, "height": HEIGHT} for key in range(images * parts)]
+    order = np.random.default_rng(0).permutation(images * parts)  # COCO lists its images in no order
+    sized = [{"id": 1 + key, "width": WIDTH, "height": HEIGHT} for key in order.tolist()]
     categories = [{"id": 1 + key, "name": f"class {key}"} for key in range(CLASSES)]
     whole = {"info": {}, "images": sized, "annotations": annotations, "categories": categories}
     (folder / "truth.json").write_text(json.dumps(whole))

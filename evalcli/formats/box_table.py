@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evalcli.columns import Columns, as_strings, row_count
 from evalcli.errors import InputError
@@ -93,7 +94,7 @@ class FilePerImage(BoxTable):
         self.file_rows = np.zeros(len(files), np.int64)
 
     @abstractmethod
-    def parse_file(self, index: int) -> tuple[list[str], list[Sequence[float]]]:
+    def parse_file(self, index: int) -> tuple[list[str], ArrayLike]:
         """Each box's class, and its numbers in the order of the other fields."""
 
     def parse_all(self) -> Iterator[Columns]:
@@ -102,15 +103,13 @@ class FilePerImage(BoxTable):
 
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
         names: list[str] = []
-        numbers: list[Sequence[float]] = []
+        numbers, others = [], [name for name in self.fields if name != "class"]
         for index in range(len(self.files))[chunk * FILES_PER_CHUNK : (chunk + 1) * FILES_PER_CHUNK]:
             own_names, own_numbers = self.parse_file(index)
             self.file_rows[index] = len(own_names)
             names += own_names
-            numbers += own_numbers
-        others = [name for name in self.fields if name != "class"]
-        matrix = np.array(numbers, np.float64).reshape(len(names), len(others))
-        return {"class": Strings.of(names)} | dict(zip(others, matrix.T.copy(), strict=True))
+            numbers.append(np.asarray(own_numbers, np.float64).reshape(-1, len(others)))
+        return {"class": Strings.of(names)} | dict(zip(others, np.concatenate(numbers).T.copy(), strict=True))
 
     def file_of(self, row: int) -> tuple[int, int]:
         """A row's file, and its place among that file's boxes."""

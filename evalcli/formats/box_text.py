@@ -6,9 +6,11 @@ corners in pixels, with the score first. The numbers themselves tell which it is
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evalcli.errors import InputError, shorten
 from evalcli.formats.box_table import FilePerImage
@@ -30,7 +32,7 @@ class BoxTextTable(FilePerImage):
     ) -> None:
         """`scored` says which to assume if no file has a line."""
         super().__init__(name, files)
-        lines = (fields for path in files for _, fields in _lines(path))
+        lines = (fields for path in files for _, fields in _lines(read_text(path, FILE_BYTES)))
         self.width = min(max(len(_split(first)[1]), 4), 5) if (first := next(lines, None)) else 4 + scored
         numbers = NUMBERS[: self.width]
         self.fields = {"class": Field("class", "text")}
@@ -52,10 +54,16 @@ class BoxTextTable(FilePerImage):
         self.score = None if self.width == 4 else numbers[0 if score_position == "first" else -1]
         self.box = tuple(key for key in numbers if key != self.score)
 
-    def parse_file(self, index: int) -> tuple[list[str], list[Sequence[float]]]:
+    def parse_file(self, index: int) -> tuple[list[str], ArrayLike]:
+        text = read_text(self.files[index], FILE_BYTES)
+        if text.count("\n") > 4 and not text.isspace() and "," not in text and ";" not in text:
+            with suppress(ValueError):  # one word and the numbers on each line: NumPy reads that faster
+                line_type = [("class", object), ("numbers", np.float64, (self.width,))]
+                rows = np.loadtxt(text.split("\n"), np.dtype(line_type), comments=None, ndmin=1)
+                return rows["class"].tolist(), np.hstack([rows["numbers"], np.zeros((len(rows), 1))])
         names: list[str] = []
         numbers: list[Sequence[float]] = []
-        for line, fields in _lines(self.files[index]):
+        for line, fields in _lines(text):
             name, values, difficult = _split(fields)
             if len(values) != self.width:
                 raise InputError(
@@ -69,12 +77,13 @@ class BoxTextTable(FilePerImage):
 
     def locate(self, row: int) -> str:
         index, place = self.file_of(row)
-        return f"{self.files[index]}, line {list(_lines(self.files[index]))[place][0]}"
+        lines = list(_lines(read_text(self.files[index], FILE_BYTES)))
+        return f"{self.files[index]}, line {lines[place][0]}"
 
 
-def _lines(path: str) -> Iterator[tuple[int, list[str]]]:
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
     """The number and the fields of each line that is not blank."""
-    for number, line in enumerate(read_text(path, FILE_BYTES).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if "," in line or ";" in line:
             line = SEPARATOR.sub(" ", line)
             line = line.replace(",", "." if len(line.split()) >= 5 else " ")

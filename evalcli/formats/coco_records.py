@@ -53,10 +53,9 @@ def decode(data: bytes, kind: type[T], where: object) -> T:
 
 def scan(records: bytes, with_masks: bool) -> Columns | None:
     """The columns of records with commas between them, if the native reader takes them."""
-    columns: Columns | None = native.scan(records, with_masks) if native else None
-    if columns and with_masks:
-        columns["segmentation"] = Strings(*columns["segmentation"])
-    return columns
+    if not native or not (found := native.scan(records, with_masks)):
+        return None
+    return {key: Strings(*column) if isinstance(column, tuple) else column for key, column in found.items()}
 
 
 def unwrap_rles(texts: Ragged) -> tuple[Array, Strings] | None:

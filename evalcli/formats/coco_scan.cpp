@@ -1,5 +1,5 @@
-// A fast reader for plain COCO records: an integer image_id and category_id beside numbers, a bbox and other values
-// whose texts are ASCII. It declines all else, and the general parser takes over.
+// A fast reader for plain COCO records: an image_id and an integer category_id beside numbers, a bbox and other
+// values whose texts are ASCII. It declines all else, and the general parser takes over.
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -114,7 +114,7 @@ nb::object scan(nb::bytes records, bool with_masks) {
   static constexpr const char *OPTIONAL[] = {"score", "area", "iscrowd"};
   std::vector<int64_t> images, categories;
   std::vector<double> boxes, optional[3];  // the latter stay empty until a record has their key
-  Texts masks;
+  Texts masks, names;  // the latter are the image ids, if all are text
   Scanner in{records.c_str()};
   const char *end = in.at + records.size();
   size_t mask_bytes = 0;
@@ -127,14 +127,17 @@ nb::object scan(nb::bytes records, bool with_masks) {
     do {
       int64_t &image = images.emplace_back(), &category = categories.emplace_back();
       double box[] = {NAN, NAN, NAN, NAN};
-      std::string_view mask = "null";
+      std::string_view mask = "null", name;
       int ids = 0;
       auto number = [&](std::vector<double> &column) {
         while (column.size() < images.size()) column.push_back(NAN);
         return in.number(column.back());
       };
       plain = in.object([&](std::string_view key) {
-        if (key == "image_id") return ids |= 1, in.integer(image);
+        if (key == "image_id") {
+          ids |= 1, name = {};
+          return in.peek() == '"' ? in.text(name) && name.find('\\') == name.npos : in.integer(image);
+        }
         if (key == "category_id") return ids |= 2, in.integer(category);
         if (key == "bbox") {
           for (int i = 0; i < 4; ++i)
@@ -149,14 +152,17 @@ nb::object scan(nb::bytes records, bool with_masks) {
         return skipped;
       }) && ids == 3;
       boxes.insert(boxes.end(), box, box + 4);
+      if (name.data()) names.add(name), names.close();
       if (mask.size() > 4) mask_bytes += mask.size();
       if (with_masks) masks.add(mask), masks.close();
     } while (plain && in.take(','));
   }
-  if (!plain || in.at != end) return nb::none();
-  const size_t count = images.size();
+  const size_t count = images.size(), named = names.offsets.size() - 1;
+  if (!plain || in.at != end || (named && named != count)) return nb::none();
   nb::dict columns;
-  columns["image_id"] = to_array(std::move(images)), columns["category_id"] = to_array(std::move(categories));
+  if (named) columns["image_id"] = names.arrays();
+  else columns["image_id"] = to_array(std::move(images));
+  columns["category_id"] = to_array(std::move(categories));
   columns["bbox"] = to_array(std::move(boxes), {count, 4});
   for (int i : {0, 1, 2})
     if (!optional[i].empty()) optional[i].resize(count, NAN), columns[OPTIONAL[i]] = to_array(std::move(optional[i]));

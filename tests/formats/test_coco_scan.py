@@ -40,6 +40,8 @@ def rle(rng):
 
 def record(rng):
     pairs = [(key, rng.randrange(-5, 10 ** rng.randint(1, 19))) for key in ("image_id", "category_id")]
+    if rng.random() < 0.25:
+        pairs += [(pairs.pop(0)[0], rng.choice(['"007"', '"a.jpg"', '""', *VALUES[:5]]))] * rng.randint(1, 2)
     others = [("bbox", f"[{', '.join(number(rng) for _ in range(4))}]"), ("segmentation", rle(rng))]
     others += [(key, number(rng)) for key in ("score", "score", "area", "iscrowd", "id")]
     others += [(rng.choice(["note", "segmentation"]), rng.choice(VALUES))]
@@ -73,7 +75,7 @@ def test_records():
             records = msgspec.json.decode(b"[%b]" % data, type=list[Annotation])
             assert exactly(columns) == exactly(to_columns(records, with_masks)), data
             accepted += 1
-    assert 1500 < accepted < 4500
+    assert 1000 < accepted < 4500
 
 
 def test_compressed_masks():

@@ -29,7 +29,7 @@ BOX_BYTES = 32
 class BoxSource(Source):
     """A batch has a row for each image: its `id` and `size`, the boxes `skipped`, and lists by role.
 
-    The images come in the truth's order, or with `detections_first` in the order of the detections.
+    The images come in the detections' order, so that the larger input is the one that streams.
     """
 
     def __init__(
@@ -39,14 +39,13 @@ class BoxSource(Source):
         classes: tuple[Any, Any],
         image_sizes: Any,
         skip: bool,
-        detections_first: bool = False,
     ) -> None:
         self.detections, self.truth, self.skip = detections, truth, skip
         self.all = [detections, truth] if truth else [detections]
         self.warnings = [warning for boxes in self.all for warning in boxes.warnings]
         self.passed: list[str] = []  # the detections' columns to pass on
         self._carried: Columns = {}
-        self._images, self._numbers = self._pair(detections_first)
+        self._images, self._numbers = self._pair()
         self.catalogue, self.classes = read_classes(detections, truth, *map(load_class_names, classes))
         self.ids = id_column([image_id(image["id"]) for image in self._images])
         if any(names := [image.get("file_name") for image in self._images]):  # a side table may go by these
@@ -57,7 +56,7 @@ class BoxSource(Source):
         self.inputs = [side.describe() for side in sides]
         self.files = [file for side in sides for file in side.table.files]
 
-    def _pair(self, detections_first: bool) -> tuple[list[images.Image], list[Array]]:
+    def _pair(self) -> tuple[list[images.Image], list[Array]]:
         """All the images in order, and for each input their numbers in it."""
         if not self.truth:
             found, numbers = images.images_of(self.detections)
@@ -72,9 +71,7 @@ class BoxSource(Source):
         listed += [{"id": grouping.ids[number]} for number in unknown.tolist()]
         own = np.full(len(listed), -1)
         own[places[places >= 0]] = np.flatnonzero(places >= 0)
-        order = (
-            np.argsort(own % (len(places) + 1), kind="stable") if detections_first else np.arange(len(own))
-        )
+        order = np.argsort(own % (len(places) + 1), kind="stable")
         return [listed[place] for place in order], [
             own[order],
             np.append(theirs, np.full(len(unknown), -1))[order],

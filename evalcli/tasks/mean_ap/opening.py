@@ -10,7 +10,7 @@ from evalcli.tasks.mean_ap.settings import DetectionSettings
 from evalcli.tasks.task import Spec
 
 
-def open_source(settings: DetectionSettings, detections_first: bool = False) -> BoxSource:
+def open_source(settings: DetectionSettings) -> BoxSource:
     masks = settings.iou_type == "segm" and settings.labels is not None
     truth = None
     if settings.labels is not None:
@@ -41,7 +41,7 @@ def open_source(settings: DetectionSettings, detections_first: bool = False) -> 
     if truth:
         require_scores(detections, "AP")
     classes, skip = (settings.classes, settings.label_classes), settings.on_invalid == "skip"
-    source = BoxSource(detections, truth, classes, settings.image_sizes, skip, detections_first)
+    source = BoxSource(detections, truth, classes, settings.image_sizes, skip)
     if truth and settings.protocol != "coco" and not source.in_pixels:
         raise InputError(
             f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised. "

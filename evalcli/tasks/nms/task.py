@@ -35,7 +35,7 @@ class Nms(Task):
 
     def __init__(self, settings: NmsSettings, device: str) -> None:
         super().__init__(settings, device)
-        self.source = open_source(settings, detections_first=True)
+        self.source = open_source(settings)
         if settings.method != "hard" or settings.score_threshold is not None:
             require_scores(
                 self.source.detections, "--score-threshold" if settings.method == "hard" else "soft NMS"

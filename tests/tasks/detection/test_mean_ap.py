@@ -10,6 +10,7 @@ from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Execution
 from evalcli.engine.totals import SUMMARIES, WHOLE
 from evalcli.inputs.source import Shard
+from evalcli.stats.counts import defined
 from evalcli.tasks.mean_ap import MeanAp
 from tests.tasks.detection.oracles import A, B, data_set, found, pycocotools, scenes, voc_ap
 
@@ -161,7 +162,9 @@ def test_a_resample_scores_as_the_images_drawn():
     for place in (0, 7, 8):
         copies = dict(zip(summaries["id"].tolist(), weights[place], strict=True))
         expected = pycocotools(*only(truth, results, copies))[0]
-        assert {name: values[place] for name, values in draws.items()} == pytest.approx(expected, abs=1e-12)
+        assert defined({name: values[place] for name, values in draws.items()}) == pytest.approx(
+            expected, abs=1e-12
+        )
 
 
 @pytest.mark.parametrize("key", ["image_id", "file_name"])
