@@ -35,7 +35,8 @@ def words_of(path: str) -> list[str]:
 
 
 def is_named_as(path: str, role: str) -> bool:
-    return not set(words_of(path)).isdisjoint(WORDS[role].split())
+    words = ["names"] if paths.ending(path) == ".names" else words_of(path)
+    return not set(words).isdisjoint(WORDS[role].split())
 
 
 def is_labels(path: str) -> bool:
@@ -56,8 +57,6 @@ def neighbours(path: str, role: str) -> list[str]:
     ]
     if role == "classes":
         found = [other for other in found if paths.ending(other) in NAME_FILES]
-    else:
-        found = [other for other in found if paths.ending(other) != ".names"]
     own = _other_words(words_of(path))
 
     def distance(other: str) -> tuple[int, bool, str]:

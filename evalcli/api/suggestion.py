@@ -80,7 +80,10 @@ class Guess(NamedTuple):
             arguments += (
                 [flag(key if value else f"no_{key}")] if isinstance(value, bool) else [flag(key), value]
             )
-        return Suggestion(arguments=arguments, works=works, notes=list(self.notes))
+        guessed = ["--num-classes is a guess from the values that were seen."] * (
+            "num_classes" in self.settings
+        )
+        return Suggestion(arguments=arguments, works=works, notes=[*guessed, *self.notes])
 
 
 def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
@@ -92,7 +95,8 @@ def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
         and not isinstance(table, BoxTable)
         and any(is_named_as(name, "predictions") for name in table.fields)
     )
-    if labels is None and is_labels(path) and not predicts:
+    is_truth = labels is None and is_labels(path) and not predicts
+    if is_truth:
         for other in neighbours(path, "predictions"):
             with suppress(InputError):
                 guesses += [guess for guess in _guesses(*survey(other), path) if "labels" in guess.settings]
@@ -108,6 +112,12 @@ def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
         (pair for pair in refusals[len(guesses) :] if pair[0].settings.get("labels") == labels),
         refusals[len(guesses)],
     )
+    if is_truth:
+        command = "mean-ap" if guess.command == "nms" else guess.command
+        guess = guess._replace(command=command, path="PREDICTIONS").given({"labels": path})
+        return found, guess.given({}, "It is named as labels are; no predictions beside it fit.").suggestion(
+            False
+        )
     if "--labels" in re.findall(r"--[\w-]+", str(refusal)) and not labels:
         guess = guess.given({"labels": "LABELS"})
     return found, guess.given({}, str(refusal)).suggestion(works=False)
@@ -221,9 +231,7 @@ def _with_class_count(guess: Guess, found: Survey) -> Guess:
     count = max([2, *(int(column.max_class) + 1 for column in masks if column.max_class is not None)])
     if any(column.kind == "bytes" for column in masks):
         count = 255
-    return guess.given(
-        {"num_classes": str(count)}, "--num-classes is a guess from the values that were seen."
-    )
+    return guess.given({"num_classes": str(count)})
 
 
 def _mended(guess: Guess, trials: list[int]) -> tuple[Guess, list[Input] | InputError]:

@@ -154,6 +154,7 @@ def _spark_vectors(array: Any, where: str) -> Ragged:
     lengths = np.where(sparse, sizes, values.lengths).astype(np.int64)
     if not ((indices.values >= 0) & (indices.values < np.repeat(lengths, indices.lengths))).all():
         raise damaged(where, "a sparse vector has an index beyond its size")
+    limits.check(int(lengths.max()), limits.CLASSES, "values in one sparse vector", where)
     limits.check(int(lengths.sum()), limits.EXPANDED_VALUES, "values in one batch of sparse vectors", where)
     offsets = offsets_of(lengths)
     places = ranges(np.zeros_like(lengths), values.lengths)

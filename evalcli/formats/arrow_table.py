@@ -12,7 +12,7 @@ from evalcli.formats.arrays import file_column
 from evalcli.formats.arrow_columns import WITHOUT_VIEWS, leaf_column
 from evalcli.formats.arrow_schema import leaves
 from evalcli.formats.failures import reading
-from evalcli.formats.records import Records
+from evalcli.formats.records import Records, size_of
 from evalcli.formats.table import FILE, ROWS, Piece, Plan, Table
 
 
@@ -53,7 +53,7 @@ class ArrowTable(Table):
 
         first = 0
         for batch in batches:
-            piece = Piece(batch.num_rows, batch.nbytes, partial(read, batch))
+            piece = Piece(batch.num_rows, size_of(batch), partial(read, batch))
             # A batch a little over the plan is better whole than with a sliver after it.
             step = (
                 plan.rows
@@ -82,7 +82,7 @@ class FrameTable(ArrowTable):
 
     def __init__(self, name: str, data: Any) -> None:
         super().__init__(name, data.schema)
-        self.data, self.rows, self.nbytes, self.files = data, data.num_rows, data.nbytes, []
+        self.data, self.rows, self.nbytes, self.files = data, data.num_rows, size_of(data), []
 
     def pieces(
         self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None

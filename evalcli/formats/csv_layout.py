@@ -94,7 +94,9 @@ def _is_keyed(rows: list[list[str]]) -> bool:
     if len(rows) < 4 or not all(key.isascii() and key.isdigit() for key in keys):
         return False
     counting = [[str(first + index) for index in range(len(keys))] for first in (0, 1)]
-    return keys in counting or not any(cell.lstrip("-").isdigit() for row in rows for cell in row[1:])
+    return (keys in counting and len(keys) >= 8) or not any(
+        cell.lstrip("-").isdigit() for row in rows for cell in row[1:]
+    )
 
 
 def _trimmed(cells: list[str]) -> list[str]:

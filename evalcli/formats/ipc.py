@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from evalcli.formats.arrow_table import ArrowTable
 from evalcli.formats.failures import reading
+from evalcli.formats.records import size_of
 from evalcli.formats.table import Piece, Plan
 
 
@@ -53,7 +54,7 @@ class IpcTable(ArrowTable):
             mapped = self._map()
             for batch in self._read(mapped, fields, skipped):
                 batch.validate(full=True)  # pyarrow trusts a file's offsets otherwise
-                step = Plan(plan.bytes).rows_of(batch.nbytes / max(batch.num_rows, 1))
+                step = Plan(plan.bytes).rows_of(size_of(batch) / max(batch.num_rows, 1))
                 for first in range(0, batch.num_rows, step):
                     # A copy, so that no piece keeps the map, or a whole unpacked batch, in memory.
                     rows = [pa.concat_arrays([array]) for array in batch.slice(first, step).columns]

@@ -53,10 +53,18 @@ class Records:
 
     @property
     def nbytes(self) -> int:
-        return int(self.table.nbytes)
+        return size_of(self.table)
 
     def tolist(self) -> list[dict[str, Any]]:
         return list(self.table.to_pylist())
+
+
+def size_of(data: Any) -> int:
+    """The bytes of a pyarrow table or batch."""
+    try:
+        return int(data.nbytes)
+    except TypeError:  # older versions cannot measure views
+        return int(data.get_total_buffer_size())
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

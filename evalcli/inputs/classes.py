@@ -129,13 +129,18 @@ def _from_names(values: Column, classes: ClassSet, ignore: int | None) -> Array:
         numbers, codes = np.unique(values.astype(np.float64), return_inverse=True)
         texts = ["" if np.isnan(number) else f"{number:.17g}" for number in numbers]
 
+    # R writes NA for a missing number.
+    among_numbers = not classes.names and all(
+        text in ("NA", "") or _NUMBERED.fullmatch(text) for text in texts
+    )
+
     def find(text: str) -> int:
         if text.strip() == str(ignore) and ignore is not None:
             return IGNORED
         for name in (text, text.strip()):
             if name in classes.by_name:
                 return classes.by_name[name]
-        if not text.strip():
+        if not text.strip() or (text == "NA" and among_numbers):
             return MISSING
         if classes.any_case and loose(text) in classes.by_loose_name:
             return classes.by_loose_name[loose(text)]

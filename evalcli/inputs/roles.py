@@ -108,8 +108,7 @@ class Side:
                 return None
             field = self.named(self.overrides[role.name])
             return self._choose(role, field) if field else self._no_such_column(role)
-        fitting = [field for field in self.free() if role.fits(field)]
-        # The `path` inside a Hugging Face image is often null, and says nothing of the row.
+        fitting = [field for field in self.free() if role.fits(field) and not self._is_null_path(field)]
         inner = [field for field in fitting if not field.name.endswith(".path")]
         for names in map(_loose_names, role.usual):
             found = (
@@ -186,6 +185,13 @@ class Side:
             role: name if isinstance(name, str) else ",".join(name) for role, name in self.chosen.items()
         }
         return Input(self.table.name, names)
+
+    def _is_null_path(self, field: Field) -> bool:
+        """The `path` inside a Hugging Face image is often null, and then says nothing of the row."""
+        if not field.name.endswith(".path"):
+            return False
+        first = self.table.read([field.name], 1).get(field.name)
+        return first is None or field.kind != "text" or not first.lengths.all()
 
     def _choose(self, role: Role, field: Field) -> Field:
         if not role.fits(field):

@@ -114,6 +114,16 @@ def test_labels_elsewhere(tmp_path, run, follow):
     assert follow(scores, "--labels", labels)["counts"]["correct_top1"] == EXPECTED[0]
 
 
+def test_labels_without_predictions(tmp_path, run):
+    np.save(labels := tmp_path / "labels.npy", LABELS)
+    assert run("inspect", labels)["suggestion"]["arguments"] == [
+        "accuracy",
+        "PREDICTIONS",
+        "--labels",
+        str(labels),
+    ]
+
+
 def test_a_fault_is_shown_in_place_of_a_promise(tmp_path, run):
     suggestion = run("inspect", Saver(tmp_path).table(frame(logits=LOGITS, label=LABELS + 1)))["suggestion"]
     assert not suggestion["works"]

@@ -41,7 +41,10 @@ def save(tmp_path):
 def write(save, table, ending="parquet", rows=17):
     path = save.path(ending)
     if ending == "parquet":
-        pq.write_table(table, path, row_group_size=rows)
+        try:
+            pq.write_table(table, path, row_group_size=rows)
+        except pa.ArrowNotImplementedError as error:
+            pytest.skip(f"this pyarrow cannot write it: {error}")
     else:
         with (pa.ipc.new_stream if ending == "arrows" else pa.ipc.new_file)(path, table.schema) as writer:
             writer.write_table(table, rows)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import evalcli
@@ -36,7 +37,15 @@ def stream(save):
 
 def spark(save):
     vectors = [{"type": 0, "size": 12, "indices": [1, 4], "values": [0.4, 0.6]}] * 6
-    return save.table(frame(probability=vectors, label=TRUTH), compression=None)
+    fields = {
+        "type": pa.int8(),
+        "size": pa.int32(),
+        "indices": pa.list_(pa.int32()),
+        "values": pa.list_(pa.float64()),
+    }
+    table = pa.table({"probability": pa.array(vectors, pa.struct(fields.items())), "label": TRUTH})
+    pq.write_table(table, path := save.path("parquet"), compression="none")
+    return path
 
 
 def stored(save):

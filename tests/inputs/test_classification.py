@@ -78,6 +78,8 @@ LAYOUTS = {
     "class and confidence": (frame(label=LABELS, pred_label=PREDICTED, pred_prob=BEST, pred_score=BEST), {}),
     "other scores beside": (frame(label=LABELS, pred=PREDICTED, model_score=BEST, human_score=BEST), {}),
     "free text beside": (frame(text=['a, "b"\nc;d\te'] * ROWS, label=LABELS, prediction=PREDICTED), {}),
+    "images beside": (frame(image=[{"bytes": "x", "path": None}] * ROWS, label=LABELS, logits=LOGITS), {}),
+    "numbers as names": (frame(label=LABELS + 10, logits=LOGITS), {"classes": numbered("{}", 10)}),
     "repeating index": (frame(logits=LOGITS, label=LABELS).set_axis(np.arange(ROWS) % 8), {}),
     "wide, sorted as text": (wide(numbered("prob_{}"), label=LABELS).sort_index(axis=1), {}),
     "wide, from 1": (wide(numbered("p{}", 1), label=LABELS + 1), {}),
@@ -92,6 +94,11 @@ LAYOUTS = {
     "wide, reordered by names": (wide(NAMES, LOGITS, label=LABELS, loss=BEST).sort_index(axis=1), NAMED),
     "wide, by pattern": (wide(named("a_{}_z"), label=LABEL_NAMES), {"column": {"scores": "a_*_z"}}),
     "wide, with the class": (wide(numbered("pred_{}"), label=LABELS, pred_label=PREDICTED), {}),
+    "wide, every column": (
+        wide(NAMES, LOGITS, id=np.arange(ROWS), label=LABELS),
+        {"column": {"scores": "*"}},
+    ),
+    "wide, with a remark": (wide(numbered("pred_{}"), label=LABELS, pred_reason="looks so"), {}),
     "wide, with the maximum": (wide(named("prob_{}"), label=LABELS, prob_max=BEST), {}),
     "wide, with the label's": (wide(numbered("prob_{}"), label=LABELS, prob_true=BEST), {}),
     "a dict of scores": (
@@ -156,6 +163,22 @@ def test_names_that_cannot_match_get_a_warning(predicted, warning):
     assert warning in evalcli.accuracy(predicted, ["cat", "dog"]).warnings[0]
 
 
+def test_labels_that_could_be_ids_or_names_get_a_warning():
+    result = evalcli.accuracy(LOGITS, LABELS, classes=sorted(numbered("{}")))
+    assert scored(result) == EXPECTED
+    assert "read as ids" in result.warnings[0]
+
+
+def test_rs_missing_label(save):
+    path = save.text('"","label","pred"\n"1",0,0\n"2",NA,1\n"3",1,0\n', "csv")
+    assert scored(evalcli.accuracy(path, on_invalid="skip")) == (1, 2)
+
+
+def test_a_column_for_each_class_on_both_sides():
+    labels = pd.get_dummies(LABEL_NAMES, dtype=int).assign(image_id=IDS).iloc[SHUFFLE]
+    assert scored(evalcli.accuracy(wide(NAMES, image_id=IDS), labels)) == EXPECTED
+
+
 def test_an_archive_names_its_own_classes(save):
     result = evalcli.accuracy(save.archive(probs=PROBS, labels=LABEL_NAMES, class_names=NAMES, epoch=3))
     assert scored(result) == EXPECTED
@@ -188,12 +211,18 @@ POSITIVE, CHANCE = LABELS > 5, PROBS[:, 6:].sum(1)
         (frame(label=POSITIVE * 1, y_pred=CHANCE[:, None]), {"decision_threshold": 0.3}, 0.3),
         (frame(label=POSITIVE * 1.0, logit=np.log(CHANCE / (1 - CHANCE))), {"decision_threshold": 0}, 0.5),
         (frame(label=np.where(POSITIVE, "spam", "ham"), score=CHANCE), {"classes": ["ham", "spam"]}, 0.5),
+        (frame(label=POSITIVE * 1, prob_positive=CHANCE, prob_negative=1 - CHANCE), {}, 0.5),
         (frame(label=POSITIVE * 2 - 1, pred=(CHANCE > 0.5) * 2 - 1), {}, 0.5),
     ],
 )
 def test_binary(save, table, settings, threshold):
     result = evalcli.accuracy(save.table(table, "csv"), **settings)
     assert scored(result) == (((CHANCE > threshold) == POSITIVE).sum(), ROWS)
+
+
+def test_a_confidence_taken_for_a_probability_gets_a_warning():
+    table = frame(label=POSITIVE, guess=CHANCE > 0.5, score=np.maximum(CHANCE, 1 - CHANCE))
+    assert "--column prediction=NAME" in evalcli.accuracy(table).warnings[0]
 
 
 def test_one_logit_a_row_needs_a_threshold():

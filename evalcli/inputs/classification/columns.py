@@ -8,7 +8,7 @@ from evalcli.errors import InputError
 from evalcli.inputs.classification.found import Found, require_numbers
 from evalcli.inputs.classification.ranked import RANKED_NAMES
 from evalcli.inputs.classification.wide import LABEL_PREFIXES, SCORE_PREFIXES, Wide, find_wide, named_columns
-from evalcli.inputs.roles import LABEL_NAMES, NUMERIC, PREDICTION_NAMES, Role, Side, rank
+from evalcli.inputs.roles import LABEL_NAMES, NUMERIC, PREDICTION_NAMES, Role, Side, is_id_name, rank
 from evalcli.inputs.shapes import HEAD_ROWS
 
 _SCORE_NAMES = (
@@ -55,6 +55,13 @@ def find_labels(side: Side, separate: bool) -> Found:
         wide = find_wide(side, "label", LABEL_PREFIXES)
         if wide and any(side.table.fields[column].kind == "text" for column in wide.columns):
             wide = None
+    if not wide and separate:
+        numbers = [
+            f.name
+            for f in side.free()
+            if f.kind in NUMERIC and not (f.shape or f.is_index or is_id_name(f.name))
+        ]
+        wide = Wide(numbers, numbers) if len(numbers) > 1 and _add_up(side, numbers) else None
     if wide:
         return Found.columns(side, "label", wide)
     if not separate and len(side.table.fields) == 1:

@@ -48,6 +48,16 @@ def find_layout(
         "pairs" if pairs else _kind(predictions, labels, bool(places) or ranked, binary), predictions
     )
     _set_axes(layout, predictions, labels)
+    if (
+        layout.kind == "binary"
+        and not binary
+        and len(head := predictions.head(256)) > 50
+        and head.min() >= 0.5
+    ):
+        layout.warnings.append(
+            "The scores were read as the probability of class 1, and the first are all 0.5 or more. If they are the "
+            "confidence in a predicted class, name that class's column with --column prediction=NAME."
+        )
     _set_classes(layout, predictions, labels, names)
     return layout
 
@@ -176,6 +186,13 @@ def _set_classes(layout: Layout, predictions: Found, labels: Found, names: Seque
         names = sorted(predicted | true)
         layout.warnings += _spelling_warnings(predicted, true)
         count, layout.open_vocabulary = len(names), True
+    elif (
+        names
+        and not numbers_are_names
+        and labels.kind != "text"
+        and not (layout.one_hot or labels.class_names)
+    ):
+        numbers_are_names = _are_names(layout, labels, names)
     limits.check(count or 0, limits.CLASSES, "classes", predictions.name)
     layout.classes = ClassSet(count, names, numbers_are_names, any_case=predictions.wide is not None)
     _set_label_order(layout, labels)
@@ -188,6 +205,10 @@ def _spelling_warnings(predicted: set[str], true: set[str]) -> list[str]:
             f"No predicted name is among the labels: {examples(sorted(predicted), 3)} against "
             f"{examples(sorted(true), 3)}. If they are ids, give the names in id order with --classes."
         ]
+    if "NA" in true | predicted and all(name.isdecimal() for name in (true | predicted) - {"NA"}):
+        return [
+            "NA counts as a class beside the numbers. If it marks missing values, leave those cells empty."
+        ]
     spellings = defaultdict(list)
     for name in sorted(predicted | true):
         spellings[unicodedata.normalize("NFKC", name).casefold().strip(".*\"' ") or name].append(name)
@@ -197,6 +218,22 @@ def _spelling_warnings(predicted: set[str], true: set[str]) -> list[str]:
         if twins
         else []
     )
+
+
+def _are_names(layout: Layout, labels: Found, names: Sequence[str]) -> bool:
+    """Whether integer labels are class names, where the names are numbers too: only if they cannot be ids."""
+    if not all(name.isdecimal() for name in names) or all(int(name) == id for id, name in enumerate(names)):
+        return False
+    seen = labels.texts()
+    if not seen <= set(names):
+        return False
+    if max(map(int, seen), default=0) >= len(names):
+        return True
+    layout.warnings.append(
+        "The class names are numbers too, and the labels were read as ids, not as names. If they are names, "
+        "save them as text in Parquet or JSON."
+    )
+    return False
 
 
 def _are_codes(predictions: Found, labels: Found) -> bool:

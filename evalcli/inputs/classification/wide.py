@@ -8,13 +8,15 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from evalcli.errors import InputError, examples, nearest
-from evalcli.inputs.roles import NUMERIC, Side, loose
+from evalcli.inputs.roles import NUMERIC, Side, is_id_name, loose
+from evalcli.inputs.shapes import HEAD_ROWS
 
 _SCORE = "probability|probabilities|proba|prob|score|logit|confidence"
 SCORE_PREFIXES = rf"(?:(?:pred|predicted|class|label|y)[ _.])?(?:{_SCORE}|pred|prediction|output|class|p)s?"
 LABEL_PREFIXES = r"(?:true_label|label|y_true|target|gold|true|is|y)s?"
 
 _SUFFIXED = re.compile(rf"(.+)[ _.]({_SCORE})s?", re.IGNORECASE)
+_MEANT_AS_NUMBER = re.compile(r"[-+.,0-9e% ]+|#.*|n/?a|nan", re.IGNORECASE)
 _COUNTED = re.compile(r"(?:c|cls|class|col|column|field|label)[ _]?([0-9]+)", re.IGNORECASE)
 # What follows the prefix in a column about the whole row, such as prob_max or pred_label.
 _SUMMARIES = {
@@ -47,6 +49,7 @@ _SUMMARIES = {
         "confidence",
     ),
 }
+_POSITIVE_FIRST = [["true", "false"], ["yes", "no"], ["positive", "negative"], ["pos", "neg"]]
 _BESIDE_NUMBERS = {"true", "correct", "target", "gt", "gold"}  # these can be classes too
 
 
@@ -92,6 +95,8 @@ def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None 
             group, name = column.rstrip("0123456789"), column
         else:
             continue
+        if fields[column].kind == "text" and not name.isdecimal() and _holds_words(side, column):
+            continue
         groups[group.lower()].columns.append(column)
         groups[group.lower()].names.append(name)
     wanted = ("float",) if role == "scores" else NUMERIC
@@ -106,6 +111,11 @@ def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None 
             f"could each be the {role}. Choose one with {side.flag} '{role}=PREFIX*'."
         )
     return _sorted(found[0]) if found else None
+
+
+def _holds_words(side: Side, column: str) -> bool:
+    cells = side.table.read([column], HEAD_ROWS).get(column)
+    return cells is not None and not any(map(_MEANT_AS_NUMBER.fullmatch, cells.tolist()))
 
 
 def _classes_only(group: Wide, names: Sequence[str] | None) -> Wide:
@@ -141,6 +151,9 @@ def _listed(side: Side, role: str, free: Sequence[str]) -> Wide | None:
     columns = []
     for pattern in map(str.strip, wanted.split(",")):
         matches = [column for column in free if column == pattern or fnmatchcase(column, pattern)]
+        if pattern == "*":
+            fields = (side.table.fields[column] for column in matches)
+            matches = [field.name for field in fields if field.kind == "float" or not is_id_name(field.name)]
         if not matches:
             raise InputError(f"{side.table.name}: no column {pattern!r}. {nearest(pattern, free)}")
         columns += matches
@@ -154,7 +167,9 @@ def _listed(side: Side, role: str, free: Sequence[str]) -> Wide | None:
 
 
 def _sorted(wide: Wide) -> Wide:
-    """Numbered columns go by their numbers: sorting as text puts 10 before 2."""
+    """Numbered columns go by their numbers: sorting as text puts 10 before 2. Class 1 is the positive."""
+    if [name.lower() for name in wide.names] in _POSITIVE_FIRST:
+        return Wide(wide.columns[::-1], wide.names[::-1])
     if not wide.numbered:
         return wide
     order = sorted(range(len(wide.names)), key=lambda index: int(wide.names[index]))
