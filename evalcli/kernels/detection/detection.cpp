@@ -88,8 +88,9 @@ nb::tuple overlapping(Boxes boxes, In<int64_t, -1> order, Boxes objects, In<bool
   std::vector<double> ious;
   {
     nb::gil_scoped_release unlocked;
+    places.reserve(4 * total), owners.reserve(4 * total), ious.reserve(4 * total);
     for (size_t object = 0; object < total; ++object) {
-      const double *b = objects.data() + 4 * object;
+      const double *at = objects.data() + 4 * object, b[] = {at[0], at[1], at[2], at[3]};
       const size_t start = starts.data()[object], count = counts.data()[object];
       require(start <= order.size() && count <= order.size() - start);
       for (size_t place = start; place < start + count; ++place) {
@@ -97,9 +98,9 @@ nb::tuple overlapping(Boxes boxes, In<int64_t, -1> order, Boxes objects, In<bool
         const double *a = boxes.data() + 4 * order.data()[place];
         const double width = std::min(a[0] + a[2], b[0] + b[2]) - std::max(a[0], b[0]);
         const double height = std::min(a[1] + a[3], b[1] + b[3]) - std::max(a[1], b[1]);
+        if (!(std::min(width, height) > 0)) continue;
         const double shared = width * height, area = a[2] * a[3];
-        const double ratio = shared / (crowd.data()[object] ? area : area + b[2] * b[3] - shared);
-        const double iou = std::min(width, height) > 0 ? ratio : 0;
+        const double iou = shared / (crowd.data()[object] ? area : area + b[2] * b[3] - shared);
         if (iou >= least) places.push_back(place), owners.push_back(object), ious.push_back(iou);
       }
     }

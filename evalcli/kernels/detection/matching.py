@@ -40,7 +40,7 @@ def box_iou(boxes: Array, objects: Array, crowd: Array | bool = False) -> Array:
 def overlapping(
     boxes: Array, order: Array, objects: Array, crowd: Array, starts: Array, counts: Array, least: float
 ) -> Pairs:
-    """The pairs with an IoU of at least `least`, object by object.
+    """The pairs with an IoU of at least `least`, which is above 0, object by object.
 
     Object i meets the `counts[i]` boxes from `order[starts[i]]` on. Detections are places in `order`.
     """

@@ -124,18 +124,18 @@ class Scorer:
         )
 
         places = pairs.detection[firsts]
-        in_file_order = np.argsort(order[places])
-        places, claims = places[in_file_order], claims[in_file_order]
-        paired = order[places]
-        false = flags[paired, None] & ~(claims | claims >> RANGES)
-        flags[paired] = PAIRED
+        false = flags[order[places], None] & ~(claims | claims >> RANGES)
+        flags[order[places]] = PAIRED
+        paired, slots = np.flatnonzero(flags == PAIRED), np.empty(len(flags), np.int32)
+        slots[order[places]] = np.arange(len(places))
+        in_file_order = slots[paired]
         offsets = np.searchsorted(paired, lists.offsets)
         return {
             "class": lists.with_values(_narrow(classes)),
             "score": lists.with_values(scores),
             "flags": lists.with_values(flags),
-            "outcomes": Ragged(claims & EVERY_RANGE | false << RANGES, offsets),
-            "rank": Ragged(ranks[places].astype(np.int32), offsets),
+            "outcomes": Ragged((claims & EVERY_RANGE | false << RANGES).take(in_file_order, axis=0), offsets),
+            "rank": Ragged(ranks[places[in_file_order]].astype(np.int32), offsets),
         }
 
     def _ranges(self, areas: Array) -> Array:
