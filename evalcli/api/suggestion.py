@@ -1,4 +1,4 @@
-"""A command line for an input. Each guess is tried on the first batches, and mended as its refusal advises."""
+"""A command line for an input. Each guess is tried on the first batches, and mended as its error advises."""
 
 import re
 import shlex

@@ -77,8 +77,8 @@ def _lines(found: "Survey", suggestion: "Suggestion") -> Iterator[str]:
     if 0 < found.sampled_rows < found.rows:
         yield f"Shapes and values are those of the first {counted(found.sampled_rows, 'row')}."
     for column in found.columns:
-        if column.class_names:
-            yield f"{column.name} has {len(column.class_names):,} class names: {shorten(', '.join(column.class_names))}"
+        if names := column.class_names:
+            yield f"{column.name} has {len(names):,} class names: {shorten(', '.join(names))}"
     yield ""
     yield (
         "Score it with:" if suggestion.works else "No command line was found that works as it is. Start from:"

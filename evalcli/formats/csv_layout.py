@@ -19,7 +19,8 @@ SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 FILE_NAME = re.compile(r".+\.(jpe?g|png|tiff?|bmp|gif|webp|wav|mp[34]|flac|avi|dcm|npy|txt)", re.IGNORECASE)
 TITLE = re.compile(
-    r"(.*[ _])?(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?([ _].*)?",
+    r"(.*[ _])?(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?"
+    r"([ _].*)?",
     re.IGNORECASE,
 )
 SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n"])"?[;,\t]*\r?\n', re.IGNORECASE)
@@ -81,7 +82,7 @@ def _numeric(cells: list[str]) -> bool:
 
 
 def _is_keyed(rows: list[list[str]]) -> bool:
-    """Whether rows of data begin with an id: a name before numbers, a count, or an integer before fractions."""
+    """Whether rows begin with an id: a name before numbers, a count, or an integer before fractions."""
     keys = [row[0] for row in rows]
     if len(set(keys)) < len(keys) or min(map(len, rows)) < 2:
         return False
@@ -140,8 +141,8 @@ def find_layout(head: str, where: str, titled: bool = False) -> Layout | None:
 def _uneven(where: str, header: Row, width: int) -> InputError:
     line, cells = header
     return InputError(
-        f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows below have "
-        f"{width}. Name every column, and put quotes round cells that hold the delimiter."
+        f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows below "
+        f"have {width}. Name every column, and put quotes round cells that hold the delimiter."
     )
 
 

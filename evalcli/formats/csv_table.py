@@ -198,8 +198,9 @@ class CsvTable(TextTable):
             except Abbreviated as error:
                 line = self.lines(block)[column.to_pylist().index(str(error))]
                 raise InputError(
-                    f"{self.name}, line {line}: {shorten(str(error))!r} was abbreviated with '...' when it was "
-                    "saved, so its values are lost. Save array.tolist() in each cell, or save as Parquet."
+                    f"{self.name}, line {line}: {shorten(str(error))!r} was abbreviated with '...' when it "
+                    "was saved, so its values are lost. Save array.tolist() in each cell, or save as "
+                    "Parquet."
                 ) from error
             keyed = self.layout.keyed
             if (
@@ -215,8 +216,8 @@ class CsvTable(TextTable):
         for line, cell in zip(self.lines(block), column.to_pylist(), strict=True):
             if cell is not None and not NUMBER.fullmatch(cell):
                 raise InputError(
-                    f"{self.name}, line {line}: found {shorten(cell)!r}; expected a number, since the file has no "
-                    "header. Add a line of column names."
+                    f"{self.name}, line {line}: found {shorten(cell)!r}; expected a number, since the file "
+                    "has no header. Add a line of column names."
                 )
 
     def parse(self, block: Block, names: Sequence[str]) -> Any:

@@ -130,8 +130,8 @@ class Appended(Member):
             ):
                 raise InputError(
                     f"{first.path} holds {len(parts):,} arrays that are not batches of one: the first is "
-                    f"{first.dtype} {first.full_shape} and number {number} is {part.dtype} {part.full_shape}. "
-                    "Save them to separate files, or by name with numpy.savez."
+                    f"{first.dtype} {first.full_shape} and number {number} is {part.dtype} "
+                    f"{part.full_shape}. Save them to separate files, or by name with numpy.savez."
                 )
             self.shape = common_shape(self.shape, part.shape)
         self.breaks = [

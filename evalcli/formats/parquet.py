@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from evalcli.columns import Columns
 from evalcli.formats.arrow_columns import to_column
@@ -16,6 +15,13 @@ from evalcli.formats.arrow_table import ArrowTable
 from evalcli.formats.failures import damaged, reading
 from evalcli.formats.table import ROWS, Piece, Plan
 
+try:  # the public module also imports every cloud file system, which takes longer than a small job
+    from pyarrow._parquet import ParquetReader, ParquetSchema
+except ImportError:
+    from pyarrow.parquet import ParquetReader, ParquetSchema
+
+# As `ParquetFile` does, so that UUIDs arrive as such.
+OPTIONS = {"arrow_extensions_enabled": True} if int(pa.__version__.split(".")[0]) >= 21 else {}
 GROUP_BYTES = 1 << 23  # decoding a row group whole takes several times its size
 MOST_STREAMED = 48  # columns at once
 BUFFER_BYTES = 1 << 20
@@ -36,7 +42,7 @@ class ParquetTable(ArrowTable):
             self.rows: int = metadata.num_rows
             if sum(self.group_rows) != self.rows or min(self.group_rows, default=0) < 0:
                 raise damaged(path, "its row groups do not add up to its rows")
-            columns = list(pq.ParquetSchema(metadata))  # `file.schema` makes a cycle, and so lingers
+            columns = list(ParquetSchema(metadata))  # `metadata.schema` makes a cycle, and so lingers
             self.widths = [WIDTHS.get(column.physical_type, 16) for column in columns]
             self.plain = {  # one number a row
                 index
@@ -55,13 +61,19 @@ class ParquetTable(ArrowTable):
         # Without a buffer size, or with pre-buffering, pyarrow reads each column of a row group whole.
         buffer = max(BUFFER_BYTES // max(columns // 8, 1), 1 << 12)
         with reading(self.name), pa.OSFile(self.name) as source:
-            yield pq.ParquetFile(
-                source,
-                metadata=self.metadata,
-                pre_buffer=False,
-                buffer_size=buffer,
-                page_checksum_verification=True,
-            )
+            yield self._reader(source, buffer)
+
+    def _reader(self, source: Any, buffer: int) -> Any:
+        reader = ParquetReader()
+        reader.open(
+            source,
+            metadata=self.metadata,
+            pre_buffer=False,
+            buffer_size=buffer,
+            page_checksum_verification=True,
+            **OPTIONS,
+        )
+        return reader
 
     def pieces(
         self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
@@ -109,13 +121,13 @@ class ParquetTable(ArrowTable):
         start: int,
         stop: int,
     ) -> Iterator[Piece]:
-        """Streaming holds a page and a dictionary of every column, so many columns are decoded in turn instead."""
+        """Streaming holds a page and a dictionary of every column, so many are decoded in turn instead."""
         from evalcli.formats.spill import Spill
 
         spill = Spill()
         with self._open(1) as file:
             for name, index in numbers.items():
-                data = file.reader.read_row_groups(groups, column_indices=[index], use_threads=False)
+                data = file.read_row_groups(groups, column_indices=[index], use_threads=False)
                 self._check_rows(data.num_rows, sum(self.group_rows[group] for group in groups))
                 spill.add(name, self.convert(data, [name])[name])
 
@@ -173,22 +185,22 @@ class ParquetTable(ArrowTable):
         Reading from an empty file stops just after those statistics are checked.
         """
         try:
-            empty = pq.ParquetFile(pa.BufferReader(b""), metadata=self.metadata, pre_buffer=False)
-            empty.reader.read_row_groups([group], column_indices=[index], use_threads=False)
+            empty = self._reader(pa.BufferReader(b""), 0)
+            empty.read_row_groups([group], column_indices=[index], use_threads=False)
         except (OSError, pa.ArrowException) as error:
             if re.search("histogram|unencoded|statistics|decrypt", str(error), re.IGNORECASE):
                 raise damaged(self.name, error) from error
 
     def _decode(self, groups: list[int], rows: int, indices: list[int], columns: Sequence[str]) -> Columns:
         with self._open(len(indices)) as file:
-            data = file.reader.read_row_groups(groups, column_indices=indices, use_threads=False)
+            data = file.read_row_groups(groups, column_indices=indices, use_threads=False)
         self._check_rows(data.num_rows, rows)
         return self.convert(data, columns)
 
     def _stream(self, groups: list[int], rows: int, indices: list[int], step: int) -> Iterator[Any]:
         found = 0
         with self._open(len(indices)) as file:
-            for batch in file.reader.iter_batches(step, groups, column_indices=indices, use_threads=False):
+            for batch in file.iter_batches(step, groups, column_indices=indices, use_threads=False):
                 found += batch.num_rows
                 yield batch
         self._check_rows(found, rows)

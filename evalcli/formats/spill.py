@@ -1,4 +1,4 @@
-"""Columns of numbers that arrive one at a time, kept on disk so that they can be read a few rows at a time."""
+"""Columns of numbers that arrive one at a time, kept on disk to be read a few rows at a time."""
 
 from threading import Lock
 from typing import IO, Any

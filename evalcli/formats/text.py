@@ -111,8 +111,8 @@ def _utf8_chunks(path: AnyPath) -> Generator[bytes, None, None]:
                 except UnicodeDecodeError as error:
                     line += error.object[: error.start].decode(encoding, "replace").count("\n")
                     raise InputError(
-                        f"{path}, line {line}: byte {error.object[error.start]:#04x} is not {encoding.upper()} "
-                        "text. Save the file as UTF-8."
+                        f"{path}, line {line}: byte {error.object[error.start]:#04x} is not "
+                        f"{encoding.upper()} text. Save the file as UTF-8."
                     ) from error
             if last:
                 return

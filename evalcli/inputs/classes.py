@@ -161,7 +161,7 @@ def _explain(values: Column, ids: Array, index: int, classes: ClassSet, what: st
                 f"the {what} {value!r} is a name, not a class id. Give the names in id order with --classes."
             )
         if value in classes.names:
-            return f"the {what} {value!r} is the name of several classes. Use ids, or distinct names in --classes."
+            return f"the {what} {value!r} names several classes. Use ids, or distinct names in --classes."
         return f"the {what} {value!r} is not one of the classes. {nearest(str(value), classes.names)}"
     if isinstance(value, float) and not value.is_integer():
         return f"the {what} {value} is not a whole number; expected a class id."

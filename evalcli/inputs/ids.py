@@ -26,7 +26,7 @@ class Alike(NamedTuple):
 
 
 def choose_ids(sides: Sequence[Side]) -> list[str]:
-    """Give each side its id column, if it has one, preferring a column that the sides share. Gives warnings."""
+    """Give each side its id column, if it has one, preferring one that the sides share. Gives warnings."""
     found = [side.find(ID) for side in sides]
     open_to_choice = [side for side in sides if "id" not in side.overrides]
     if len(open_to_choice) < len(sides):
@@ -58,8 +58,8 @@ def _share_indexes(sides: Sequence[Side]) -> list[str]:
     if len(set(map(looks_shuffled, sides, indexes))) == 1 or any("id" in side.overrides for side in sides):
         return []
     return [
-        "The rows were joined on the data frames' indexes, of which only one is shuffled. If the rows were saved "
-        "in the same order, pass --column id=none."
+        "The rows were joined on the data frames' indexes, of which only one is shuffled. If the rows were "
+        "saved in the same order, pass --column id=none."
     ]
 
 
@@ -76,9 +76,9 @@ def _share_unusual(first: Side, second: Side) -> bool:
     for pair in alike:
         if pair.shuffled and pair.is_namesake and not _indexed(first, second):
             raise InputError(
-                f"{first.table.name} and {second.table.name} hold the same values in column {pair.columns[0]!r} in "
-                "different orders, so their rows do not line up, and no column has ids to join them on. Save an id "
-                "in both, or pass --column id=none to pair them by position."
+                f"{first.table.name} and {second.table.name} hold the same values in column "
+                f"{pair.columns[0]!r} in different orders, so their rows do not line up, and no column has "
+                "ids to join them on. Save an id in both, or pass --column id=none to pair them by position."
             )
     return False
 
@@ -238,8 +238,8 @@ def _firsts(codes: Array) -> Array:
 def repeated_error(side: Side, column: str, rows: Array) -> InputError:
     ids = read_ids(side, column)[rows[:6]].tolist()
     return InputError(
-        f"{side.table.name}: {len(rows):,} rows repeat an earlier id in column {column!r}: {examples(ids)}; the "
-        f"first is at {side.table.locate(int(rows[0]))}. If a distributed sampler padded them, pass "
+        f"{side.table.name}: {len(rows):,} rows repeat an earlier id in column {column!r}: {examples(ids)}; "
+        f"the first is at {side.table.locate(int(rows[0]))}. If a distributed sampler padded them, pass "
         f"--on-duplicate first; if the column is not an id, {side.flag} id=none."
     )
 
@@ -289,8 +289,8 @@ def _join_values(first: Side, second: Side) -> Array | None:
     ]
     if problems:
         raise InputError(
-            f"{'; and '.join(problems)}. Every sample needs its label. If other columns hold the ids, name them "
-            f"with --column id=NAME and --labels-column id=NAME (id=none pairs by position)."
+            f"{'; and '.join(problems)}. Every sample needs its label. If other columns hold the ids, name "
+            "them with --column id=NAME and --labels-column id=NAME (id=none pairs by position)."
         )
     return rows
 

@@ -148,8 +148,8 @@ class Side:
 
     def missing(self, role: Role, advice: str = "") -> InputError:
         return InputError(
-            f"{self.table.name}: no {role.name} column ({role.expects}) among {examples(self.table.fields, 12)}. "
-            f"Name it with {self.flag} {role.name}=NAME{advice}."
+            f"{self.table.name}: no {role.name} column ({role.expects}) among "
+            f"{examples(self.table.fields, 12)}. Name it with {self.flag} {role.name}=NAME{advice}."
         )
 
     def bind(self, role: str, columns: str | Iterable[str]) -> None:
@@ -207,5 +207,6 @@ class Side:
     def _no_such_column(self, role: Role) -> Field:
         name = self.overrides[role.name]
         raise InputError(
-            f"{self.table.name}: no column {name!r} for {self.flag} {role.name}. {nearest(name, self.table.fields)}"
+            f"{self.table.name}: no column {name!r} for {self.flag} {role.name}. "
+            f"{nearest(name, self.table.fields)}"
         )

@@ -105,7 +105,8 @@ def checked_lengths(lengths: Column, available: Array, where: Where) -> Array:
     if not good.all():
         row = int(good.argmin())
         raise InputError(
-            f"{where(row)}: the length is {value_at(lengths, row)}; expected a whole number from 0 to {available[row]}."
+            f"{where(row)}: the length is {value_at(lengths, row)}; expected a whole number from 0 to "
+            f"{available[row]}."
         )
     return np.asarray(lengths, np.int64)
 

@@ -46,7 +46,8 @@ def _with_header(table: Table, other: Table) -> Table:
         table.warnings = ["A first line of 0 was taken for a header, since the other input is a row shorter."]
     elif getattr(other, "may_be_titled", False) and paths.ending(table.name) == ".csv":
         table.warnings = [
-            "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header, name the columns."
+            "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header, name the "
+            "columns."
         ]
     return table
 
@@ -92,7 +93,7 @@ class TableSource(Source):
                     side.table = side.table.reordered(files)
                     self.warnings = [
                         *self.warnings,
-                        "A folder was paired with the rows of one file, by the numbers in its files' names: 9 before 10.",
+                        "A folder was paired with one file by the numbers in its files' names: 9 before 10.",
                     ]
 
     def _pair(self) -> None:

@@ -125,7 +125,7 @@ def test_layout(save, name, ending):
     table, settings = LAYOUTS[name]
     result = evalcli.accuracy(save.table(table, ending), **settings)
     assert scored(result) == EXPECTED
-    assert result.counts.get("correct_top5") in (None, (RANKED == LABELS[:, None]).sum())
+    assert result.counts.get("correct_top5") in (None, (LABELS[:, None] == RANKED).sum())
     assert not result.warnings
 
 
@@ -217,7 +217,7 @@ POSITIVE, CHANCE = LABELS > 5, PROBS[:, 6:].sum(1)
 )
 def test_binary(save, table, settings, threshold):
     result = evalcli.accuracy(save.table(table, "csv"), **settings)
-    assert scored(result) == (((CHANCE > threshold) == POSITIVE).sum(), ROWS)
+    assert scored(result) == (((threshold < CHANCE) == POSITIVE).sum(), ROWS)
 
 
 def test_a_confidence_taken_for_a_probability_gets_a_warning():

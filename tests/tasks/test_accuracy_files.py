@@ -25,8 +25,8 @@ NEEDS = {
     "ddp_ranks": ({"on_duplicate": "first"}, "4 rows repeat.*--on-duplicate first"),
 }
 PLAIN = """pandas_list pandas_wide_named pandas_unnamed_index pandas_float_labels pandas_onehot polars_list
-    arrow_tensor shuffled_join logits_f32 logits_f16 logits_fortran labels_n1 labels_onehot logits_appended npz
-    safetensors_bf16 csv_wide csv_numpy_repr jsonl hf_classlabel duckdb_decimal spark_hive spark_sparse"""
+    arrow_tensor shuffled_join logits_f32 logits_f16 logits_fortran labels_n1 labels_onehot logits_appended
+    npz safetensors_bf16 csv_wide csv_numpy_repr jsonl hf_classlabel duckdb_decimal spark_hive spark_sparse"""
 
 
 @pytest.fixture

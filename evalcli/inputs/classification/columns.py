@@ -124,7 +124,7 @@ def _add_up(side: Side, columns: Sequence[str]) -> bool:
 
 
 def _named_as_classes(side: Side, labels: Found) -> Wide | None:
-    """The float columns, or those that the labels name, if they are all the labels' classes or add up to 1."""
+    """The float columns, or those that the labels name, if they are the labels' classes or add up to 1."""
     floats = [field.name for field in side.free() if field.kind == "float" and not field.shape]
     seen = labels.texts() if labels.kind == "text" else set()
     if seen and seen == set(floats):

@@ -55,8 +55,9 @@ def find_layout(
         and head.min() >= 0.5
     ):
         layout.warnings.append(
-            "The scores were read as the probability of class 1, and the first are all 0.5 or more. If they are the "
-            "confidence in a predicted class, name that class's column with --column prediction=NAME."
+            "The scores were read as the probability of class 1, and the first are all 0.5 or more. If they "
+            "are the confidence in a predicted class, name that class's column with --column "
+            "prediction=NAME."
         )
     _set_classes(layout, predictions, labels, names)
     return layout
@@ -132,9 +133,9 @@ def _set_axes(layout: Layout, predictions: Found, labels: Found) -> None:
     mismatched = layout.kind == "scores" and layout.one_hot not in (0, layout.width) and not labels.wide
     if len(outer) > 1 or mismatched or (len(labels.shape) != len(outer) and not layout.one_hot):
         raise InputError(
-            f"{predictions.name} has predictions of shape {_shape(predictions)} and {labels.name} labels of shape "
-            f"{_shape(labels)}. Expected scores (rows, classes) with labels (rows), or (rows, tokens, classes) with "
-            "(rows, tokens); labels may also be one-hot."
+            f"{predictions.name} has predictions of shape {_shape(predictions)} and {labels.name} labels of "
+            f"shape {_shape(labels)}. Expected scores (rows, classes) with labels (rows), or (rows, tokens, "
+            "classes) with (rows, tokens); labels may also be one-hot."
         )
     if layout.kind == "scores" and not layout.width:
         raise InputError(f"{predictions.name}: its rows hold no scores.")
@@ -237,7 +238,7 @@ def _are_names(layout: Layout, labels: Found, names: Sequence[str]) -> bool:
 
 
 def _are_codes(predictions: Found, labels: Found) -> bool:
-    """Whether both sides number the classes in a way that cannot be ids: -1 and 1, or codes in the millions."""
+    """Whether both sides' numbers cannot be class ids: -1 and 1, or codes in the millions."""
     if "text" in (predictions.kind, labels.kind) or labels.shape:
         return False
     heads = predictions.head(256), labels.head(256)
@@ -260,6 +261,6 @@ def _set_label_order(layout: Layout, labels: Found) -> None:
             )
     elif labels.wide and list(own or ()) != list(classes.names or ()):
         raise InputError(
-            f"{labels.name} has one-hot columns for {examples(labels.wide.names)}, which do not say in what order "
-            "the predictions number the classes. Give those names in id order with --classes."
+            f"{labels.name} has one-hot columns for {examples(labels.wide.names)}, which do not say in what "
+            "order the predictions number the classes. Give those names in id order with --classes."
         )

@@ -50,8 +50,8 @@ def open_classification(
     lacks_scores = layout.kind in ("class", "ranked") and (confidence or "confidence" in side.overrides)
     if lacks_scores and (layout.sequential or not side.find(CONFIDENCE)):
         raise InputError(
-            f"--calibration needs scores, or a confidence beside each row's predicted class; {side.table.name} "
-            "has neither. Name its column with --column confidence=NAME."
+            "--calibration needs scores, or a confidence beside each row's predicted class; "
+            f"{side.table.name} has neither. Name its column with --column confidence=NAME."
         )
     if lengths is not None:
         extra = open_extra(lengths, "lengths")
@@ -122,5 +122,6 @@ def _check_cover(lengths: Side, column: str, side: Side) -> None:
     )
     if total != rows:
         raise InputError(
-            f"The lengths in {lengths.table.name} add up to {total:,}, but {side.table.name} has {rows:,} rows."
+            f"The lengths in {lengths.table.name} add up to {total:,}, but {side.table.name} has {rows:,} "
+            "rows."
         )

@@ -20,7 +20,7 @@ _PLACE = re.compile(r"(top|rank|pred|prediction|predicted)([0-9]+)(label|class|i
 
 
 def find_pairs(side: Side) -> Found | None:
-    """A list of classes with a list of their scores: a Hugging Face pipeline's output, a map, or torch.topk's."""
+    """A list of classes with a list of their scores: a pipeline's output, a map, or torch.topk's."""
     if "prediction" in side.overrides:
         return None
     wanted = side.overrides.get("scores")
@@ -101,8 +101,8 @@ def find_places(side: Side, ranked: bool | None) -> Found | None:
         fields = [group[place] for place in sorted(group)]
         if prefix not in ("top", "rank") and not ranked:
             raise InputError(
-                f"{side.table.name}: pass --ranked if {examples(field.name for field in fields)} are classes, best "
-                "first; or choose one of them with --column prediction=NAME."
+                f"{side.table.name}: pass --ranked if {examples(field.name for field in fields)} are "
+                "classes, best first; or choose one of them with --column prediction=NAME."
             )
         side.bind("prediction", [field.name for field in fields])
         kind = "text" if any(field.kind == "text" for field in fields) else "int"

@@ -128,8 +128,8 @@ def _hot_places(column: Column, width: int, where: Where) -> Array:
     if bad.any():
         index = int(bad.argmax())
         raise InputError(
-            f"{where(int(rows[index]))}: the label {shorten(str(value_at(values, index)))} is not one-hot. Expected "
-            "one class for each row: soft labels and multi-label rows are not scored."
+            f"{where(int(rows[index]))}: the label {shorten(str(value_at(values, index)))} is not one-hot. "
+            "Expected one class for each row: soft labels and multi-label rows are not scored."
         )
     places[rows] = np.where(hot.any(1), hot.argmax(1), np.nan)
     return places

@@ -107,8 +107,9 @@ def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None 
     ]
     if len(found) > 1:
         raise InputError(
-            f"{side.table.name}: the groups of columns that start at {examples(group.columns[0] for group in found)} "
-            f"could each be the {role}. Choose one with {side.flag} '{role}=PREFIX*'."
+            f"{side.table.name}: the groups of columns that start at "
+            f"{examples(group.columns[0] for group in found)} could each be the {role}. Choose one with "
+            f"{side.flag} '{role}=PREFIX*'."
         )
     return _sorted(found[0]) if found else None
 
