@@ -12,7 +12,6 @@ from evalcli.engine.scan import Scan
 from evalcli.errors import InputError
 from evalcli.formats.failures import reading, writing
 from evalcli.inputs.source import Shard
-from evalcli.version import __version__
 
 _KEY_LENGTH = 16
 
@@ -31,16 +30,26 @@ def checkpoint_folder(root: str, scan: Scan, shard: Shard, files: Sequence[str],
     return folder
 
 
-def _key(scan: Scan, shard: Shard, files: Sequence[str]) -> str:
-    slices = scan.slicer and [scan.slicer.names, scan.slicer.side_table]
-    job = [__version__, shard, scan.task.given, scan.task.spec, slices, scan.keep]
+def _describe(scan: Scan, shard: Shard) -> str:
+    """Defaults are left out, so that a release that adds a setting still finds older checkpoints."""
+    given = scan.task.given
     try:
-        # A path reads the same whether or not it was anchored for a cluster.
-        key = hashlib.sha256(unanchored(msgspec.json.encode(job, order="sorted").decode()).encode())
+        settings = msgspec.to_builtins(given)
+        for field in msgspec.structs.fields(given):
+            default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+            if getattr(given, field.name) == default:
+                del settings[field.name]
+        slices = scan.slicer and [scan.slicer.names, scan.slicer.side_table]
+        job = msgspec.json.encode([scan.task.name, settings, slices, scan.keep, shard], order="sorted")
     except TypeError:
         raise InputError(
             "--checkpoint needs inputs that are files: it could not tell if an array had changed."
         ) from None
+    return unanchored(job.decode())  # a cluster may come or go between tries
+
+
+def _key(scan: Scan, shard: Shard, files: Sequence[str]) -> str:
+    key = hashlib.sha256(_describe(scan, shard).encode())
     for path in files:
         with reading(path):
             status = os.stat(path)

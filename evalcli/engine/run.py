@@ -27,7 +27,8 @@ def run(
         slicer = Slicer(task.source, analysis.by, analysis.by_table)
     bootstraps = analysis.confidence_interval and task.bootstraps(task.spec)
     scan = Scan(task, execution, slicer, "summaries" if bootstraps else "nothing")
-    shard, files = scaling.own_shard(), [*task.source.files, *(slicer.files if slicer else ()), *reads]
+    files = list(dict.fromkeys([*task.source.files, *(slicer.files if slicer else ()), *reads]))
+    shard = scaling.own_shard()
     about = Run(backend=task.backend.name, workers=scan.workers, inputs=task.source.inputs)
     # The outputs take their names only when this block ends, once nothing more can refuse the input.
     with ExitStack() as outputs:

@@ -54,7 +54,6 @@ class Header(Struct, frozen=True):
 
 def _content_key(files: Sequence[str]) -> str:
     """The same for copies of the input on other machines: every file's size, and some bytes of a few."""
-    files = list(dict.fromkeys(files))
     key = hashlib.sha256()
     for index, path in enumerate(files):
         with reading(path):

@@ -106,7 +106,7 @@ def _is_whole(paths: Sequence[str]) -> bool:
 
 
 def _shard_count(files: Sequence[str], own: Shard) -> int:
-    size = sum(os.path.getsize(path) for path in set(files)) // own.parts
+    size = sum(os.path.getsize(path) for path in files) // own.parts
     return min(max(size // SHARD_BYTES, LEAST_SHARDS), MOST_SHARDS)
 
 
