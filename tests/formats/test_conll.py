@@ -104,7 +104,8 @@ def test_files_pasted_side_by_side(read):
 
 
 def test_numbered_tokens_with_empty_columns_and_ranges(read):
-    content = "# text = x\n1-2\tdu\t_\t_\t_\n1\tde\tO\t\t-\n2\tle Mans\tB-LOC\t\ta b\n2.1\t_\t_\t_\t_\n3\t#\tO\t\t\n"
+    content = "# text = x\n1-2\tdu\t_\t_\t_\n1\tde\tO\t\t-\n"
+    content += "2\tle Mans\tB-LOC\t\ta b\n2.1\t_\t_\t_\t_\n3\t#\tO\t\t\n"
     assert read(content, "23") == ([["de", "le Mans", "#"]], [["O", "B-LOC", "O"]])
 
 

@@ -1,6 +1,7 @@
 """The four operators on one GPU. Any array may be on the host or already on that card."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ class CudaBackend(Backend):
         free, _ = card.device.mem_info
         # Room for a batch and its scratch on each of many threads. A power of two, as pinned blocks are.
         self.batch_bytes = 1 << min(max((free // 64).bit_length() - 1, 20), 26)
+
+    def current(self) -> AbstractContextManager[object]:
+        device: AbstractContextManager[object] = self.card.device
+        return device
 
     def allocate(self, size: int) -> Array:
         return self.card.allocate(size)

@@ -83,13 +83,15 @@ def _unwrap(value, host_arrays=False):
 
 
 class ndarray(NDArrayOperatorsMixin):
-    """A device array. NumPy's functions work on it, but never on a mix of host and device arrays."""
+    """A device array. Some of NumPy's functions work on it, but never on a mix of host and device arrays."""
 
     __array_priority__ = 100
     _PLAIN = ("shape", "dtype", "ndim", "size", "nbytes", "itemsize", "flags", "strides")
     _METHODS = (
-        "all any argmax argmin astype copy max min nonzero ravel reshape squeeze sum swapaxes transpose view"
+        "all any argmax argmin astype copy max mean min ravel reshape squeeze sum swapaxes transpose view"
     )
+    # Add only those that CuPy has.
+    _FUNCTIONS = "bincount concatenate copyto flatnonzero stack unique where zeros_like"
 
     def __init__(self, values, gpu, device, owner=None):
         self._values, self._gpu, self.device, self._owner = values, gpu, device, owner
@@ -97,10 +99,16 @@ class ndarray(NDArrayOperatorsMixin):
             gpu.charge(self, values.nbytes)
 
     def _apply(self, function, *args, **keywords):
+        if function.__name__ not in ("reshape", "squeeze", "swapaxes", "transpose", "view"):
+            self._on_its_card()
         _finish()
         return self._wrap(
             function(*_unwrap(args), **{name: _unwrap(value) for name, value in keywords.items()})
         )
+
+    def _on_its_card(self):
+        if current.device != self.device.id:
+            raise ValueError("The device where the array resides is different from the current device.")
 
     def _wrap(self, found):
         if isinstance(found, list | tuple):
@@ -127,12 +135,17 @@ class ndarray(NDArrayOperatorsMixin):
             return self._apply(ufunc, *args, **keywords)
 
     def __array_function__(self, function, types, args, keywords):
+        if function.__name__ not in self._FUNCTIONS.split():
+            return NotImplemented
         return self._apply(function, *args, **keywords)
 
     def __getitem__(self, index):
         if not isinstance(index, slice):
             _finish()
-        return self._wrap(self._values[_unwrap(index, host_arrays=True)])
+        found = self._wrap(self._values[_unwrap(index, host_arrays=True)])
+        if found.ndim and found._owner is None:  # a gather, not a view
+            self._on_its_card()
+        return found
 
     def __setitem__(self, index, value):
         _finish()
@@ -275,7 +288,7 @@ class Gpu(ModuleType):
 
     def from_dlpack(self, array):
         assert array.__dlpack_device__()[0] == 2
-        return array
+        return array if isinstance(array, ndarray) else array.__dlpack__()
 
     def RawKernel(self, code, name, options):
         assert isinstance(options, tuple)
