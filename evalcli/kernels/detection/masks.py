@@ -4,11 +4,15 @@ A run is written five bits to a character, lowest first and with a sign. From th
 its difference from the run two before.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from evalcli.kernels import detection
 from evalcli.kernels.detection.ordering import places_in_runs, run_starts
 from evalcli.ragged import Array, Ragged
+
+_BLOCK = 1 << 16  # characters at a time: NumPy needs over a hundred bytes for each
 
 
 def measure(masks: Ragged, shapes: Array) -> tuple[Array, Array]:
@@ -19,6 +23,13 @@ def measure(masks: Ragged, shapes: Array) -> tuple[Array, Array]:
     if detection.native:
         measured: tuple[Array, Array] = detection.native.measure(masks.values, masks.offsets, shapes)
         return measured
+    areas, boxes = np.zeros(len(masks)), np.zeros((len(masks), 4))
+    for block in _blocks(masks.offsets[:-1]):
+        areas[block], boxes[block] = _measure(masks[block], shapes[block])
+    return areas, boxes
+
+
+def _measure(masks: Ragged, shapes: Array) -> tuple[Array, Array]:
     spans, pixels = _filled(masks)
     sound = (pixels > 0) & (pixels == shapes.prod(axis=1))
     spans = spans.where(sound[spans.owners()])
@@ -39,10 +50,22 @@ def shared_pixels(masks: Ragged, rows: Array, others: Ragged, other_rows: Array)
             masks.values, masks.offsets, rows, others.values, others.offsets, other_rows
         )
         return shared
+    shared = np.zeros(len(rows), np.int64)
+    for block in _blocks(np.cumsum(masks.lengths[rows] + others.lengths[other_rows])):
+        distinct, partners = np.unique(other_rows[block], return_inverse=True)
+        shared[block] = _shared(_filled(masks[rows[block]])[0], _filled(others[distinct])[0], partners)
+    return shared
+
+
+def _blocks(characters: Array) -> list[slice]:
+    """Of rows, given the running total of their characters."""
+    return [slice(*ends) for ends in pairwise([*run_starts(characters // _BLOCK), len(characters)])]
+
+
+def _shared(own: Ragged, theirs: Ragged, partners: Array) -> Array:
     # With the others laid end to end, one search tells how many filled pixels come before any place.
-    own, theirs = _filled(masks)[0][rows], _filled(others)[0]
     edges = np.vstack([[-1, -1], theirs.values + (theirs.owners() << 31)[:, None]])
-    places = own.values + (np.repeat(other_rows, own.lengths) << 31)[:, None]
+    places = own.values + (np.repeat(partners, own.lengths) << 31)[:, None]
     span = np.searchsorted(edges[:, 0], places, "right") - 1
     before = np.cumsum(edges[:, 1] - edges[:, 0])[span] - np.maximum(edges[span, 1] - places, 0)
     return own.sums(before[:, 1] - before[:, 0])

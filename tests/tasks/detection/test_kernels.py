@@ -22,7 +22,8 @@ def test_best_first(precision, spread):
     assert order.tolist() == sorted(rows, key=lambda row: (groups[row], -scores[row]))
 
 
-def test_masks_agree_with_their_pixels():
+def test_masks_agree_with_their_pixels(monkeypatch):
+    monkeypatch.setattr("evalcli.kernels.detection.masks._BLOCK", 1000)
     rng = np.random.default_rng(0)
     pixels = rng.random((60, 23, 17)) < rng.choice([0, 0.003, 0.02, 0.5, 0.99, 1], (60, 1, 1))
     rles = coco_mask.encode(np.asfortranarray(pixels.transpose(1, 2, 0), np.uint8))
