@@ -29,13 +29,22 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         if name == "compare":
             comparisons = _group(help_text(CompareSettings))
             for compared in _wanted(arguments[1:], list(COMMANDS)):
-                comparisons.command(compared, cls=SectionedCommand)(_job_command(f"compare {compared}"))
-            app.add_typer(comparisons, name=name)
+                _add(comparisons, compared, _job_command(f"compare {compared}"), f"Compare by {compared}.")
+            app.add_typer(comparisons, name=name, short_help=_first_paragraph(CompareSettings))
         elif name in _OWN_MODULES:
-            app.command(name, cls=SectionedCommand)(import_module(f"evalcli.cli.{name}").command())
+            _add(app, name, import_module(f"evalcli.cli.{name}").command())
         else:
-            app.command(name, cls=SectionedCommand)(_job_command(name))
+            _add(app, name, _job_command(name))
     return app
+
+
+def _add(app: typer.Typer, name: str, command: Callable[..., int], summary: str = "") -> None:
+    app.command(name, cls=SectionedCommand, short_help=summary or _first_paragraph(command))(command)
+
+
+def _first_paragraph(documented: object) -> str:
+    """Typer would cut it to one line."""
+    return " ".join((documented.__doc__ or "").partition("\n\n")[0].split())
 
 
 def _group(text: str) -> typer.Typer:
