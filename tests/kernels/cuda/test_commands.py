@@ -1,0 +1,144 @@
+"""Whole jobs give the CPU's results, from files and from tensors that are on the card."""
+
+import json
+
+import numpy as np
+import pytest
+
+import evalcli
+from evalcli.cli import execute
+from tests.contract.conftest import CASES, assert_same, figures, read_rows, run
+from tests.kernels.test_nms import clustered
+
+RNG = np.random.default_rng(0)
+SCORES, CLASSES = RNG.normal(size=(40, 7)).round(1).astype(np.float32), RNG.integers(7, size=40)
+LOGITS, MASKS = RNG.normal(size=(6, 3, 5, 8)).round(1).astype(np.float32), RNG.integers(3, size=(6, 5, 8))
+EMISSIONS, MOVES = RNG.normal(size=(9, 6, 3)).astype(np.float32), RNG.normal(size=(3, 3)).astype(np.float32)
+TAGS, LENGTHS = RNG.choice([0, 1, 2, -100], (9, 6)), RNG.integers(7, size=9)
+BOXES = np.column_stack([clustered(RNG, 54, 3), RNG.random(54), RNG.integers(2, size=54)]).astype(np.float32)
+BIO = {"classes": ["O", "B-X", "I-X"], "scheme": "bio"}
+
+# The first array is the large one. In the second list, CPU work may fetch it.
+ON_THE_CARD = {
+    "scores": ("accuracy", {"predictions": SCORES, "labels": CLASSES}),
+    "float16 scores": ("accuracy", {"predictions": SCORES.astype("f2"), "labels": CLASSES, "ties": "last"}),
+    "token scores": ("accuracy", {"predictions": EMISSIONS, "labels": TAGS, "ignore_index": -100}),
+    "masks": ("mean-iou", {"predictions": MASKS[::-1].astype("u1"), "labels": MASKS, "num_classes": 3}),
+    "one mask": ("mean-iou", {"predictions": MASKS[0] * 1.0, "labels": MASKS[1], "num_classes": 3}),
+    "logits": ("mean-iou", {"predictions": LOGITS, "labels": MASKS, "num_classes": 3}),
+    "one-hot": (
+        "mean-iou",
+        {"predictions": np.moveaxis(LOGITS, 1, 3), "labels": np.eye(3)[MASKS], "num_classes": 3},
+    ),
+    "preset": ("mean-iou", {"predictions": MASKS[::-1], "labels": MASKS + 24, "preset": "cityscapes"}),
+    "emissions": ("viterbi", {"emissions": EMISSIONS, "transitions": MOVES, "lengths": LENGTHS}),
+    "holes": ("viterbi", {"emissions": EMISSIONS, "labels": TAGS, **BIO}),
+    "token mask": ("viterbi", {"emissions": EMISSIONS, "token_mask": TAGS > 0}),
+    "end to end": ("viterbi", {"emissions": EMISSIONS.reshape(-1, 3)[: LENGTHS.sum()], "lengths": LENGTHS}),
+    "boxes": ("nms", {"detections": BOXES}),
+    "boxes and scores": ("nms", {"detections": BOXES[:, :4], "scores": BOXES[:, 4], "box_format": "yxyx"}),
+    "padded boxes": (
+        "nms",
+        {"detections": BOXES.reshape(9, 6, 6), "lengths": LENGTHS, "score_threshold": 0.2},
+    ),
+}
+PARTLY_ON_THE_CPU = {
+    "calibration": ("accuracy", {"predictions": SCORES, "labels": CLASSES, "calibration": True}),
+    "classes": ("accuracy", {"predictions": CLASSES[::-1], "labels": CLASSES}),
+    "binary": ("accuracy", {"predictions": SCORES[:, 0].clip(0, 1), "labels": CLASSES % 2}),
+    "marginals": ("viterbi", {"emissions": EMISSIONS, "marginals": True}),
+    "tags": ("span-f1", {"predictions": TAGS.clip(0)[::-1], "labels": TAGS, **BIO}),
+}
+JOBS = ON_THE_CARD | PARTLY_ON_THE_CPU
+
+
+class Tensor:
+    """Another library's array, of which only DLPack and torch's `cpu` are known."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def cpu(self):
+        return self._array.get()
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self._array if hasattr(self._array, "_gpu") else self._array.__dlpack__(**options)
+
+
+def as_tensors(cupy, settings):
+    return {
+        name: Tensor(cupy.asarray(value)) if isinstance(value, np.ndarray) else value
+        for name, value in settings.items()
+    }
+
+
+def outcome(command, settings, folder):
+    result = run(command, settings | {"output": folder / "rows.parquet", "batch_size": 4})
+    return figures(result), read_rows(folder / "rows.parquet")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_files(gpu, tmp_path, name):
+    command, settings = CASES[name](tmp_path, 2)
+    settings |= {"by": "site"} if "by_table" in settings else {}
+    found = run(command, settings | {"device": "cuda:1", "batch_size": 17})
+    assert_same(figures(found), figures(run(command, settings)))
+    assert found.run.backend == "cuda:1" or command not in ("accuracy", "mean-iou", "viterbi", "nms")
+    assert gpu.used == 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "accuracy classification/scores.npy --labels classification/labels.npy",
+        "mean-iou segmentation/predictions --labels segmentation/labels --num-classes 8",
+        "viterbi tagging/predictions.npy --labels tagging/label_ids.npy --marginals",
+        "nms detection/detections.parquet",
+    ],
+)
+def test_the_command_line_launches_kernels(gpu, request, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(request.config.rootpath / "sample_data")
+    results = []
+    for device in ("cpu", "cuda"):
+        assert not gpu.launched
+        assert execute([*line.split(), "--device", device, "--json", str(tmp_path / device)]) == 0
+        results.append(json.loads((tmp_path / device).read_text()) | {"run": None})
+    assert gpu.launched
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_tensors(cupy, tmp_path, name):
+    command, settings = JOBS[name]
+    found = outcome(command, as_tensors(cupy, settings) | {"device": "cuda"}, tmp_path)
+    assert_same(found, outcome(command, settings, tmp_path))
+
+
+@pytest.mark.parametrize("name", ON_THE_CARD)
+def test_the_large_tensor_stays_on_its_card(gpu, name):
+    command, settings = JOBS[name]
+    large = next(iter(settings.values()))
+    with gpu.cuda.Device(0):
+        tensors = as_tensors(gpu, settings)
+    run(command, tensors | {"device": "cuda:0", "batch_size": 4})
+    assert gpu.launched
+    assert (
+        sum(np.prod(shape) for dtype, shape in gpu.fetched if dtype == large.dtype != np.int64)
+        < large.size / 2
+    )
+
+
+@pytest.mark.parametrize("name", ["scores", "logits", "one mask", "holes", "emissions", "boxes"])
+def test_a_nan_on_the_card_is_refused_as_on_the_host(cupy, name):
+    command, settings = JOBS[name]
+    role, large = next(iter(settings.items()))
+    settings = settings | {role: np.concatenate([large[:2], large[2:] * np.nan])}
+    messages = []
+    for given in (settings, as_tensors(cupy, settings) | {"device": "cuda"}):
+        with pytest.raises(evalcli.InputError) as refusal:
+            run(command, given)
+        messages.append(str(refusal.value))
+    assert messages[0] == messages[1]
