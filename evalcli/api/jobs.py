@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from evalcli import kernels
 from evalcli.api.options import Option, OptionError, build, options_in, paths_in, with_inputs
 from evalcli.api.targets import check_targets
+from evalcli.api.tensors import on_host
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
 from evalcli.errors import EvalError, InputError, nearest
@@ -154,6 +156,10 @@ def _score_on_cluster(job: Job, progress: Progress | None) -> Result:
 
 
 def _open(job: Job, settings: Struct) -> Task:
-    task = task_type(_compared(job.command) or job.command)(settings, job[Execution].device)
+    device = job[Execution].device
+    backend = kernels.select(device)
+    with backend.current():
+        settings = settings if backend.name.startswith("cuda") else on_host(settings)
+        task = task_type(_compared(job.command) or job.command)(settings, device)
     check_targets(job.writes, task.source.files)
     return task

@@ -80,6 +80,10 @@ class Scan:
             yield from in_order(threads, calls, most, budget)
 
     def _score(self, pending: Pending, outputs: Sequence[Output]) -> Scored:
+        with self.task.backend.current():
+            return self._score_here(pending, outputs)
+
+    def _score_here(self, pending: Pending, outputs: Sequence[Output]) -> Scored:
         batch = pending.load()
         if len(batch):
             batch = self.task.check(batch)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -70,6 +71,10 @@ class Backend(ABC):
 
     name: str
     batch_bytes: int = 1 << 21  # the batch size that suits it
+
+    def current(self) -> AbstractContextManager[object]:
+        """Within this, the thread's own arithmetic on the caller's device arrays runs on their card."""
+        return nullcontext()
 
     def allocate(self, size: int) -> Array:
         """Bytes for a reader to fill, in the memory that this back end takes fastest."""

@@ -121,14 +121,26 @@ def test_tensors(cupy, tmp_path, name):
 def test_the_large_tensor_stays_on_its_card(gpu, name):
     command, settings = JOBS[name]
     large = next(iter(settings.values()))
-    with gpu.cuda.Device(0):
+    with gpu.cuda.Device(1):
         tensors = as_tensors(gpu, settings)
-    run(command, tensors | {"device": "cuda:0", "batch_size": 4})
+    run(command, tensors | {"device": "cuda:1", "batch_size": 4})
     assert gpu.launched
     assert (
         sum(np.prod(shape) for dtype, shape in gpu.fetched if dtype == large.dtype != np.int64)
         < large.size / 2
     )
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_tensors_without_the_device(gpu, tmp_path, name):
+    command, settings = JOBS[name]
+    assert_same(outcome(command, as_tensors(gpu, settings), tmp_path), outcome(command, settings, tmp_path))
+    assert not gpu.launched
+
+
+def test_a_table_of_cupy_rows_without_the_device(gpu):
+    table = {"scores": list(gpu.asarray(SCORES)), "label": gpu.asarray(CLASSES)}
+    assert evalcli.accuracy(table).metrics["top1"] == np.mean(SCORES.argmax(axis=1) == CLASSES)
 
 
 @pytest.mark.parametrize("name", ["scores", "logits", "one mask", "holes", "emissions", "boxes"])

@@ -1,0 +1,40 @@
+"""Tensors on a GPU, given to a job that runs on the CPU."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec import Struct, structs
+
+from evalcli.columns import to_host
+
+S = TypeVar("S", bound=Struct)
+
+_CUDA = 2  # DLPack's device type
+
+
+def on_host(settings: S) -> S:
+    """The settings, with copies in place of any tensors on a GPU."""
+    given = {name: getattr(settings, name) for name in settings.__struct_fields__}
+    return structs.replace(settings, **{name: _copied(value) for name, value in given.items()})
+
+
+def _copied(value: Any) -> Any:
+    if not _holds_tensors(value):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_copied, value))
+    return value.cpu() if hasattr(value, "cpu") else np.asarray(to_host(value))
+
+
+def _holds_tensors(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return any(map(_holds_tensors, value.values()))
+    if isinstance(value, list | tuple):
+        return bool(value) and _holds_tensors(value[0])
+    try:
+        return bool(value.__dlpack_device__()[0] == _CUDA)
+    except (AttributeError, TypeError):
+        return False
