@@ -1,6 +1,5 @@
 """What the formats made for boxes share. Counting their rows takes parsing, which is done in chunks."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -90,7 +89,7 @@ class FilePerImage(BoxTable):
 
     def __init__(self, name: str, files: Sequence[str]) -> None:
         super().__init__(name, files)
-        self.stems = stems_of(name, files)
+        self.stems = paths.stems_of(name, files)
         self.file_rows = np.zeros(len(files), np.int64)
 
     @abstractmethod
@@ -121,9 +120,3 @@ def place_in(counts: Array | Sequence[int], row: int) -> tuple[int, int]:
     starts = offsets_of(np.asarray(counts))
     part = int(np.searchsorted(starts, row, side="right")) - 1
     return part, row - int(starts[part])
-
-
-def stems_of(source: str, files: Sequence[str]) -> list[str]:
-    """Each file's path within its folder, without the ending."""
-    root = paths.root_of(source)
-    return [paths.without_ending(os.path.relpath(path, root)).replace(os.sep, "/") for path in files]

@@ -7,6 +7,7 @@ corners in pixels, with the score first. The numbers themselves tell which it is
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -79,6 +80,24 @@ class BoxTextTable(FilePerImage):
         index, place = self.file_of(row)
         lines = list(_lines(read_text(self.files[index], FILE_BYTES)))
         return f"{self.files[index]}, line {lines[place][0]}"
+
+
+def holds_arrays(files: Sequence[str]) -> bool:
+    """Whether the lines begin with a box, as numpy.savetxt writes (N, 4 to 6), and not with a class."""
+    texts = (read_text(path, FILE_BYTES) for path in files)
+    head = next(filter(None, ([fields for _, fields in islice(_lines(text), 64)] for text in texts)), [])
+    try:
+        rows = np.array(head, np.float64)
+    except ValueError:
+        return False
+    if rows.ndim != 2 or not 4 <= rows.shape[1] <= 6 or not np.isfinite(rows).all():
+        return False
+    if rows.shape[1] == 4 or (rows[:, 0] % 1).any():
+        return True
+    # After a class, the fifth number would be a coordinate, and no fraction among pixels.
+    return bool(
+        (rows[:, 4] % 1).any() and (abs(rows[:, 4]) <= 1).all() and (rows[:, 2:4] > FRACTION).any(1).all()
+    )
 
 
 def _lines(text: str) -> Iterator[tuple[int, list[str]]]:

@@ -29,7 +29,6 @@ INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)?|")  # what pandas makes of an in
 
 class CsvTable(TextTable):
     format = "CSV"
-    may_be_titled = False
 
     def __init__(self, path: str, text: Sequence[str], titled: bool = False) -> None:
         self.name, self.files, self.fields = path, [path], {}
@@ -70,6 +69,9 @@ class CsvTable(TextTable):
                 and (index == 0 or layout.names[index])
             ):
                 self.fields[name] = replace(self.fields[name], is_index=True)
+
+    def titled(self) -> "CsvTable":
+        return CsvTable(self.name, (), titled=True)
 
     def _schema(self) -> Any:
         seen = set().union(*(cells.seen for cells in self.cells))

@@ -14,7 +14,7 @@ from evalcli.columns import Column, Columns, concat, is_list
 from evalcli.errors import InputError, examples
 from evalcli.formats.arrays import common_shape, repeated
 from evalcli.formats.failures import reading
-from evalcli.formats.paths import root_of, without_ending
+from evalcli.formats.paths import natural_order, stems_of
 from evalcli.formats.records import Records
 from evalcli.formats.table import FILE, ROWS, Field, Piece, Plan, Table
 from evalcli.ragged import Array, Ragged, Strings, offsets_of
@@ -37,7 +37,7 @@ class FolderTable(Table):
         self, name: str, files: Sequence[str], open_file: Callable[[str], Table], text: Collection[str] = ()
     ) -> None:
         self.name, self.files, self.open_file = name, files, open_file
-        self.root = root_of(name)
+        self.stems = stems_of(name, files)
         self._rows = np.empty(len(files), np.int64)  # -1 until counted
         self._bytes = np.empty(len(files), np.int64)
         self._layouts = np.empty(len(files), np.int64)  # equal where shapes and types are
@@ -65,27 +65,20 @@ class FolderTable(Table):
             self._rows[index] = self.open_file(self.files[index]).count_rows()
         return self._rows
 
-    @cached_property
-    def stems(self) -> list[str]:
-        return [self._stem(path) for path in self.files]
-
-    def _stem(self, path: str) -> str:
-        prefix = os.path.join(self.root, "")
-        relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, self.root)
-        return without_ending(relative).replace(os.sep, "/")
-
-    def reordered(self, files: Sequence[str]) -> "FolderTable":
+    def in_natural_order(self) -> "FolderTable":
+        files = natural_order(self.files)
+        if files == list(self.files):
+            return self
         places = {path: index for index, path in enumerate(self.files)}
         order = [places[path] for path in files]
         table = copy(self)
-        table.files = files
+        table.files, table.stems = files, stems_of(self.name, files)
         table._rows, table._bytes, table._layouts = (
             self._rows[order],
             self._bytes[order],
             self._layouts[order],
         )
-        for cached in ("file_rows", "stems"):
-            vars(table).pop(cached, None)
+        vars(table).pop("file_rows", None)
         return table
 
     def count_rows(self) -> int:
@@ -127,14 +120,14 @@ class FolderTable(Table):
             shape = common_shape(old.shape, new.shape)
             self.fields[name] = replace(wider, shape=shape, class_names=old.class_names or new.class_names)
 
-    def _partition(self, path: str) -> dict[str, str]:
-        pairs = (part.partition("=") for part in self._stem(path).split("/")[:-1])
+    def _partition(self, index: int) -> dict[str, str]:
+        pairs = (part.partition("=") for part in self.stems[index].split("/")[:-1])
         return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}
 
     def _find_partitions(self, text: Collection[str]) -> dict[str, Field]:
         found: dict[str, Field] = {}
-        for path in self.files:
-            for key, value in self._partition(path).items() if "=" in path else ():
+        for index, stem in enumerate(self.stems):
+            for key, value in self._partition(index).items() if "=" in stem else ():
                 whole = value == HIVE_NULL or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
                 if key not in self.fields and (key not in found or not whole):
                     found[key] = Field(
@@ -196,7 +189,7 @@ class FolderTable(Table):
         if table.rows is not None and self._rows[index] not in (-1, table.rows):
             raise InputError(f"{path} changed while it was being read.")
         own = [name for name in columns if name != FILE and name not in self.partitions]
-        values = self._partition(path) if self.partitions else {}
+        values = self._partition(index) if self.partitions else {}
 
         def read(piece: Piece, start: int, stop: int) -> Columns:
             rows = stop - start
@@ -208,7 +201,7 @@ class FolderTable(Table):
                 if name in columns or ROWS in columns:
                     found[name] = _constant(values.get(name, HIVE_NULL), field, rows)
             if FILE in columns:
-                found[FILE] = repeated(self._stem(path), rows)
+                found[FILE] = repeated(self.stems[index], rows)
             if ROWS in columns and self.partitions:
                 found[ROWS] = Records.of({name: found[name] for name in (ROWS, *self.partitions)})
             return {name: found[name] for name in columns}

@@ -33,6 +33,7 @@ FOREIGN = {
     b"\xfd7zXZ": "is compressed with xz. Unpack it first",
     b"BZh91AY": "is compressed with bzip2. Unpack it first",
 }
+PLAIN_TABLES = (".txt", ".dat", ".tab")  # as numpy.savetxt writes
 FORMATS = ".npy, .npz, .safetensors, Parquet, Arrow, CSV, TSV, JSON Lines or a JSON list"
 
 
@@ -128,7 +129,7 @@ def _format_of(path: str) -> str:
         return "pickle"
     if named in ("CSV", "JSON"):
         return named
-    if not head:
+    if not head and ending not in PLAIN_TABLES:
         raise InputError(f"{path} is empty.")
     if named and head.startswith(b"\x1f\x8b"):
         raise InputError(f"{path} is gzipped, and {named} is only read unpacked. Run gunzip on it first.")
@@ -138,7 +139,7 @@ def _format_of(path: str) -> str:
         raise damaged(path, f"it does not begin as {named} does, but with {head[:12]!r}")
     if head.lstrip().startswith((b'{"', b"[{")):
         return "JSON"
-    if ending in (".txt", ".dat", ".tab"):  # as numpy.savetxt writes
+    if ending in PLAIN_TABLES:
         return "CSV"
     raise InputError(f"{path}: not a known kind of table. Expected {FORMATS}, with its usual ending.")
 

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 from pathlib import PurePath
 from typing import TypeAlias
@@ -82,6 +82,25 @@ def every_file(source: str) -> list[str]:
         return sorted(set(_matches(source)), key=lambda path: path.replace(os.sep, "\0"))
 
 
+def natural_order(files: Iterable[str]) -> list[str]:
+    """By name, but with 2.png before 10.png."""
+
+    def padded(path: str) -> str:
+        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path.replace(os.sep, "\0"))
+
+    return sorted(files, key=padded)
+
+
+def stems_of(source: str, files: Iterable[str]) -> list[str]:
+    """Each file's path within the folder of `source`, without the ending."""
+    root = root_of(source)
+    prefix = os.path.join(root, "")
+    inner = (
+        path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, root) for path in files
+    )
+    return [without_ending(path).replace(os.sep, "/") for path in inner]
+
+
 def expand(source: AnyPath, endings: Collection[str] | None = None) -> list[str]:
     """The data files of a file, a folder or a glob, in name order. `endings` says which kinds count."""
     source = os.fspath(source)
@@ -104,7 +123,8 @@ def expand(source: AnyPath, endings: Collection[str] | None = None) -> list[str]
         first, second, *_ = sorted(kinds.values())
         pattern = os.path.join(os.path.dirname(first), "*" + first[len(without_ending(first)) :])
         raise InputError(
-            f"{source} mixes formats: {first} and {second}. Choose one with a quoted glob, such as '{pattern}'."
+            f"{source} mixes formats: {first} and {second}. Choose one with a quoted glob, such as "
+            f"'{pattern}'."
         )
     return files
 

@@ -109,6 +109,7 @@ class Table(ABC):
     format: str = "table"  # for people to read
     warnings: Sequence[str] = ()
     nbytes: int | None = None  # about what all of it holds once decoded, if known
+    may_be_titled = False  # its first row could as well be a header
 
     @abstractmethod
     def pieces(
@@ -123,6 +124,14 @@ class Table(ABC):
     def locate(self, row: int) -> str:
         """The file and the row (from 0) or line (from 1), for a message."""
         return f"{self.name}, row {row}"
+
+    def titled(self) -> "Table":
+        """With its first row as the header, if it `may_be_titled`."""
+        return self
+
+    def in_natural_order(self) -> "Table":
+        """With its files by their numbers, batch_9 before batch_10; itself if they are so already."""
+        return self
 
     def require(self, columns: Sequence[str]) -> None:
         for name in columns:

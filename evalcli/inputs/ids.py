@@ -1,164 +1,13 @@
-"""Sample ids: finding their column, finding repeats, and matching two tables on them."""
-
-from collections.abc import Sequence
-from itertools import product
-from typing import NamedTuple
+"""Sample ids: finding repeats, and matching two tables on them."""
 
 import numpy as np
 
 from evalcli.columns import Column, as_strings, concat_column, factorize
 from evalcli.errors import InputError, examples
-from evalcli.formats.table import Field, Plan
-from evalcli.inputs.roles import ID, Side, is_id_name, is_key_name, loose
+from evalcli.formats.table import Plan
+from evalcli.inputs.roles import Side
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Ragged, Strings
-
-MOST_KEYS = 8  # columns of each table that are compared with the other's
-
-
-class Alike(NamedTuple):
-    columns: tuple[str, str]
-    shuffled: bool
-
-    @property
-    def is_namesake(self) -> bool:
-        return loose(self.columns[0]) == loose(self.columns[1])
-
-
-def choose_ids(sides: Sequence[Side]) -> list[str]:
-    """Give each side its id column, if it has one, preferring one that the sides share. Gives warnings."""
-    found = [side.find(ID) for side in sides]
-    open_to_choice = [side for side in sides if "id" not in side.overrides]
-    if len(open_to_choice) < len(sides):
-        found = [field for side, field in zip(sides, found, strict=True) if "id" in side.overrides]
-    for field in filter(None, found):
-        if all(side.named(field.name) for side in open_to_choice):
-            for side in open_to_choice:
-                side.bind("id", (side.named(field.name) or field).name)
-            return []
-    if all("id" in side.chosen for side in sides) or any(
-        side.overrides.get("id") == "none" for side in sides
-    ):
-        return []
-    if len(sides) == 2 and _share_unusual(*sides):
-        return []
-    return _share_indexes(sides)
-
-
-def _share_indexes(sides: Sequence[Side]) -> list[str]:
-    """A data frame's index is an id if its values never repeat."""
-    indexes = [
-        next((field.name for field in _keys(side) if field.is_index or "id" in side.overrides), "")
-        for side in sides
-    ]
-    if not (all(indexes) and all(map(_is_unique, sides, indexes))):
-        return []
-    for side, name in zip(sides, indexes, strict=True):
-        side.bind("id", name)
-    if len(set(map(looks_shuffled, sides, indexes))) == 1 or any("id" in side.overrides for side in sides):
-        return []
-    return [
-        "The rows were joined on the data frames' indexes, of which only one is shuffled. If the rows were "
-        "saved in the same order, pass --column id=none."
-    ]
-
-
-def _share_unusual(first: Side, second: Side) -> bool:
-    """Columns of any name are ids if both tables have the same values in them, once each."""
-    alike = _alike(first, second)
-    for pair in alike:
-        if _is_unique(first, pair.columns[0]):
-            first.bind("id", pair.columns[0])
-            second.bind("id", pair.columns[1])
-            return True
-    if _share((first, second), [field for field in _keys(first) if is_key_name(field.name)]):
-        return True
-    for pair in alike:
-        if pair.shuffled and pair.is_namesake and not _indexed(first, second):
-            raise InputError(
-                f"{first.table.name} and {second.table.name} hold the same values in column "
-                f"{pair.columns[0]!r} in different orders, so their rows do not line up, and no column has "
-                "ids to join them on. Save an id in both, or pass --column id=none to pair them by position."
-            )
-    return False
-
-
-def _indexed(*sides: Side) -> bool:
-    """Whether both have an index, and one of them says more than the position does."""
-    indexes = [[(side, field.name) for field in _keys(side) if field.is_index] for side in sides]
-    return all(indexes) and not all(_rises(*own[0]) for own in indexes)
-
-
-def _keys(side: Side) -> list[Field]:
-    """The columns that could be ids, by their types."""
-    own = [side.table.fields[str(side.chosen["id"])]] if "id" in side.chosen else []
-    if "id" in side.overrides:
-        return own
-    members = getattr(side.table, "members", {})  # an archive's arrays need not be equally long
-    return own + [
-        field
-        for field in side.free()
-        if ID.fits(field) and (field.name not in members or members[field.name].rows == side.table.rows)
-    ]
-
-
-def _share(sides: Sequence[Side], candidates: Sequence[Field]) -> bool:
-    """Choose the first of the columns that every side has, and whose values never repeat."""
-    for field in candidates:
-        twins = [(side, side.named(field.name)) for side in sides]
-        if all(twin in _keys(side) and twin and _is_unique(side, twin.name) for side, twin in twins):
-            for side, twin in twins:
-                side.bind("id", (twin or field).name)
-            return True
-    return False
-
-
-def _is_unique(side: Side, column: str) -> bool:
-    try:
-        return not len(repeats(side, column))
-    except MissingId:
-        return False
-
-
-def _alike(first: Side, second: Side) -> list[Alike]:
-    """The columns that hold the same values in both. Those of one name come first, and shuffled ones."""
-    keys = [
-        [field for field in _keys(side) if field.kind != "float" and not _is_unnamed(field)][:MOST_KEYS]
-        for side in (first, second)
-    ]
-    pairs = [
-        (a.name, b.name)
-        for a, b in product(*keys)
-        if a.kind == b.kind
-        and (loose(a.name) == loose(b.name) or a.kind != "int" or (is_id_name(a.name) and is_id_name(b.name)))
-    ]
-    if not pairs:
-        return []
-    mine, theirs = map(_contents, (first, second), zip(*pairs, strict=True))
-    found = [Alike((a, b), mine[a][1] != theirs[b][1]) for a, b in pairs if mine[a][0] == theirs[b][0]]
-    return sorted(found, key=lambda pair: (not pair.is_namesake, not pair.shuffled))
-
-
-def _is_unnamed(field: Field) -> bool:
-    return field.is_index and field.name.startswith(("__index_level_", "Unnamed: ", "column "))
-
-
-def _contents(side: Side, columns: Sequence[str]) -> dict[str, Array]:
-    """Two sums for each column: of its values, and of their order."""
-    sums, row = {name: np.zeros(2, np.uint64) for name in columns}, 0
-    for piece in side.table.pieces(list(sums), Plan(1 << 19)):
-        weights = digest(np.arange(row, row + piece.rows))
-        for name, column in piece.load().items():
-            digests = _digests(column)
-            sums[name] += np.array([digests.sum(), (digests * weights).sum()])
-        row += piece.rows
-    return sums
-
-
-def _digests(column: Column) -> Array:
-    """A little at a time, since each byte of text takes several words on the way."""
-    step = max((len(column) << 18) // max(column.nbytes, 1), 1)
-    return np.concatenate([digest(column[start : start + step]) for start in range(0, len(column), step)])
 
 
 class MissingId(InputError):
@@ -196,7 +45,7 @@ def _checked(side: Side, ids: Column, first_row: int) -> Column:
 
 def repeats(side: Side, column: str) -> Array:
     """The rows whose id occurred before. Rising integers cost no memory, and other ids 8 bytes each."""
-    if _rises(side, column):
+    if rises(side, column):
         return np.zeros(0, np.int64)
     ordered = _all_digests(side, column)
     ordered.sort()
@@ -205,15 +54,21 @@ def repeats(side: Side, column: str) -> Array:
     return np.flatnonzero(~_firsts(factorize(read_ids(side, column))[0]))
 
 
+def digests_of(column: Column) -> Array:
+    """A little at a time, since each byte of text takes several words on the way."""
+    step = max((len(column) << 18) // max(column.nbytes, 1), 1)
+    return np.concatenate([digest(column[start : start + step]) for start in range(0, len(column), step)])
+
+
 def _all_digests(side: Side, column: str) -> Array:
     digests, row = np.empty(side.table.count_rows(), np.uint64), 0
     for piece in side.table.pieces([column], Plan(1 << 19)):
-        digests[row : row + piece.rows] = _digests(_checked(side, piece.load()[column], row))
+        digests[row : row + piece.rows] = digests_of(_checked(side, piece.load()[column], row))
         row += piece.rows
     return digests
 
 
-def _rises(side: Side, column: str) -> bool:
+def rises(side: Side, column: str) -> bool:
     last = None
     for piece in side.table.pieces([column], Plan()):
         ids = piece.load()[column]
@@ -227,7 +82,7 @@ def _rises(side: Side, column: str) -> bool:
 
 def looks_shuffled(side: Side, column: str) -> bool:
     """Whether integer ids are out of order, so that pairing by position is suspect."""
-    return side.table.fields[column].kind == "int" and not _rises(side, column)
+    return side.table.fields[column].kind == "int" and not rises(side, column)
 
 
 def _firsts(codes: Array) -> Array:

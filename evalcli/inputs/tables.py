@@ -1,7 +1,5 @@
 """Tables with one row per sample, read side by side: joined on ids where both have them, else by position."""
 
-import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +13,7 @@ from evalcli.formats import open_table, paths
 from evalcli.formats.table import Piece, Plan, Table
 from evalcli.inputs import ids
 from evalcli.inputs.cursor import Cursor
+from evalcli.inputs.id_columns import choose_ids
 from evalcli.inputs.roles import Side
 from evalcli.inputs.source import SLICE, Batch, Pending, Shard, Source
 from evalcli.ragged import Array, Ragged, Strings
@@ -37,14 +36,12 @@ def open_sides(
 
 def _with_header(table: Table, other: Table) -> Table:
     """pandas heads an unnamed column with 0. Only the other input's length tells that from a class id."""
-    if not getattr(table, "may_be_titled", False):
+    if not table.may_be_titled:
         return table
     if other.count_rows() == table.count_rows() - 1:
-        from evalcli.formats.csv_table import CsvTable
-
-        table = CsvTable(table.name, (), titled=True)
+        table = table.titled()
         table.warnings = ["A first line of 0 was taken for a header, since the other input is a row shorter."]
-    elif getattr(other, "may_be_titled", False) and paths.ending(table.name) == ".csv":
+    elif other.may_be_titled and paths.ending(table.name) == ".csv":
         table.warnings = [
             "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header, name the "
             "columns."
@@ -68,7 +65,7 @@ class TableSource(Source):
             if side.table.rows == 0:
                 raise InputError(f"{side.table.name} has no rows.")
         warnings = [warning for side in self.sides for warning in side.table.warnings]
-        warnings += ids.choose_ids([side for side in self.sides if side.flag])
+        warnings += choose_ids([side for side in self.sides if side.flag])
         self.warnings = list(dict.fromkeys(warnings))
         for side in self.sides:
             side.check_overrides()
@@ -87,14 +84,12 @@ class TableSource(Source):
         if all(len(side.table.files) > 1 for side in by_position):
             return
         for side in by_position:
-            if hasattr(side.table, "reordered"):
-                files = sorted(side.table.files, key=_by_number)
-                if files != list(side.table.files):
-                    side.table = side.table.reordered(files)
-                    self.warnings = [
-                        *self.warnings,
-                        "A folder was paired with one file by the numbers in its files' names: 9 before 10.",
-                    ]
+            if (table := side.table.in_natural_order()) is not side.table:
+                side.table = table
+                self.warnings = [
+                    *self.warnings,
+                    "A folder was paired with one file by the numbers in its files' names: 9 before 10.",
+                ]
 
     def _pair(self) -> None:
         first = self.sides[0]
@@ -166,6 +161,16 @@ class TableSource(Source):
             if bool(cursor.available()) != bool(cursors[0].available()):
                 raise self._unequal(side)
 
+    def side_by_side(self, first: str, second: str) -> Iterator[tuple[Column, Column]]:
+        """A column of the first side and one of the second, piece by piece, with their rows paired."""
+        tables, rows, plan = [side.table for side in self.sides], self._joins[1], Plan()
+        mine = Cursor(tables[0].pieces([first], plan))
+        theirs = Cursor(
+            tables[1].pieces([second], plan) if rows is None else _gathered(tables[1], [second], rows, plan)
+        )
+        while count := min(mine.available(), theirs.available()):
+            yield mine.take(count).load()[first], theirs.take(count).load()[second]
+
     def count(self) -> int:
         rows = self.sides[0].table.count_rows()
         for side, join in zip(self.sides, self._joins, strict=True):
@@ -190,10 +195,6 @@ class TableSource(Source):
         if len(dropped):
             batch = batch.take(np.delete(np.arange(len(batch)), dropped - start))
         return batch.counting("duplicates", len(dropped))
-
-
-def _by_number(path: str) -> str:
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path.replace(os.sep, "\0"))
 
 
 def _stacked(columns: Sequence[Column]) -> Column:

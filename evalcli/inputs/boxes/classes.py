@@ -18,12 +18,22 @@ from evalcli.errors import InputError, examples
 from evalcli.formats.table import Plan
 from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.boxes.layout import Boxes
+from evalcli.inputs.boxes.roles import CLASS
+from evalcli.inputs.roles import loose
 from evalcli.kernels.detection.ordering import code_keys
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
 
 NAMED = -(1 << 62)  # the keys of undeclared names lie below this
 _ID = re.compile(r"(-?\d{1,18})(\.0*)?")
+_SCIENTIFIC = re.compile(r"-?\d\.\d+e\+0\d")  # as numpy.savetxt writes every number
+_NAME_COLUMNS = {loose(name) for name in CLASS.usual[-1].split()}
+
+
+def _id_of(text: str) -> int | None:
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
+    return int(match[1]) if (match := _ID.fullmatch(text)) else None
 
 
 def name_keys(names: Sequence[str]) -> list[int]:
@@ -103,11 +113,12 @@ class ClassReader:
             advice = f"The ids look off by one: they may count from {first}, not from {low}."
         else:
             advice = "The ids may follow another numbering."
-        return (
-            f"the class id {value} is not among the {len(ids):,} of {self.listed_by} ({low} to "
-            f"{high}). {advice} "
-            "To match classes by name, list the detections' names in id order with --classes."
-        )
+        if self.listed_by.startswith("--"):
+            advice += f" {self.listed_by} numbers its names from 0; leave it out to match classes by id."
+        else:
+            advice += " To match classes by name, list the detections' names in id order with --classes."
+        listing = f"the {len(ids):,} of {self.listed_by} ({low} to {high})"
+        return f"the class id {value} is not among {listing}. {advice}"
 
 
 def read_classes(
@@ -118,6 +129,8 @@ def read_classes(
     inputs = [(detections, own)]
     if truth:
         theirs = (dict(enumerate(label_names)), "--label-classes") if label_names else _declared(truth)
+        if not own[0]:
+            _prefer_names(detections, list(theirs[0].values()))
         theirs = theirs if theirs[0] else own
         inputs = [(detections, own if own[0] else theirs), (truth, theirs)]
     catalogue = Catalogue(inputs[-1][1][0])
@@ -127,13 +140,27 @@ def read_classes(
     return catalogue, readers
 
 
+def _prefer_names(detections: Boxes, declared: Sequence[str]) -> None:
+    """A model's ids need not be the labels', so a column of the labels' names beside them says more."""
+    side = detections.side
+    if not declared or len(set(declared)) < len(declared) or detections.nested:
+        return
+    if "class" not in side.chosen or "class" in side.overrides or "class" in detections.others:
+        return
+    for column in side.free():
+        is_name = column.kind == "text" and not column.shape and loose(column.name) in _NAME_COLUMNS
+        if is_name and 2 * len((texts := _texts(detections, column.name)) & set(declared)) > min(
+            len(texts), len(declared)
+        ):
+            side.bind("class", column.name)
+            return
+
+
 def _declared(boxes: Boxes) -> tuple[dict[int, str], str]:
     """The classes that a file itself declares."""
-    categories = getattr(boxes.file, "categories", {})
-    if all(isinstance(key, int) and abs(key) < -NAMED for key in categories):
-        classes = dict(sorted(categories.items()))
-    else:
-        classes = dict(enumerate(categories.values()))
+    categories = boxes.categories
+    by_id = {key: name for key, name in categories.items() if isinstance(key, int) and abs(key) < -NAMED}
+    classes = dict(sorted(by_id.items()) if len(by_id) == len(categories) else enumerate(categories.values()))
     column = boxes.table.fields.get(str(boxes.side.chosen.get("class")))
     return classes or dict(enumerate((column and column.class_names) or ())), boxes.file.name
 
@@ -143,15 +170,13 @@ def _reader(
 ) -> ClassReader:
     if not boxes.has("class"):
         return ClassReader(constant=next(iter(catalogue.declared), 0))
-    texts, where = _texts(boxes), boxes.file.name
-    spelt = {text: _ID.fullmatch(text) for text in texts}
+    texts, where = sorted(_texts(boxes, str(boxes.side.chosen.get("class")))), boxes.file.name
+    by_text = {text: number for text in texts if (number := _id_of(text)) is not None}
     # Digits are ids, unless they are the very names of the classes.
     are_names = set(texts) <= set(catalogue.declared.values()) and not (has_list and boxes.origin == "file")
-    if texts and (are_names or not all(spelt.values())):
-        categories = getattr(boxes.file, "categories", {})
-        keys = catalogue.keys_of([categories.get(text, text) for text in texts], where)
+    if texts and (are_names or len(by_text) < len(texts)):
+        keys = catalogue.keys_of([boxes.categories.get(text, text) for text in texts], where)
         return ClassReader(by_text=dict(zip(texts, keys, strict=True)), named=True)
-    by_text = {text: int(match[1]) for text, match in spelt.items() if match}
     if not listing:
         return ClassReader(by_text=by_text)
     renamed = (
@@ -160,15 +185,14 @@ def _reader(
     return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by)
 
 
-def _texts(boxes: Boxes) -> list[str]:
+def _texts(boxes: Boxes, name: str) -> set[str]:
     """The distinct values of a class column that holds text."""
-    name = str(boxes.side.chosen.get("class"))
     found: set[str] = set()
     if name in boxes.table.fields and boxes.table.fields[name].kind == "text":
         for piece in boxes.table.pieces([name], Plan()):
             found.update(text.strip() for text in flat(piece.load()[name]).factorize()[1].tolist())
             limits.check(len(found), limits.CLASSES, "classes or more", boxes.file.name)
-    return sorted(found - {""})
+    return found - {""}
 
 
 def _check_kinds(inputs: Sequence[Boxes], readers: Sequence[ClassReader], catalogue: Catalogue) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from evalcli.columns import to_rows
 from evalcli.errors import InputError, examples
 from evalcli.formats import paths
-from evalcli.formats.box_table import stems_of
+from evalcli.formats.box_table import BoxTable
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.grouping import ImageId, image_id
 from evalcli.inputs.boxes.layout import Boxes
@@ -71,7 +71,7 @@ def find_images(ids: Sequence[ImageId], images: Sequence[Image], are_files: bool
 
 def images_of(boxes: Boxes) -> tuple[list[Image], Array]:
     """The images that an input declares, or else those that it has, with each one's number in it or -1."""
-    declared = {str(image_id(image["id"])): image for image in getattr(boxes.file, "images", ())}
+    declared = {str(image_id(image["id"])): image for image in boxes.images}
     ids = boxes.grouping.ids
     if not declared or "image" in boxes.side.overrides:
         return [{"id": key} for key in ids], np.arange(len(ids))
@@ -126,9 +126,7 @@ def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tup
 
 def _by_file_name(detections: Boxes, images: Sequence[Image]) -> Array | None:
     """For a data set of detections, whose images all have their file's name among the truth's."""
-    own = {
-        str(image_id(image["id"])): image.get("file_name") for image in getattr(detections.file, "images", ())
-    }
+    own = {str(image_id(image["id"])): image.get("file_name") for image in detections.images}
     if not own or detections.origin != "column" or "image" in detections.side.overrides:
         return None
     names = [str(own.get(str(key)) or "") for key in detections.grouping.ids]
@@ -143,14 +141,14 @@ def read_sizes(source: Any) -> list[Image]:
         if paths.ending(files[0]) in paths.IMAGES:
             from evalcli.formats.images import image_size
 
-            stems = stems_of(os.fspath(source), files)
+            stems = paths.stems_of(os.fspath(source), files)
             return [
                 {"id": stem} | dict(zip(("width", "height"), image_size(path), strict=True))
                 for stem, path in zip(stems, files, strict=True)
             ]
     table = open_boxes(source, "image_sizes", scored=False)
-    if images := getattr(table, "images", None):
-        return list(images)
+    if isinstance(table, BoxTable) and table.images:
+        return list(table.images)
     side = Side(table)
     found = {
         "id": side.find(roles.NESTED_IMAGE),

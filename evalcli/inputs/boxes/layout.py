@@ -45,7 +45,12 @@ class Boxes:
             reading.source, "labels" if self.truth else "detections", not self.truth, reading.score_position
         )
         self.side = Side(self.file, reading.overrides, "--labels-column" if self.truth else "--column")
-        if getattr(self.file, "box_format", None):  # COCO's own keys come before any others
+        declaring = self.file if isinstance(self.file, BoxTable) else None
+        self.images = declaring.images if declaring else []
+        self.categories = declaring.categories if declaring else {}
+        self.mask_bytes = declaring.mask_bytes if declaring else 0
+        self.own_format = declaring.box_format if declaring else None
+        if self.own_format:  # COCO's own keys come before any others
             own = {"box": "bbox", "class": "category_id"} | ({} if self.truth else {"scores": "score"})
             usual = {role: key for role, key in own.items() if key in self.file.fields}
             self.side.overrides = usual | self.side.overrides
@@ -71,7 +76,7 @@ class Boxes:
     @property
     def lists_images(self) -> bool:
         """Whether the images without boxes are there too. YOLO gives those no file."""
-        if isinstance(self.file, BoxTable) and self.file.images:
+        if self.images:
             return True
         return self.nested or self.origin == "position" or (self.origin == "file" and not self.relative)
 
@@ -84,7 +89,7 @@ class Boxes:
             return wanted or ("cxcywh" if table.relative else reading.usual_format)
         named = roles.find_box(self.side)
         if not isinstance(self.side.chosen.get("box"), tuple) or not named:
-            return wanted or named or getattr(table, "box_format", None) or reading.usual_format
+            return wanted or named or self.own_format or reading.usual_format
         first = loose(self.side.chosen["box"][0])
         if wanted == "cxcywh" and named == "xywh" and first.endswith("x"):  # x and y do not say which point
             return wanted

@@ -8,6 +8,7 @@ from dataclasses import replace
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import Field
 from evalcli.inputs.boxes.geometry import NAMES
+from evalcli.inputs.numbers import require_numbers
 from evalcli.inputs.roles import NUMERIC, Role, Side, loose, rank
 
 
@@ -32,6 +33,7 @@ IMAGE = Role(
         "image img image_name img_name file_name image_file image_path img_path file_path file "
         "path image.path",
         "frame frame_id frame_idx frame_index image_index image_idx sample_id",
+        "fname img_file photo picture frame_number frame_num frame_no frame_name",
     ),
     _single("int", "float", "text"),
     "one number or text a row",
@@ -128,8 +130,6 @@ def refuse_text(side: Side, role: Role) -> None:
     texts = [field for field in side.free() if field.kind == "text"]
     if role.name in side.chosen or role.name in side.overrides or not texts or not side.table.count_rows():
         return
-    from evalcli.inputs.classification.found import require_numbers
-
     usual = {loose(name) for name in role.usual[0].split()}
     names = [field.name for field in texts if loose(field.name.rpartition(".")[2]) in usual]
     if role is BOX:

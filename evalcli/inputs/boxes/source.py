@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, factorize, take
+from evalcli.columns import Columns, take
 from evalcli.errors import InputError, examples
 from evalcli.formats.table import Plan
-from evalcli.inputs.boxes import images
+from evalcli.inputs.boxes import images, per_image
 from evalcli.inputs.boxes.checks import checked
 from evalcli.inputs.boxes.classes import read_classes
-from evalcli.inputs.boxes.grouping import INDEX, Grouping, id_column, image_id
+from evalcli.inputs.boxes.grouping import INDEX, id_column, image_id
 from evalcli.inputs.boxes.layout import Boxes
 from evalcli.inputs.classes import load_class_names
 from evalcli.inputs.roles import loose
@@ -43,6 +43,8 @@ class BoxSource(Source):
         self.detections, self.truth, self.skip = detections, truth, skip
         self.all = [detections, truth] if truth else [detections]
         self.warnings = [warning for boxes in self.all for warning in boxes.warnings]
+        for boxes in self.all:
+            per_image.refuse_shared_frames(boxes)
         self.passed: list[str] = []  # the detections' columns to pass on
         self._carried: Columns = {}
         self._images, self._numbers = self._pair()
@@ -116,7 +118,7 @@ class BoxSource(Source):
         for boxes, numbers in reversed(list(zip(self.all, self._numbers, strict=True))):
             if field := boxes.side.named(name):
                 keys.add(field.name)
-                own = [*_per_image(boxes, field.name), None]
+                own = [*per_image.values_of(boxes, field.name, f"--by {field.name}"), None]
                 values = [
                     own[number] if value is None else value
                     for value, number in zip(values, numbers, strict=True)
@@ -152,9 +154,7 @@ class BoxSource(Source):
     def _box_bytes(self, boxes: Boxes) -> int:
         stored = (boxes.table.nbytes or 0) // max(boxes.table.count_rows(), 1)
         if boxes.has("mask"):
-            return (
-                BOX_BYTES + stored + getattr(boxes.file, "mask_bytes", 0) // max(boxes.table.count_rows(), 1)
-            )
+            return BOX_BYTES + stored + boxes.mask_bytes // max(boxes.table.count_rows(), 1)
         return 2 * BOX_BYTES + stored if self.passed and not boxes.truth else BOX_BYTES
 
     def _load(self, rows: slice, reads: Sequence[Callable[[], Columns]]) -> Batch:
@@ -192,31 +192,3 @@ def _nothing(boxes: Boxes) -> Columns:
     return columns | {
         role: np.zeros(0, kind) for role, kind in (("scores", float), ("class", int)) if boxes.has(role)
     }
-
-
-def _per_image(boxes: Boxes, name: str) -> list[str | None]:
-    """The one value that a column has in each of an input's images."""
-    field, values = boxes.file.fields[name], dict[int, str]()
-    if field.shape or field.kind in ("bytes", "other"):
-        raise InputError(
-            f"{boxes.file.name}: --by {name} holds lists or bytes; expected one value for each image."
-        )
-    for column, numbers in _numbered(boxes, name):
-        codes, distinct = factorize(column)
-        texts = [str(image_id(value)) for value in distinct.tolist()]
-        for pair in np.unique(numbers * len(texts) + codes).tolist():
-            number, text = pair // len(texts), texts[pair % len(texts)]
-            if values.setdefault(number, text) != text:
-                raise InputError(
-                    f"{boxes.file.name}: --by {name} is both {values[number]!r} and {text!r} in image "
-                    f"{boxes.grouping.ids[number]!r}; expected one value for each image."
-                )
-    return [values.get(number) or None for number in range(len(boxes.grouping.ids))]
-
-
-def _numbered(boxes: Boxes, name: str) -> Iterator[tuple[Column, Array]]:
-    """A column piece by piece, with the number of each row's image. Rows that hold no box count too."""
-    grouping, table = boxes.grouping, boxes.table
-    if boxes.nested and boxes.file.count_rows() == len(grouping.ids):
-        grouping, table = Grouping(grouping.ids, np.ones(len(grouping.ids), np.int64)), boxes.file
-    return ((columns[name], numbers) for columns, numbers in grouping.numbered(table, [name]))

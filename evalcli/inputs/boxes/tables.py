@@ -35,9 +35,10 @@ def open_boxes(
 
             return VocTable(path, files, scored)
         case ".txt":
-            from evalcli.formats.box_text import BoxTextTable
+            from evalcli.formats.box_text import BoxTextTable, holds_arrays
 
-            return BoxTextTable(path, files, scored, score_position)
+            if not holds_arrays(files):
+                return BoxTextTable(path, files, scored, score_position)
         case ".json":
             from evalcli.formats.coco import CocoTable, is_coco_file
 

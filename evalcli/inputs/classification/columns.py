@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalcli.errors import InputError
-from evalcli.inputs.classification.found import Found, require_numbers
+from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import RANKED_NAMES
 from evalcli.inputs.classification.wide import LABEL_PREFIXES, SCORE_PREFIXES, Wide, find_wide, named_columns
+from evalcli.inputs.numbers import require_numbers
 from evalcli.inputs.roles import LABEL_NAMES, NUMERIC, PREDICTION_NAMES, Role, Side, is_id_name, rank
 from evalcli.inputs.shapes import HEAD_ROWS
 
@@ -61,7 +62,7 @@ def find_labels(side: Side, separate: bool) -> Found:
             for f in side.free()
             if f.kind in NUMERIC and not (f.shape or f.is_index or is_id_name(f.name))
         ]
-        wide = Wide(numbers, numbers) if len(numbers) > 1 and _add_up(side, numbers) else None
+        wide = Wide(numbers, numbers) if len(numbers) > 1 and add_up(side, numbers) else None
     if wide:
         return Found.columns(side, "label", wide)
     if not separate and len(side.table.fields) == 1:
@@ -111,13 +112,13 @@ def _score_columns(side: Side, names: Sequence[str] | None) -> Wide | None:
         return named_columns(side, names) if names else None
     first = wide.columns[0].lower()
     plain = "logit" in first or (wide.numbered and ("prob" in first or "score" in first))
-    if plain or (names and wide.in_order_of(names)) or _add_up(side, wide.columns):
+    if plain or (names and wide.in_order_of(names)) or add_up(side, wide.columns):
         return wide
     # Beside a predicted class, columns such as model_score and human_score are more likely something else.
     return None if Side(side.table).find(PREDICTION) else wide
 
 
-def _add_up(side: Side, columns: Sequence[str]) -> bool:
+def add_up(side: Side, columns: Sequence[str]) -> bool:
     if any(side.table.fields[column].kind == "text" for column in columns):
         return False
     return bool(np.allclose(sum(side.table.read(columns, HEAD_ROWS).values()), 1, atol=0.01))
@@ -130,6 +131,6 @@ def _named_as_classes(side: Side, labels: Found) -> Wide | None:
     if seen and seen == set(floats):
         return Wide(floats, floats)
     for columns in (floats, [column for column in floats if column in seen]):
-        if len(columns) > 1 and _add_up(side, columns):
+        if len(columns) > 1 and add_up(side, columns):
             return Wide(columns, columns)
     return None

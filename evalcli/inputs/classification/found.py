@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcli.columns import Column, as_ragged, flat, is_list, to_host
-from evalcli.errors import InputError, shorten
 from evalcli.formats.table import Field, Plan, Table
 from evalcli.inputs.classification.wide import Wide
+from evalcli.inputs.numbers import require_numbers
 from evalcli.inputs.roles import Side
 from evalcli.inputs.shapes import Shape, row_shape, squeezed
 from evalcli.ragged import Array, Strings
@@ -58,7 +58,7 @@ class Found:
     def texts(self) -> set[str]:
         """Every distinct value as text, from a pass over the column."""
         texts = set[str]()
-        for values in self._values():
+        for values in self.values():
             if isinstance(values, Strings):
                 texts.update(text.strip() for text in values.factorize()[1].tolist())
             else:
@@ -67,7 +67,8 @@ class Found:
                 )
         return texts - {""}
 
-    def _values(self) -> Iterator[Column]:
+    def values(self) -> Iterator[Column]:
+        """The innermost values, piece by piece."""
         for piece in self.side.table.pieces(self.chosen, Plan()):
             yield from map(_innermost, piece.load().values())
 
@@ -81,34 +82,3 @@ def _innermost(column: Column) -> Column:
     while is_list(column):
         column = flat(column)
     return column
-
-
-def require_numbers(table: Table, column: str) -> None:
-    """One stray cell makes a column of CSV or JSON text. The error names that cell."""
-    if table.fields[column].kind != "text":
-        return
-    row, first = 0, None
-    for piece in table.pieces([column], Plan()):
-        for index, cell in enumerate(piece.load()[column].tolist()):
-            first = first or (row + index, cell)
-            if not _is_numeric(cell):
-                raise _not_a_number(table, column, row + index, cell)
-        row += piece.rows
-    raise _not_a_number(table, column, *(first or (0, "")))
-
-
-def _is_numeric(cell: object) -> bool:
-    if isinstance(cell, list):
-        return all(map(_is_numeric, cell))
-    try:
-        [float(word) for word in str(cell).strip("[]").replace(",", " ").split()]
-    except ValueError:
-        return False
-    return True
-
-
-def _not_a_number(table: Table, column: str, row: int, cell: object) -> InputError:
-    return InputError(
-        f"{table.locate(row)}: column {column!r} holds the text {shorten(repr(cell))}; expected numbers, "
-        "written alike in every row."
-    )

@@ -12,6 +12,7 @@ from evalcli import limits
 from evalcli.columns import is_list
 from evalcli.errors import InputError, examples
 from evalcli.inputs.classes import ClassSet
+from evalcli.inputs.classification import doubts
 from evalcli.inputs.classification.columns import find_labels, find_predictions
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import find_pairs, find_places
@@ -48,16 +49,11 @@ def find_layout(
         "pairs" if pairs else _kind(predictions, labels, bool(places) or ranked, binary), predictions
     )
     _set_axes(layout, predictions, labels)
-    if (
-        layout.kind == "binary"
-        and not binary
-        and len(head := predictions.head(256)) > 50
-        and head.min() >= 0.5
-    ):
-        layout.warnings.append(
-            "The scores were read as the probability of class 1, and the first are all 0.5 or more. If they "
-            "are the confidence in a predicted class, name that class's column with --column "
-            "prediction=NAME."
+    if layout.kind == "binary" and not binary:
+        layout.warnings += doubts.check_one_score(predictions)
+    elif layout.kind == "scores" and not layout.sequential:
+        doubts.check_scores(
+            predictions, named=bool(names or labels.class_names) or labels.kind == "text" or bool(labels.wide)
         )
     _set_classes(layout, predictions, labels, names)
     return layout
@@ -74,10 +70,6 @@ def tag_layout(side: Side, labels_side: Side, names: Sequence[str] | None) -> La
     layout = Layout("class", predictions, sequential=True)
     _set_classes(layout, predictions, labels, names)
     return layout
-
-
-def head_of(found: Found) -> Array:
-    return found.head()
 
 
 def _whole(found: Found) -> bool:

@@ -10,6 +10,7 @@ from evalcli.formats import paths
 from evalcli.formats.arrays import ArrayTable
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.classification.columns import CONFIDENCE
+from evalcli.inputs.classification.doubts import check_own_labels
 from evalcli.inputs.classification.layout import Layout, find_layout, tag_layout
 from evalcli.inputs.roles import LENGTH, Side, is_id_name
 from evalcli.inputs.shapes import checked_lengths
@@ -63,7 +64,10 @@ def open_classification(
     elif layout.sequential and not side.find(LENGTH):
         labels_side.find(LENGTH)
     tokens = (layout.predictions.shape[0] or _USUAL_LENGTH) if layout.sequential else 1
-    return TableSource(sides, on_duplicate, _TOKEN_BYTES * tokens), layout
+    source = TableSource(sides, on_duplicate, _TOKEN_BYTES * tokens)
+    if side is not labels_side:
+        layout.warnings += check_own_labels(source)
+    return source, layout
 
 
 def _is_conll(source: Any) -> bool:

@@ -14,7 +14,10 @@ from evalcli.inputs.shapes import HEAD_ROWS, row_shape
 
 RANKED_NAMES = "indices ranked topk top_indices topk_indices topk_ids top1 top2 top3 top5 top10"
 
-_CLASSES = {loose(name) for name in f"{PREDICTION_NAMES[0]} {RANKED_NAMES} label labels classes".split()}
+_CLASSES = re.compile(
+    "|".join(map(loose, f"{PREDICTION_NAMES[0]} {RANKED_NAMES} label labels classes".split()))
+    + "|top[k0-9]*(classes|labels|classids|preds|predictions)|classids|classnames"
+)
 _SCORES = re.compile(r"(top[k0-9]*|pred)?(score|prob|probabilit(y|ie)|logit|value|confidence)s?")
 _PLACE = re.compile(r"(top|rank|pred|prediction|predicted)([0-9]+)(label|class|id|pred)?")
 
@@ -58,21 +61,24 @@ def _in_records(side: Side) -> list[tuple[Field, Field]]:
 def _side_by_side(side: Side, wanted: str | None) -> tuple[Field, Field] | None:
     """Scores that fall along every row belong to the classes listed beside them, not to classes 0, 1, 2."""
     lists = [field for field in side.table.fields.values() if rank(field) == 1]
-    classes = [field for field in lists if field.kind in ("int", "text") and loose(field.name) in _CLASSES]
+    classes = [
+        field for field in lists if field.kind in ("int", "text") and _CLASSES.fullmatch(loose(field.name))
+    ]
     classes = [field for field in classes if field.name != side.overrides.get("label")]
     for scores in lists:
         if scores.kind == "float" and (
             scores.name == wanted or (not wanted and _SCORES.fullmatch(loose(scores.name)))
         ):
             for field in classes:
-                if row_shape(side.table, field) == row_shape(side.table, scores) and _is_ranking(
-                    side, field, scores
-                ):
+                if is_ranking(side, field, scores):
                     return field, scores
     return None
 
 
-def _is_ranking(side: Side, classes: Field, scores: Field) -> bool:
+def is_ranking(side: Side, classes: Field, scores: Field) -> bool:
+    """Whether the first rows list distinct classes, each with a score no higher than the one before."""
+    if row_shape(side.table, classes) != row_shape(side.table, scores):
+        return False
     head = side.table.read([classes.name, scores.name], HEAD_ROWS)
     rows = as_ragged(to_host(head[scores.name]))
     if is_list(rows.values) or rows.values.ndim > 1 or rows.lengths.min() < 2:

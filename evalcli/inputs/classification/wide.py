@@ -19,36 +19,11 @@ _SUFFIXED = re.compile(rf"(.+)[ _.]({_SCORE})s?", re.IGNORECASE)
 _MEANT_AS_NUMBER = re.compile(r"[-+.,0-9e% ]+|#.*|n/?a|nan", re.IGNORECASE)
 _COUNTED = re.compile(r"(?:c|cls|class|col|column|field|label)[ _]?([0-9]+)", re.IGNORECASE)
 # What follows the prefix in a column about the whole row, such as prob_max or pred_label.
-_SUMMARIES = {
-    *(
-        "max",
-        "min",
-        "mean",
-        "sum",
-        "std",
-        "entropy",
-        "margin",
-        "top",
-        "top1",
-        "pred",
-        "predicted",
-        "prediction",
-    ),
-    *(
-        "label",
-        "class",
-        "id",
-        "idx",
-        "index",
-        "name",
-        "score",
-        "prob",
-        "proba",
-        "probability",
-        "conf",
-        "confidence",
-    ),
-}
+_ABOUT_THE_ROW = (
+    "max min mean sum std entropy margin top top1 pred predicted prediction label class id idx index name"
+    " score prob proba probability conf confidence"
+)
+_SUMMARIES = set(_ABOUT_THE_ROW.split())
 _POSITIVE_FIRST = [["true", "false"], ["yes", "no"], ["positive", "negative"], ["pos", "neg"]]
 _BESIDE_NUMBERS = {"true", "correct", "target", "gt", "gold"}  # these can be classes too
 

@@ -107,8 +107,3 @@ def partners(first: Named, second: Named) -> tuple[list[str], list[int]]:
         )
     places = {key: index for index, key in enumerate(others)}
     return keys, [places[key] for key in keys]
-
-
-def natural_order(files: Sequence[str]) -> list[str]:
-    """2.png before 10.png."""
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))

@@ -12,6 +12,7 @@ from evalcli.columns import as_strings
 from evalcli.errors import InputError
 from evalcli.formats import open_table
 from evalcli.formats.folder import FolderTable
+from evalcli.formats.paths import natural_order
 from evalcli.formats.table import ARRAY, Field, Plan
 from evalcli.inputs import ids
 from evalcli.inputs.masks import names
@@ -158,7 +159,7 @@ def _file_sides(
     named: dict[int, Named] = {}
     for index, (source, listing, role) in enumerate(zip(sources, listings, _ROLES, strict=True)):
         if listing:
-            named[index] = Named.of_files(listing.source, names.natural_order(listing.files))
+            named[index] = Named.of_files(listing.source, natural_order(listing.files))
             continue
         side = sides[index] = Side(open_table(source, role.name + "s"), overrides[index], _FLAGS[index])
         find_masks(side, role, separate=True)

@@ -1,5 +1,6 @@
 """Accuracy's state, and the figures that come from it."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from evalcli.tasks.task import Spec, Statistic
 
 WORST = 20
 _DENSE_CLASSES = 128
+_ENOUGH_ROWS = 30  # to tell a pattern of mistakes from chance
 
 
 def tally(spec: Spec, samples: Columns) -> State:
@@ -92,6 +94,7 @@ def report(spec: Spec, state: State) -> Result:
         tables={"confusions": most_confused(labels, predictions, counts, name)},
         headline=Headline(f"top{top_k[0]}", "recall"),
     )
+    result.warnings += _numbering_warnings(labels, predictions, counts, name)
     if worst := to_rows(state.rows("worst")):
         result.tables["worst_samples"] = [
             {
@@ -105,6 +108,29 @@ def report(spec: Spec, state: State) -> Result:
     if "bins" in spec.settings:
         calibration.report(result, state, spec.settings["bins"], "score_type" in spec.settings)
     return result
+
+
+def _numbering_warnings(
+    labels: Array, predictions: Array, counts: Array, name: Callable[[int], str]
+) -> list[str]:
+    """A good model whose classes are in another order is wrong in the same way every time."""
+    total, correct = counts.sum(), counts[labels == predictions].sum()
+    if total < _ENOUGH_ROWS or 3 * correct >= total:
+        return []
+    order = np.argsort(-counts, kind="stable")
+    # The pairs that are the commonest both for their label and for their prediction, commonest first.
+    by_label, by_prediction = (np.unique(ids[order], return_index=True)[1] for ids in (labels, predictions))
+    pairs = order[np.intersect1d(by_label, by_prediction)]
+    renumbered = int((counts[pairs] - 1).sum())  # any one row fits some numbering
+    swaps = pairs[labels[pairs] != predictions[pairs]]
+    if len(swaps) < 2 or 2 * renumbered < total or renumbered < 2 * correct:
+        return []
+    label, prediction = (name(int(classes[swaps[0]])) for classes in (labels, predictions))
+    return [
+        f"The predictions may number the classes differently from the labels: {label!r} is mostly predicted "
+        f"as {prediction!r}, and {counts[pairs].sum():,} of {total:,} rows would be right in another order. "
+        "Check the order of the score columns or of --classes, and whether both sides count from 0."
+    ]
 
 
 def statistic(spec: Spec, summaries: Columns) -> Statistic:

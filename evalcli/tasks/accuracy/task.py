@@ -6,7 +6,6 @@ import numpy as np
 from evalcli.columns import Columns, flat, is_list, to_host
 from evalcli.errors import InputError
 from evalcli.inputs.classes import Where, load_class_names
-from evalcli.inputs.classification.layout import head_of
 from evalcli.inputs.classification.opening import open_classification
 from evalcli.inputs.classification.tokens import Checker
 from evalcli.inputs.source import Batch
@@ -73,7 +72,7 @@ class Accuracy(Task):
         if settings.calibration and has_scores:
             automatic = settings.score_type == "auto"
             resolved["score_type"] = (
-                calibration.score_type_of(head_of(layout.predictions)) if automatic else settings.score_type
+                calibration.score_type_of(layout.predictions.head()) if automatic else settings.score_type
             )
         return resolved
 

@@ -1,0 +1,115 @@
+"""Files whose columns are named as one thing and hold another."""
+
+import numpy as np
+import pytest
+
+import evalcli
+from tests.classifier import (
+    CLASSES,
+    EXPECTED,
+    IDS,
+    LABEL_NAMES,
+    LABELS,
+    LOGITS,
+    NAMES,
+    PREDICTED,
+    PROBS,
+    RANKED,
+    RANKED_PROBS,
+    ROWS,
+    SHUFFLE,
+    Saver,
+    frame,
+    scored,
+    wide,
+)
+
+TRUTH = LABELS % 2
+POSITIVE = np.random.default_rng(2).beta(2 + 2 * TRUTH, 4 - 2 * TRUTH)
+GUESS = (POSITIVE > 0.5).astype(int)
+RIGHT = int((GUESS == TRUTH).sum()), ROWS
+
+
+@pytest.fixture
+def save(tmp_path):
+    return Saver(tmp_path)
+
+
+def test_a_confidence_is_not_taken_for_the_probability_of_class_1(save):
+    confidence = np.maximum(POSITIVE, 1 - POSITIVE)
+    path = save.table(frame(label=TRUTH, verdict=GUESS, score=confidence), "csv", index=False)
+    with pytest.raises(evalcli.InputError, match="among 'verdict', pass --column prediction=NAME"):
+        evalcli.accuracy(path)
+    assert scored(evalcli.accuracy(path, column={"prediction": "verdict"})) == RIGHT
+    assert scored(evalcli.accuracy(path, decision_threshold=0.5)) == (TRUTH.sum(), ROWS)
+    assert "all 0.5 or more" in evalcli.accuracy(confidence, TRUTH).warnings[0]
+
+
+def test_probabilities_sorted_by_score_raise_no_doubt():
+    table = frame(label=TRUTH, group=LABELS > 5, score=POSITIVE).loc[np.repeat(np.argsort(-POSITIVE), 10)]
+    result = evalcli.accuracy(table.reset_index(drop=True))
+    assert (scored(result), result.warnings) == ((10 * RIGHT[0], 10 * ROWS), [])
+
+
+def test_ranked_scores_are_not_taken_for_classes_in_order():
+    assert scored(evalcli.accuracy(frame(label=LABELS, top_classes=RANKED, scores=RANKED_PROBS))) == EXPECTED
+    listed = frame(label=LABELS, species=RANKED, scores=RANKED_PROBS)
+    with pytest.raises(evalcli.InputError, match="--column prediction=species --ranked"):
+        evalcli.accuracy(listed)
+    assert scored(evalcli.accuracy(listed, column={"prediction": "species"}, ranked=True)) == EXPECTED
+    places = {f"class_{place + 1}": RANKED[:, place] for place in range(5)}
+    table = wide([f"score_{place + 1}" for place in range(5)], RANKED_PROBS, label=LABELS, **places)
+    with pytest.raises(evalcli.InputError, match="--column prediction=class_1;"):
+        evalcli.accuracy(table)
+    assert scored(evalcli.accuracy(table, column={"prediction": "class_1"})) == EXPECTED
+
+
+def test_two_models_are_not_two_classes():
+    table = frame(label=TRUTH, prob_forest=POSITIVE, prob_boost=POSITIVE * 0.9)
+    with pytest.raises(evalcli.InputError, match="two models"):
+        evalcli.accuracy(table)
+    assert scored(evalcli.accuracy(table, column={"scores": "prob_forest"})) == RIGHT
+    assert scored(evalcli.accuracy(frame(label=TRUTH, prob_ham=1 - POSITIVE, prob_spam=POSITIVE))) == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("which", "matrix"), [("first", np.c_[SHUFFLE, PROBS]), ("last", np.c_[PROBS, LABELS])]
+)
+def test_ids_and_labels_are_not_one_more_class(save, which, matrix):
+    np.savetxt(path := save.path("csv"), matrix, delimiter=",")
+    with pytest.raises(evalcli.InputError, match=f"{which} column holds whole numbers"):
+        evalcli.accuracy(path, LABELS)
+    result = evalcli.accuracy(path, LABELS, column={"scores": "array"})
+    assert scored(result) == ((matrix.argmax(1) == LABELS).sum(), ROWS)
+
+
+@pytest.mark.parametrize("labels", [LABELS, LABEL_NAMES], ids=["ids", "names"])
+def test_labels_beside_the_predictions_are_held_against_the_given_ones(labels):
+    truth = frame(id=IDS, label=labels).iloc[SHUFFLE].reset_index(drop=True)
+    same = evalcli.accuracy(frame(id=IDS, label=labels, logits=LOGITS), truth, classes=NAMES)
+    assert (scored(same), same.warnings) == (EXPECTED, [])
+    stale = labels.copy()
+    stale[[3, 7]] = labels[0]
+    result = evalcli.accuracy(frame(id=IDS, label=stale, logits=LOGITS), truth, classes=NAMES)
+    assert scored(result) == EXPECTED
+    assert f"disagrees with --labels in 2 of {ROWS} rows, first in row 3" in result.warnings[0]
+
+
+def test_classes_in_another_order_are_named_but_a_bad_model_is_not():
+    (warning,) = evalcli.accuracy(LABELS, LABELS + 1).warnings
+    assert f"{ROWS} of {ROWS} rows would be right in another order" in warning
+    for bad in (np.zeros(ROWS, int), np.random.default_rng(0).integers(CLASSES, size=ROWS)):
+        assert evalcli.accuracy(bad, LABELS).warnings == []
+    assert evalcli.accuracy(np.arange(ROWS), np.arange(ROWS) + 1).warnings == []
+
+
+@pytest.mark.parametrize("spelling", ["val/{}.jpg", "{}.JPEG"])
+@pytest.mark.parametrize(
+    "theirs", [np.arange(ROWS), [f"{row}.png" for row in range(ROWS)]], ids=["numbers", "files"]
+)
+def test_ids_spelt_in_two_ways_show_rows_in_another_order(spelling, theirs):
+    predictions = frame(photo=[spelling.format(row) for row in range(ROWS)], pred=PREDICTED)
+    truth = frame(image=theirs, label=LABELS)
+    assert scored(evalcli.accuracy(predictions, truth)) == EXPECTED
+    with pytest.raises(evalcli.InputError, match="name the same samples"):
+        evalcli.accuracy(predictions.iloc[SHUFFLE].reset_index(drop=True), truth)
