@@ -15,7 +15,7 @@ from evalcli.formats.box_table import BoxTable
 from evalcli.formats.table import ARRAY, Plan, Table
 from evalcli.inputs.boxes.roles import BOX, find_box
 from evalcli.inputs.classes import load_class_names
-from evalcli.inputs.roles import LABEL_NAMES, Side, loose
+from evalcli.inputs.roles import LABEL_NAMES, Side, is_usual
 from evalcli.inputs.source import Shard
 from evalcli.inputs.survey import ColumnSurvey, Survey, survey
 from evalcli.options import flag
@@ -27,7 +27,6 @@ Settings: TypeAlias = dict[str, Any]  # as text, but for switches
 
 TRIAL_BYTES = 1 << 26
 TRIALS = 12  # for each guess
-_LABEL_NAMES = {loose(name) for name in " ".join(LABEL_NAMES).split()}
 
 # What a refusal may advise -> the settings to try, and what the user should know of them.
 _REMEDIES: list[tuple[str, list[Settings], str]] = [
@@ -89,38 +88,44 @@ class Guess(NamedTuple):
 def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
     """What an input holds, with its columns' roles in the command that is suggested for it."""
     found, table = survey(path)
-    guesses: list[Guess] = []
-    predicts = (
-        table
-        and not isinstance(table, BoxTable)
-        and any(is_named_as(name, "predictions") for name in table.fields)
-    )
-    is_truth = labels is None and is_labels(path) and not predicts
-    if is_truth:
-        for other in neighbours(path, "predictions"):
-            with suppress(InputError):
-                guesses += [guess for guess in _guesses(*survey(other), path) if "labels" in guess.settings]
-    own = list(_guesses(found, table, labels))
+    is_data_set = isinstance(table, BoxTable) and bool(table.categories) and "score" not in table.fields
+    is_truth = labels is None and (is_data_set or (is_labels(path) and not _holds_predictions(table)))
+    theirs = _guesses_for_labels(path) if is_truth else []
+    own = [] if is_truth and is_data_set else list(_guesses(found, table, labels))
     refusals = []
-    for guess in (*guesses, *own):
+    for guess in (*theirs, *own):
         mended, outcome = _mended(guess, [TRIALS])
         if not isinstance(outcome, InputError):
             _set_roles(found, outcome)
             return found, mended.suggestion(works=True)
         refusals.append((mended, outcome))
-    guess, refusal = next(
-        (pair for pair in refusals[len(guesses) :] if pair[0].settings.get("labels") == labels),
-        refusals[len(guesses)],
-    )
+    refusals = refusals[len(theirs) :]
+    nearest = next((pair for pair in refusals if pair[0].settings.get("labels") == labels), None)
     if is_truth:
-        command = "mean-ap" if guess.command == "nms" else guess.command
-        guess = guess._replace(command=command, path="PREDICTIONS").given({"labels": path})
-        return found, guess.given({}, "It is named as labels are; no predictions beside it fit.").suggestion(
-            False
+        guess = (nearest or refusals[0])[0] if refusals else Guess("nms", path, {})
+        guess = guess._replace(
+            command="mean-ap" if guess.command == "nms" else guess.command, path="PREDICTIONS"
         )
+        guess = guess.given({"labels": path}, "It looks like labels; no predictions beside it fit.")
+        return found, guess.suggestion(works=False)
+    guess, refusal = nearest or refusals[0]
     if "--labels" in re.findall(r"--[\w-]+", str(refusal)) and not labels:
         guess = guess.given({"labels": "LABELS"})
     return found, guess.given({}, str(refusal)).suggestion(works=False)
+
+
+def _holds_predictions(table: Table | None) -> bool:
+    names = table.fields if table and not isinstance(table, BoxTable) else ()
+    return any(is_named_as(name, "predictions") for name in names)
+
+
+def _guesses_for_labels(path: str) -> list[Guess]:
+    """For the predictions that lie beside them."""
+    guesses = []
+    for other in neighbours(path, "predictions"):
+        with suppress(InputError):
+            guesses += [guess for guess in _guesses(*survey(other), path) if "labels" in guess.settings]
+    return guesses
 
 
 def _set_roles(found: Survey, inputs: list[Input]) -> None:
@@ -139,7 +144,7 @@ def _guesses(found: Survey, table: Table | None, labels: str | None) -> Iterator
         and len(found.columns) > 1
         and (
             found.format == "CoNLL"
-            or any(loose(column.name) in _LABEL_NAMES or is_labels(column.name) for column in found.columns)
+            or any(is_usual(column.name, LABEL_NAMES) or is_labels(column.name) for column in found.columns)
         )
     )
     choices: list[str | None] = [None, *beside] if own_labels else [*beside] if labels else [*beside, None]

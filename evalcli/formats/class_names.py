@@ -11,15 +11,8 @@ from evalcli.formats.text import parse_json, read_text
 
 KEYS = ("id2label", "names", "classes", "class_names", "labels", "label2id", "class_to_idx", "categories")
 NAME_HEADERS = (
-    "name",
-    "names",
-    "classname",
-    "labelname",
-    "displayname",
-    "categoryname",
-    "class",
-    "label",
-    "category",
+    *("name", "names", "classname", "labelname", "displayname", "categoryname"),
+    *("class", "label", "category"),
 )
 ID_HEADERS = ("id", "idx", "index", "classid", "labelid", "categoryid", "classindex", "label", "class")
 NUMBERED = re.compile(r"([0-9]+)(?:[:,;]\s*|\s+)(.+)")  # a line that begins with its id
@@ -55,8 +48,8 @@ def _from_lines(text: str, where: str) -> list[str]:
             f"{where}, line {names.index('') + 1} is blank, so the ids of the names below it are unclear. "
             "Remove the line, or put a name on it."
         )
-    numbered = [NUMBERED.fullmatch(name) for name in names]
-    bare = [match[2] for id, match in enumerate(numbered) if match and match[1] == str(id)]
+    by_id = {match[1]: match[2] for match in map(NUMBERED.fullmatch, names) if match}
+    bare = [by_id[id] for id in map(str, range(len(names))) if id in by_id]
     return bare if len(bare) == len(names) > 2 else names
 
 

@@ -22,6 +22,8 @@ from evalcli.ragged import Array, Ragged, Strings, offsets_of
 NUMBERS = ("bool", "int", "float")  # each holds those before it
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 FILES_PER_PIECE = 64  # opening is the work in tiny files, so it is shared among the workers
+HELD_BYTES = 32 << 20  # of small text files that stay open, since opening one parses it
+COLUMN_BYTES = 1 << 11  # about what an open table holds for each column, beside its values
 
 
 class TextOrNumbers(InputError):
@@ -41,13 +43,18 @@ class FolderTable(Table):
         self._rows = np.empty(len(files), np.int64)  # -1 until counted
         self._bytes = np.empty(len(files), np.int64)
         self._layouts = np.empty(len(files), np.int64)  # equal where shapes and types are
+        self._held: dict[str, Table] = {}
         model: Table | None = None
+        room = HELD_BYTES
         for index, path in enumerate(files):
             with reading(path):
                 table = open_file(path)
                 self._bytes[index] = min(
                     os.path.getsize(path) if table.nbytes is None else table.nbytes, 1 << 48
                 )
+            cost = 4 * int(self._bytes[index]) + COLUMN_BYTES * (len(table.fields) + 1)
+            if table.format in ("CSV", "JSON") and cost <= min(room, HELD_BYTES // 64):
+                self._held[path], room = table, room - cost
             self._rows[index] = -1 if table.rows is None else table.rows
             self._layouts[index] = hash(frozenset((f.name, f.shape, f.stored) for f in table.fields.values()))
             if model is None or (model.rows == 0 and (table.rows != 0 or not model.fields)):
@@ -58,6 +65,9 @@ class FolderTable(Table):
         self.nbytes = int(self._bytes.sum())
         self.partitions = self._find_partitions(text)
         self.fields |= self.partitions
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_held": {}}
 
     @cached_property
     def file_rows(self) -> Array:
@@ -72,7 +82,7 @@ class FolderTable(Table):
         places = {path: index for index, path in enumerate(self.files)}
         order = [places[path] for path in files]
         table = copy(self)
-        table.files, table.stems = files, stems_of(self.name, files)
+        table.files, table.stems, table._held = files, stems_of(self.name, files), self._held
         table._rows, table._bytes, table._layouts = (
             self._rows[order],
             self._bytes[order],
@@ -185,7 +195,7 @@ class FolderTable(Table):
         self, index: int, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
     ) -> Iterator[Piece]:
         path = self.files[index]
-        table = self.open_file(path)
+        table = self._held.get(path) or self.open_file(path)
         if table.rows is not None and self._rows[index] not in (-1, table.rows):
             raise InputError(f"{path} changed while it was being read.")
         own = [name for name in columns if name != FILE and name not in self.partitions]

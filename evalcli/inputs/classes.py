@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -21,9 +22,8 @@ Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its fi
 IGNORED = -1
 MISSING = -2  # an empty cell, a null or a NaN
 _UNKNOWN = -3
-_NUMBERED = re.compile(
-    r"(?:LABEL_|class_)?([0-9]{1,18})(?:\.0*)?"
-)  # LABEL_3 is Hugging Face's name for class 3
+# LABEL_3 is Hugging Face's name for class 3.
+_NUMBERED = re.compile(r"(?:LABEL_|class_)?([0-9]{1,18})(?:\.0*)?")
 
 
 def load_class_names(setting: Any) -> list[str] | None:
@@ -68,8 +68,8 @@ class ClassSet:
 
     @cached_property
     def has_numbered_names(self) -> bool:
-        return any(_NUMBERED.fullmatch(name) and int(name.split("_")[-1].split(".")[0]) != index
-                   for index, name in enumerate(self.names or ()))  # fmt: skip
+        matches = map(_NUMBERED.fullmatch, self.names or ())
+        return any(match and int(match[1]) != index for index, match in enumerate(matches))
 
 
 def class_ids(
@@ -137,7 +137,8 @@ def _from_names(values: Column, classes: ClassSet, ignore: int | None) -> Array:
     def find(text: str) -> int:
         if text.strip() == str(ignore) and ignore is not None:
             return IGNORED
-        for name in (text, text.strip()):
+        # macOS stores the accents in a folder's name apart from their letters.
+        for name in (text, bare := text.strip(), normalize("NFC", bare), normalize("NFD", bare)):
             if name in classes.by_name:
                 return classes.by_name[name]
         if not text.strip() or (text == "NA" and among_numbers):
@@ -174,4 +175,5 @@ def _explain(values: Column, ids: Array, index: int, classes: ClassSet, what: st
             if what == "label"
             else ""
         )
-    return f"the {what} is {value}; expected a class id from 0 to {count - 1}.{advice}"
+    bounds = "of 0 or more" if classes.count is None and value < 0 else f"from 0 to {count - 1}"
+    return f"the {what} is {value}; expected a class id {bounds}.{advice}"

@@ -1,6 +1,7 @@
 """Finding the column that plays each role in a table."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -23,7 +24,7 @@ class Role:
 @lru_cache(maxsize=1 << 16)
 def loose(name: str) -> str:
     """A column's name without regard to letter case, spaces or dashes."""
-    return re.sub(r"[^\w<>]|_", "", name.casefold())
+    return re.sub(r"[^\w<>]|_", "", unicodedata.normalize("NFC", name).casefold())
 
 
 def rank(field: Field) -> int:
@@ -56,7 +57,8 @@ LENGTH = Role(
 )
 LABEL_NAMES = (
     "label labels true_label true_labels y_true target targets gold gold_label ground_truth truth gt gt_label"
-    " label_id label_ids true_class actual actual_label true reference references",
+    " label_id label_ids true_class actual actual_label true reference references correct_label"
+    " correct_answer gold_answer",
     "y y_test y_val class class_id category category_id label_name class_name gold_tags true_tags true_id"
     " true_idx label_idx class_idx label_index class_index actual_class expected answer",
     "tag tags tag_ids ner_tags pos_tags upos",
@@ -73,15 +75,15 @@ _SPLIT = re.compile("^(all|val|valid|test|eval)[ _]", re.IGNORECASE)
 def is_key_name(name: str) -> bool:
     """Whether a column is named as an id might be. Only its values can settle that."""
     return loose(name) in _KEYS or (
-        loose(name).endswith("id") and not _is_usual(name, LABEL_NAMES + PREDICTION_NAMES)
+        loose(name).endswith("id") and not is_usual(name, LABEL_NAMES + PREDICTION_NAMES)
     )
 
 
 def is_id_name(name: str) -> bool:
-    return _is_usual(name, ID.usual) or is_key_name(name)
+    return is_usual(name, ID.usual) or is_key_name(name)
 
 
-def _is_usual(name: str, groups: Sequence[str]) -> bool:
+def is_usual(name: str, groups: Sequence[str]) -> bool:
     return any(loose(name) in _loose_names(group) for group in groups)
 
 
@@ -135,7 +137,7 @@ class Side:
     def only(self, role: Role) -> Field | None:
         """Choose a bare array, or the only column of a table beside its ids and its index."""
         fields = [field for field in self.table.fields.values() if not field.is_index]
-        fields = [field for field in fields if not _is_usual(field.name, ID.usual)]
+        fields = [field for field in fields if not is_usual(field.name, ID.usual)]
         if len(fields) > 1:
             fields = [field for field in fields if not (ID.fits(field) and is_key_name(field.name))]
         if (

@@ -33,6 +33,7 @@ FILES = {
     ),
     "no header": ("tsv", "".join(f"{id}\t{name}\n" for id, name in NUMBERED)),
     "numbered lines": ("txt", "".join(f"{id} {name}\n" for id, name in enumerate(NAMES))),
+    "numbered in any order": ("txt", "".join(f"{id} {name}\n" for id, name in NUMBERED)),
     "numbered with colons": ("txt", "".join(f"{id}: {name}\n" for id, name in enumerate(NAMES))),
 }
 

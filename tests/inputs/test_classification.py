@@ -222,7 +222,7 @@ def test_binary(save, table, settings, threshold):
 
 def test_a_confidence_taken_for_a_probability_gets_a_warning():
     table = frame(label=POSITIVE, guess=CHANCE > 0.5, score=np.maximum(CHANCE, 1 - CHANCE))
-    assert "--column prediction=NAME" in evalcli.accuracy(table).warnings[0]
+    assert "--column prediction=NAME" in evalcli.accuracy(table.drop(columns="guess")).warnings[0]
 
 
 def test_one_logit_a_row_needs_a_threshold():

@@ -113,3 +113,63 @@ def test_ids_spelt_in_two_ways_show_rows_in_another_order(spelling, theirs):
     assert scored(evalcli.accuracy(predictions, truth)) == EXPECTED
     with pytest.raises(evalcli.InputError, match="name the same samples"):
         evalcli.accuracy(predictions.iloc[SHUFFLE].reset_index(drop=True), truth)
+
+
+@pytest.mark.parametrize(
+    ("others", "column", "expected"),
+    [({"verdict": GUESS}, {"prediction": "verdict"}, RIGHT), ({"prob": POSITIVE}, {"scores": "prob"}, RIGHT)],
+)
+def test_the_truth_is_not_scored_against_itself(others, column, expected):
+    predictions, truth = frame(id=IDS, label=TRUTH, **others), frame(id=IDS, label=TRUTH)
+    with pytest.raises(evalcli.InputError, match="'label' equals the labels in every row"):
+        evalcli.accuracy(predictions, truth)
+    assert scored(evalcli.accuracy(predictions, truth, column=column)) == expected
+    assert scored(evalcli.accuracy(predictions, truth, column={"prediction": "label"})) == (ROWS, ROWS)
+    assert "equals the labels" in evalcli.accuracy(predictions[:5], truth[:5]).warnings[0]
+    assert scored(evalcli.accuracy(predictions.assign(label=GUESS), truth)) == RIGHT
+
+
+def test_a_column_named_as_the_truth_is_no_prediction():
+    assert scored(evalcli.accuracy(frame(y_true=TRUTH, prob=POSITIVE), TRUTH)) == RIGHT
+
+
+def test_a_saved_prediction_that_the_scores_contradict_gets_a_warning():
+    both = frame(label=TRUTH, prob_0=1 - POSITIVE, prob_1=POSITIVE)
+    assert evalcli.accuracy(both.assign(pred=GUESS)).warnings == []
+    result = evalcli.accuracy(both.assign(pred=(POSITIVE > 0.2).astype(int)))
+    assert scored(result) == RIGHT
+    assert "--column prediction=pred" in result.warnings[0]
+    assert evalcli.accuracy(frame(label=LABELS, logits=LOGITS, pred=PREDICTED)).warnings == []
+    assert (
+        "not always their best"
+        in evalcli.accuracy(frame(label=LABELS, logits=LOGITS, pred=LABELS)).warnings[0]
+    )
+
+
+def test_ranks_saved_as_floats_get_a_warning(save):
+    ranks = save.array(np.argsort(-LOGITS).astype(float))
+    assert "--ranked" in evalcli.accuracy(ranks, LABELS).warnings[0]
+    assert scored(evalcli.accuracy(ranks, LABELS, ranked=True)) == EXPECTED
+
+
+def test_multi_label_rows_get_a_warning():
+    assert "multi-label" in evalcli.accuracy((LOGITS > 0).astype(int), (LOGITS > 0.5).astype(int)).warnings[0]
+
+
+def test_one_hot_rows_stay_one_hot_when_one_is_blank():
+    predictions, truth = np.eye(CLASSES)[PREDICTED], np.eye(CLASSES, dtype=int)[LABELS]
+    truth[0] = 0
+    with pytest.raises(evalcli.InputError, match="row 0: the label is missing"):
+        evalcli.accuracy(predictions, truth)
+    result = evalcli.accuracy(predictions, truth, on_invalid="skip")
+    assert scored(result) == ((PREDICTED == LABELS)[1:].sum(), ROWS - 1)
+
+
+@pytest.mark.parametrize(("label", "name"), [("cafe\u0301", "caf\xe9"), ("caf\xe9", "cafe\u0301")])
+def test_accents_match_however_they_are_stored(label, name):
+    labels = np.array(["tea", label])[TRUTH]
+    assert scored(evalcli.accuracy(GUESS, labels, classes=["tea", name])) == RIGHT
+    assert (
+        scored(evalcli.accuracy(frame(label=labels, prob_tea=1 - POSITIVE, **{f"prob_{name}": POSITIVE})))
+        == RIGHT
+    )

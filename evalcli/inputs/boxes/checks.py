@@ -1,6 +1,7 @@
 """From the columns that were read to checked boxes, scores and classes."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -108,7 +109,8 @@ def _box_faults(box: Array, boxes: Boxes) -> list[tuple[Array, Callable[[int], s
             f"another way, pass {boxes.format_flag}, such as {'xyxy' if boxes.format == 'xywh' else 'xywh'}."
         )
 
-    return [(np.asarray(~(abs(box) < FAR).all(axis=1)), broken), ((width < 0) | (height < 0), inverted)]
+    far = cast(Array, ~(abs(box) < FAR).all(axis=1))
+    return [(far, broken), ((width < 0) | (height < 0), inverted)]
 
 
 def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], str]) -> None:

@@ -19,7 +19,7 @@ from evalcli.formats.table import Plan
 from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.boxes.layout import Boxes
 from evalcli.inputs.boxes.roles import CLASS
-from evalcli.inputs.roles import loose
+from evalcli.inputs.roles import is_usual
 from evalcli.kernels.detection.ordering import code_keys
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
@@ -27,7 +27,6 @@ from evalcli.ragged import Array, Strings
 NAMED = -(1 << 62)  # the keys of undeclared names lie below this
 _ID = re.compile(r"(-?\d{1,18})(\.0*)?")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+e\+0\d")  # as numpy.savetxt writes every number
-_NAME_COLUMNS = {loose(name) for name in CLASS.usual[-1].split()}
 
 
 def _id_of(text: str) -> int | None:
@@ -148,10 +147,10 @@ def _prefer_names(detections: Boxes, declared: Sequence[str]) -> None:
     if "class" not in side.chosen or "class" in side.overrides or "class" in detections.others:
         return
     for column in side.free():
-        is_name = column.kind == "text" and not column.shape and loose(column.name) in _NAME_COLUMNS
-        if is_name and 2 * len((texts := _texts(detections, column.name)) & set(declared)) > min(
-            len(texts), len(declared)
-        ):
+        if column.kind != "text" or column.shape or not is_usual(column.name, CLASS.usual[-1:]):
+            continue
+        texts = _texts(detections, column.name)
+        if 2 * len(texts.intersection(declared)) > min(len(texts), len(declared)):
             side.bind("class", column.name)
             return
 

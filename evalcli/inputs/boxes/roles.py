@@ -9,7 +9,7 @@ from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import Field
 from evalcli.inputs.boxes.geometry import NAMES
 from evalcli.inputs.numbers import require_numbers
-from evalcli.inputs.roles import NUMERIC, Role, Side, loose, rank
+from evalcli.inputs.roles import NUMERIC, Role, Side, is_usual, loose, rank
 
 
 def _single(*kinds: str) -> Callable[[Field], bool]:
@@ -38,9 +38,8 @@ IMAGE = Role(
     _single("int", "float", "text"),
     "one number or text a row",
 )
-NESTED_IMAGE = replace(
-    IMAGE, usual=(IMAGE.usual[0], "id", *IMAGE.usual[1:])
-)  # in a row for each box, `id` is the box's
+# In a row for each image, `id` is the image's. In a row for each box, it is the box's.
+NESTED_IMAGE = replace(IMAGE, usual=(IMAGE.usual[0], "id", *IMAGE.usual[1:]))
 COUNT = Role(
     "length",
     ("length lengths count counts num_boxes n_boxes num_detections num_dets valid_detections",),
@@ -130,8 +129,7 @@ def refuse_text(side: Side, role: Role) -> None:
     texts = [field for field in side.free() if field.kind == "text"]
     if role.name in side.chosen or role.name in side.overrides or not texts or not side.table.count_rows():
         return
-    usual = {loose(name) for name in role.usual[0].split()}
-    names = [field.name for field in texts if loose(field.name.rpartition(".")[2]) in usual]
+    names = [field.name for field in texts if is_usual(field.name.rpartition(".")[2], role.usual[:1])]
     if role is BOX:
         found = _coordinates([replace(field, kind="float") for field in side.free()])
         names += [name for _, own in found for name in own]

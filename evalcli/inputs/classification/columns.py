@@ -1,5 +1,6 @@
 """Which columns hold a classifier's predictions and labels."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,6 +38,14 @@ PREDICTION = Role(
     "scores, ranked classes or one class a row",
 )
 RANKING = Role("prediction", PREDICTION.usual, lambda field: field.kind in _CLASSES and rank(field) > 0, "")
+# A submission file calls its predictions `label`, but never `true_label`.
+_TRUTH = re.compile("true|truth|gold|gt|actual|reference|expected|correct")
+SUBMITTED = Role(
+    "prediction",
+    [" ".join(name for name in group.split() if not _TRUTH.search(name)) for group in LABEL_NAMES],
+    PREDICTION.fits,
+    "",
+)
 CONFIDENCE = Role(
     "confidence",
     ("confidence conf max_prob prob_max pred_prob pred_score prediction_score", _SCORE_NAMES),
@@ -91,8 +100,8 @@ def find_predictions(
         return Found.columns(side, "scores", wide)
     if field := side.find(PREDICTION):
         return Found.column(side, "prediction", field)
-    if labels.side is not side and (field := side.find(Role("prediction", LABEL_NAMES, PREDICTION.fits, ""))):
-        return Found.column(side, "prediction", field)  # a submission file calls its predictions `label`
+    if labels.side is not side and (field := side.find(SUBMITTED)):
+        return Found.column(side, "prediction", field)
     if field := side.find(ONE_SCORE):
         return Found.column(side, "scores", field)
     if field := side.find(Role("scores", ONE_SCORE.usual, lambda field: field.kind == "text", "")):

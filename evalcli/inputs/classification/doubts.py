@@ -10,13 +10,13 @@ from evalcli.formats.table import ARRAY, Field, Plan
 from evalcli.inputs.classification.columns import LABEL, add_up
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import is_ranking
-from evalcli.inputs.roles import NUMERIC, Side, is_id_name, loose, rank
+from evalcli.inputs.roles import NUMERIC, PREDICTION_NAMES, Side, is_id_name, is_usual, rank
 from evalcli.inputs.tables import TableSource
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
 
 ENOUGH = 16  # rows; in fewer, any pattern can be chance
-_LABEL_NAMES = {loose(name) for name in LABEL.usual[0].split()}
+HEAD_VALUES = 1 << 15
 
 
 def check_one_score(scores: Found) -> list[str]:
@@ -54,7 +54,7 @@ def check_scores(scores: Found, named: bool) -> None:
     side = scores.side
     if "scores" in side.overrides:
         return
-    if list(scores.chosen) == [ARRAY]:
+    if _is_array_file(scores):
         _refuse_stray_column(scores)
     elif classes := _ranked_classes(scores):
         raise InputError(
@@ -71,9 +71,14 @@ def check_scores(scores: Found, named: bool) -> None:
         )
 
 
+def _is_array_file(scores: Found) -> bool:
+    """Not an array in memory, which may be on a GPU and is then not copied to be looked at."""
+    return list(scores.chosen) == [ARRAY] and bool(scores.side.table.files)
+
+
 def _refuse_stray_column(scores: Found) -> None:
     """Ids in front of the scores, or labels behind them, would count as one more class."""
-    head, width = scores.head(1 << 15), scores.shape[-1]
+    head, width = scores.head(HEAD_VALUES), scores.shape[-1]
     if not width or width < 3 or len(head) % width or len(head) < ENOUGH * width:
         return
     rows = head.reshape(-1, width)
@@ -122,27 +127,97 @@ def _are_rivals(scores: Found) -> bool:
     return bool(in_range) and not add_up(scores.side, scores.chosen)
 
 
-def check_own_labels(source: TableSource) -> list[str]:
-    """Labels that were saved with the predictions should be those of --labels."""
-    side, labels_side = source.sides[:2]
-    chosen = labels_side.chosen["label"]
-    if not isinstance(chosen, str) or (labels := labels_side.table.fields[chosen]).shape:
+def check_matrix(scores: Found) -> list[str]:
+    """Warnings about a matrix that is read as scores."""
+    side, width = scores.side, scores.shape[-1]
+    if not width or scores.kind != "float" or "scores" in side.overrides:
         return []
-    for field in side.free():
-        alike = not field.shape and LABEL.fits(field) and (field.kind == "text") == (labels.kind == "text")
-        if (
-            alike
-            and loose(field.name) in _LABEL_NAMES
-            and (found := _differences(source, field.name, chosen))
-        ):
+    own = [field for field in side.free() if is_usual(field.name, PREDICTION_NAMES) and not field.shape]
+    if not (own or _is_array_file(scores)) or len(head := scores.head(HEAD_VALUES)) % width:
+        return []
+    rows = head.reshape(width, -1).T if scores.wide else head.reshape(-1, width)
+    if own:
+        return _check_own_prediction(scores, rows, own[0].name)
+    if len(rows) < ENOUGH or width < 3 or not ((rows == np.floor(rows)) & (rows >= 0)).all():
+        return []
+    if not np.diff(np.sort(rows)).all():
+        return []
+    return [
+        "The predictions were read as scores, but each row holds distinct whole numbers. If they are class "
+        "ids, best first, pass --ranked; if not, --no-ranked."
+    ]
+
+
+def _check_own_prediction(scores: Found, rows: Array, column: str) -> list[str]:
+    """A predicted class that was saved beside the scores should be their best."""
+    names = scores.wide.names if scores.wide else list(map(str, range(rows.shape[1])))
+    places = {name: place for place, name in enumerate(names)}
+    predicted = to_host(scores.side.table.read([column], len(rows))[column]).tolist()
+    for row, value in enumerate(predicted):
+        place = places.get(str(value).removesuffix(".0"))
+        if place is not None and rows[row, place] < rows[row].max():
             return [
-                f"The predictions' own column {field.name!r} disagrees with --labels in {found}. --labels "
-                "was used: check that both describe the same samples, in the same order if they have no ids."
+                f"The scores were used, but column {column!r} is not always their best class: it is "
+                f"{value!r} in row {row:,}. To score that column, pass --column prediction={column}."
             ]
     return []
 
 
-def _differences(source: TableSource, own: str, theirs: str) -> str:
+def check_flags(predictions: Found, labels: Found) -> list[str]:
+    """Equally long rows of 0 and 1 are more often multi-label rows than sequences."""
+    if None in predictions.shape or "text" in (predictions.kind, labels.kind):
+        return []
+    if not all(np.isin(found.head(HEAD_VALUES), (0, 1)).all() for found in (predictions, labels)):
+        return []
+    return [
+        "Each row of 0s and 1s was read as a sequence, and scored entry by entry. If the rows are "
+        "multi-label, top1 is the share of right entries, not of right rows."
+    ]
+
+
+def check_against_labels(source: TableSource) -> list[str]:
+    """A column of the predictions that is named as labels are must be either the truth or the prediction."""
+    side, labels_side = source.sides[:2]
+    chosen = labels_side.chosen["label"]
+    if not isinstance(chosen, str) or (labels := labels_side.table.fields[chosen]).shape:
+        return []
+    free = side.free()
+    for field in side.table.fields.values():
+        if field.shape or not LABEL.fits(field) or (field.kind == "text") != (labels.kind == "text"):
+            continue
+        if field.name == side.chosen.get("prediction") and is_usual(field.name, LABEL.usual):
+            return _check_not_truth(source, field.name, chosen)
+        if field in free and is_usual(field.name, LABEL.usual[:1]):
+            count, rows, example = _differences(source, field.name, chosen)
+            if count:
+                return [
+                    f"The predictions' own column {field.name!r} disagrees with --labels in {count:,} of "
+                    f"{rows:,} rows, {example}. --labels was used: check that both describe the same "
+                    "samples, in the same order if they have no ids."
+                ]
+    return []
+
+
+def _check_not_truth(source: TableSource, own: str, theirs: str) -> list[str]:
+    side = source.sides[0]
+    spare = [field.name for field in side.free() if not (field.is_index or is_id_name(field.name))]
+    if not spare or "prediction" in side.overrides:
+        return []
+    count, rows, _ = _differences(source, own, theirs)
+    if count:
+        return []
+    doubt = (
+        f"{own!r} equals the labels in every row, so it may be the truth and not the prediction. If that "
+        f"is among {examples(spare)}, pass --column prediction=NAME or scores=NAME; if the model is never "
+        f"wrong, --column prediction={own}."
+    )
+    if rows >= ENOUGH:
+        raise InputError(f"{side.table.name}: column {doubt}")
+    return [f"Column {doubt}"]
+
+
+def _differences(source: TableSource, own: str, theirs: str) -> tuple[int, int, str]:
+    """How many rows differ, of how many, and the first of them in words."""
     count, rows, example = 0, 0, ""
     for first, second in source.side_by_side(own, theirs):
         unequal = np.flatnonzero(_unequal(to_host(first), to_host(second)))
@@ -152,7 +227,7 @@ def _differences(source: TableSource, own: str, theirs: str) -> str:
                 f"first in row {rows + row:,}: {value_at(first, row)!r} against {value_at(second, row)!r}"
             )
         count, rows = count + len(unequal), rows + len(first)
-    return f"{count:,} of {rows:,} rows, {example}" if count else ""
+    return count, rows, example
 
 
 def _unequal(first: Column, second: Column) -> Array:

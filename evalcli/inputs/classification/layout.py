@@ -51,10 +51,12 @@ def find_layout(
     _set_axes(layout, predictions, labels)
     if layout.kind == "binary" and not binary:
         layout.warnings += doubts.check_one_score(predictions)
-    elif layout.kind == "scores" and not layout.sequential:
-        doubts.check_scores(
-            predictions, named=bool(names or labels.class_names) or labels.kind == "text" or bool(labels.wide)
-        )
+    elif layout.kind == "scores" and not layout.sequential and ranked is None:
+        named = bool(names or labels.class_names or labels.wide) or labels.kind == "text"
+        doubts.check_scores(predictions, named)
+        layout.warnings += doubts.check_matrix(predictions)
+    elif layout.kind == "class" and layout.sequential:
+        layout.warnings += doubts.check_flags(predictions, labels)
     _set_classes(layout, predictions, labels, names)
     return layout
 
@@ -111,7 +113,8 @@ def _looks_one_hot(labels: Found) -> bool:
     head = labels.head()
     if len(head) % labels.shape[-1]:
         return False
-    return bool(np.isin(head, (0, 1)).all() and (head.reshape(-1, labels.shape[-1]).sum(1) == 1).all())
+    ones = head.reshape(-1, labels.shape[-1]).sum(1)  # none in a row without a label
+    return bool(np.isin(head, (0, 1)).all() and (ones <= 1).all() and 4 * ones.sum() > 3 * len(ones))
 
 
 def _set_axes(layout: Layout, predictions: Found, labels: Found) -> None:

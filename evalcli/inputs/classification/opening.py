@@ -10,7 +10,7 @@ from evalcli.formats import paths
 from evalcli.formats.arrays import ArrayTable
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.classification.columns import CONFIDENCE
-from evalcli.inputs.classification.doubts import check_own_labels
+from evalcli.inputs.classification.doubts import check_against_labels
 from evalcli.inputs.classification.layout import Layout, find_layout, tag_layout
 from evalcli.inputs.roles import LENGTH, Side, is_id_name
 from evalcli.inputs.shapes import checked_lengths
@@ -66,7 +66,7 @@ def open_classification(
     tokens = (layout.predictions.shape[0] or _USUAL_LENGTH) if layout.sequential else 1
     source = TableSource(sides, on_duplicate, _TOKEN_BYTES * tokens)
     if side is not labels_side:
-        layout.warnings += check_own_labels(source)
+        layout.warnings += check_against_labels(source)
     return source, layout
 
 

@@ -1,10 +1,13 @@
 """Boxes whose files could be read in two ways."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import evalcli
+from evalcli.api.suggestion import inspect
 
 BOXES = np.array([[10, 20, 60, 90], [12, 21, 61, 90], [100, 100, 150, 180]])  # the first two overlap
 TRUTH = {
@@ -51,3 +54,8 @@ def test_arrays_saved_as_text_begin_with_their_box(tmp_path, width, fmt):
 def test_yolo_lines_as_numpy_writes_them(tmp_path):
     np.savetxt(tmp_path / "0.txt", [[0, 0.175, 0.275, 0.25, 0.35, 0.9], [1, 0.625, 0.7, 0.25, 0.4, 0.8]])
     assert evalcli.mean_ap(tmp_path, TRUTH).metrics["ap"] == pytest.approx(1)
+
+
+def test_inspect_takes_a_coco_data_set_for_labels_whatever_its_name(tmp_path):
+    (path := tmp_path / "val.json").write_text(json.dumps(TRUTH))
+    assert inspect(str(path))[1].arguments == ["mean-ap", "PREDICTIONS", "--labels", str(path)]
