@@ -82,10 +82,12 @@ class BoxTextTable(FilePerImage):
         return f"{self.files[index]}, line {lines[place][0]}"
 
 
-def holds_arrays(files: Sequence[str]) -> bool:
-    """Whether the lines begin with a box, as numpy.savetxt writes (N, 4 to 6), and not with a class."""
+def holds_tables(files: Sequence[str]) -> bool:
+    """Whether there is a header, or the lines begin with a box as numpy.savetxt writes (N, 4 to 6)."""
     texts = (read_text(path, FILE_BYTES) for path in files)
     head = next(filter(None, ([fields for _, fields in islice(_lines(text), 64)] for text in texts)), [])
+    if head and len(head[0]) >= 4 and all(name.isidentifier() for name in head[0]) and not _split(head[0])[1]:
+        return True
     try:
         rows = np.array(head, np.float64)
     except ValueError:

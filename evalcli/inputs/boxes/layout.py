@@ -129,7 +129,7 @@ class Boxes:
         wanted = (
             [roles.CLASS, roles.AREA, roles.CROWD, roles.DIFFICULT]
             if self.truth
-            else [roles.SCORES, roles.CLASS]
+            else [roles.SCORES, roles.PREDICTED_CLASS]
         )
         if not self.truth and isinstance(self.file, BoxTextTable) and self.file.score:
             side.overrides.setdefault("scores", self.file.score)

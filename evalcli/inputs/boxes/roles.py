@@ -63,6 +63,14 @@ CLASS = Role(
     _single(*NUMERIC, "text"),
     "one id or name for each box",
 )
+# Detections can be saved beside the class of the object that they were matched to.
+PREDICTED_CLASS = replace(
+    CLASS,
+    usual=(
+        "pred_class pred_classes pred_label pred_labels pred_class_id predicted_class predicted_label",
+        *CLASS.usual,
+    ),
+)
 AREA = Role("area", ("area areas",), _single(*NUMERIC), "one number for each box")
 CROWD = Role("crowd", ("iscrowd crowd",), _single(*NUMERIC), "0 or 1 for each box")
 DIFFICULT = Role("difficult", ("difficult is_difficult",), _single(*NUMERIC), "0 or 1 for each box")

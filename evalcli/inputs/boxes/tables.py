@@ -35,9 +35,9 @@ def open_boxes(
 
             return VocTable(path, files, scored)
         case ".txt":
-            from evalcli.formats.box_text import BoxTextTable, holds_arrays
+            from evalcli.formats.box_text import BoxTextTable, holds_tables
 
-            if not holds_arrays(files):
+            if not holds_tables(files):
                 return BoxTextTable(path, files, scored, score_position)
         case ".json":
             from evalcli.formats.coco import CocoTable, is_coco_file

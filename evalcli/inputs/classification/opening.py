@@ -10,8 +10,8 @@ from evalcli.formats import paths
 from evalcli.formats.arrays import ArrayTable
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.classification.columns import CONFIDENCE
-from evalcli.inputs.classification.doubts import check_against_labels
 from evalcli.inputs.classification.layout import Layout, find_layout, tag_layout
+from evalcli.inputs.classification.own_labels import check_against_labels
 from evalcli.inputs.roles import LENGTH, Side, is_id_name
 from evalcli.inputs.shapes import checked_lengths
 from evalcli.inputs.source import Source

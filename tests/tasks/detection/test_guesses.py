@@ -59,3 +59,14 @@ def test_yolo_lines_as_numpy_writes_them(tmp_path):
 def test_inspect_takes_a_coco_data_set_for_labels_whatever_its_name(tmp_path):
     (path := tmp_path / "val.json").write_text(json.dumps(TRUTH))
     assert inspect(str(path))[1].arguments == ["mean-ap", "PREDICTIONS", "--labels", str(path)]
+
+
+def test_a_predicted_class_comes_before_the_matched_objects():
+    found = table(image_id=0, category_id=[1, 1, 0], pred_class=[0, 0, 1])
+    assert evalcli.mean_ap(found, TRUTH).metrics["ap"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_a_text_file_with_a_header_is_a_table(tmp_path, separator):
+    table(image_id=0, class_id=[0, 0, 1]).to_csv(path := tmp_path / "found.txt", sep=separator, index=False)
+    assert evalcli.mean_ap(path, TRUTH).metrics["ap"] == pytest.approx(1)
