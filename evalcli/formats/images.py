@@ -170,6 +170,9 @@ def _decode_other(data: bytes, where: str) -> Array:
         )
     if "jpeg" in str(image.info.get("compression")):
         raise _lossy(where)
+    if image.format == "GIF":  # writers drop unused entries from its palette, and renumber the rest
+        colours = np.asarray(image.convert("RGB"))
+        return colours[..., 0] if (colours == colours[..., :1]).all() else colours
     tags = getattr(image, "tag_v2", {})
     bits = max(tags.get(TIFF_BITS, (8,)))
     if image.mode in ("CMYK", "YCbCr", "LAB") or (image.mode.startswith("RGB") and bits != 8):

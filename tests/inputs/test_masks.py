@@ -81,6 +81,18 @@ LAYOUTS = {
     "logits, classes last": lambda save: (save.npy(LAST), save.files(TRUE)),
     "one-hot": lambda save: (np.eye(4, dtype="u1")[GUESS], np.eye(4, dtype="u1")[TRUE]),
     "logits and one-hot": lambda save: (FIRST, np.moveaxis(np.eye(4)[TRUE], -1, 1)),
+    "one-hot, a .npy each": lambda save: tuple(
+        save.files(np.eye(4, dtype="u1")[side], "{}.npy") for side in (GUESS, TRUE)
+    ),
+    "logits and one-hot, a .npy each": lambda save: (
+        save.files(FIRST, "{}.npy"),
+        save.files(np.moveaxis(np.eye(4)[TRUE], -1, 1), "{}.npy"),
+    ),
+    "a folder for each image": lambda save: (save.files(GUESS, "{}/pred.png"), save.files(TRUE, "{}/gt.png")),
+    "letters before the numbers": lambda save: (
+        save.files(GUESS, "pred{}.png", ["10", "2", "1"]),
+        save.files(TRUE, "mask{}.png", ["010", "002", "001"]),
+    ),
     "PNG": lambda save: (save.files(GUESS), save.files(TRUE.astype(np.uint16))),
     "palette": lambda save: (save.files([paletted(mask, COLOURS[::-1]) for mask in GUESS]), save.files(TRUE)),
     "grey as RGB": lambda save: (save.files(np.stack([GUESS] * 3, -1)), save.files(TRUE)),
@@ -157,6 +169,37 @@ def test_colours(save, settings):
     reordered = [paletted(3 - mask, COLOURS[::-1]) for mask in GUESS]
     for guess in (save.files(COLOURS[GUESS]), save.files(reordered), COLOURS[GUESS], save.files(GUESS)):
         check(mean_iou(guess, save.files(COLOURS[TRUE]), **settings))
+    check(mean_iou(save.files(COLOURS[GUESS], "{}.npy"), save.files(COLOURS[TRUE], "{}.npy"), **settings))
+    check(mean_iou(COLOURS[GUESS].astype(int), TRUE, **settings))
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_one_hot_image_is_not_a_stack(save, axis):
+    guess, true = (np.moveaxis(np.eye(4)[side[0]], 2, axis) for side in (GUESS, TRUE))
+    for sides in [(guess, true), (save.npy(guess), save.npy(true)), (GUESS[0], true)]:
+        check(mean_iou(*sides, num_classes=4), 1, TRUE[0], GUESS[0])
+
+
+def test_three_channels_are_not_taken_for_three_classes():
+    true, guess = TRUE % 3, GUESS % 3
+    colours = np.uint8([[9, 0, 0], [0, 9, 0], [0, 0, 9]])[guess]
+    with pytest.raises(InputError, match=r"--palette.*--class-axis last"):
+        mean_iou(colours, true, num_classes=3)
+    check(mean_iou(colours, true, num_classes=3, class_axis="last"), 3, true, guess)
+    check(mean_iou(np.stack([guess] * 3, -1), true, num_classes=3), 3, true, guess)
+
+
+def test_channels_that_are_not_one_hot_are_refused():
+    several = np.stack([TRUE > 0, TRUE > 1, TRUE > 2], 1)
+    with pytest.raises(InputError, match=r"row 0: .* is not one-hot.*--class-axis none"):
+        mean_iou(several, several, num_classes=3)
+    assert mean_iou(several, several, num_classes=3, class_axis="none").counts["pixels"] == several.size
+    few = np.stack([TRUE == 3, TRUE > 3, TRUE > 3], 1)
+    assert mean_iou(few, few, num_classes=3, class_axis="first").counts["pixels"] == (TRUE == 3).sum()
+
+
+def test_a_gif_keeps_its_values_when_its_palette_is_packed(save):
+    assert mean_iou(save.files(2 * TRUE, "{}.gif"), 2 * TRUE, num_classes=7).metrics["miou"] == 1
 
 
 @pytest.mark.parametrize("kinds", [["labelIds"], ["labelTrainIds"], ["labelIds", "labelTrainIds"]])

@@ -72,6 +72,8 @@ def test_counts_beyond_float32_are_exact():
         ([0, 1], [0, 255], {"num_classes": 2}, "--prediction-map 255=1"),
         ([7, 7, 26, 26], [0, 0, 13, 13], {"num_classes": 34}, "No pixel matches"),
         ([0, 7, 13], [0, 0, 13], {"preset": "cityscapes"}, "--label-ids train"),
+        ([1, 2, 3, 3], [0, 1, 2, 3], {"num_classes": 4}, "one below their label"),
+        ([1, 2, 3, 3], [1, 2, 3, 2], {"preset": "ade20k", "prediction_ids": "train"}, "one above"),
     ],
 )
 def test_likely_slips_are_warned_of(true, predicted, settings, warning):

@@ -11,7 +11,8 @@ from evalcli.columns import take
 from evalcli.errors import InputError
 from evalcli.formats import open_table, paths
 from evalcli.formats.table import Field, Piece, Plan, Table
-from evalcli.inputs.masks.roles import find_masks
+from evalcli.inputs.masks.channels import Channels
+from evalcli.inputs.masks.roles import LABEL, find_masks
 from evalcli.inputs.roles import Role, Side
 from evalcli.inputs.shapes import squeezed
 from evalcli.ragged import Strings
@@ -26,7 +27,7 @@ class Listing:
     source: str
     files: Sequence[str]
     member: str | None  # the array to take from each .npz
-    axes: int | None  # of the first file's array, without those of size 1; None for pictures
+    axes: int | None  # of the first file's array, without channels and those of size 1; None for pictures
     nbytes: int  # of the first file, once decoded
 
     @property
@@ -34,7 +35,9 @@ class Listing:
         return not os.path.isfile(self.source)
 
 
-def list_masks(source: Any, role: Role, overrides: Mapping[str, str], separate: bool) -> Listing | None:
+def list_masks(
+    source: Any, role: Role, overrides: Mapping[str, str], separate: bool, channels: Channels
+) -> Listing | None:
     if not isinstance(source, str):
         return None
     path, member = paths.split_member(source)
@@ -51,6 +54,9 @@ def list_masks(source: Any, role: Role, overrides: Mapping[str, str], separate: 
         member = find_masks(Side(table, overrides), role, separate)
     arrays = [members[member]] if member in members else members.values()
     axes = max(len(squeezed((array.rows, *array.shape))) for array in arrays)
+    field = table.fields.get(member or next(iter(table.fields)))
+    if role is LABEL and field and channels.in_labels(table, field):
+        axes -= 1
     return Listing(path, files, member, axes, max(array.nbytes for array in arrays))
 
 

@@ -65,12 +65,16 @@ def _bare(stems: Sequence[str]) -> list[str]:
 def _shared_words(stems: Sequence[str]) -> int:
     """The length of the whole words, without digits, that all begin with."""
     pairs = takewhile(lambda pair: pair[0] == pair[1], zip(min(stems), max(stems), strict=False))
-    words = re.match(r"\D*[_.\-]", "".join(letter for letter, _ in pairs))
+    words = re.match(r"\D*[_.\-/]", "".join(letter for letter, _ in pairs))
     return words.end() if words else 0
 
 
 def _numbers(stems: Sequence[str]) -> list[str]:
-    return [str(int(stem)) if stem.isdecimal() else stem for stem in _bare(_base(stems))]
+    """The number alone, where all are one number between the same letters, as in img007."""
+    bare = _bare(_base(stems))
+    if len({re.sub(r"\d+", "0", stem, count=1) for stem in bare}) == 1:
+        bare = [match[1] if (match := re.fullmatch(r"\D*(\d+)\D*", stem)) else stem for stem in bare]
+    return [str(int(stem)) if stem.isdecimal() else stem for stem in bare]
 
 
 _READINGS: Sequence[Callable[[Sequence[str]], list[str]]] = (list, _base, _cityscapes, _bare, _numbers)

@@ -16,6 +16,7 @@ from evalcli.formats.paths import natural_order
 from evalcli.formats.table import ARRAY, Field, Plan
 from evalcli.inputs import ids
 from evalcli.inputs.masks import names
+from evalcli.inputs.masks.channels import Channels
 from evalcli.inputs.masks.files import Listing, MaskFiles, list_masks, per_image
 from evalcli.inputs.masks.names import Named
 from evalcli.inputs.masks.roles import LABEL, PREDICTION, find_columns, find_ids, find_masks
@@ -85,7 +86,7 @@ def open_masks(
     column: Mapping[str, str],
     labels_column: Mapping[str, str],
     on_duplicate: str,
-    classes: int,
+    channels: Channels,
     train_ids: bool,
 ) -> OpenMasks:
     """`train_ids` chooses between the kinds of Cityscapes' files."""
@@ -95,12 +96,12 @@ def open_masks(
         {role: name for role, name in column.items() if role != "label"},
         {role: name for role, name in column.items() if role == "label"} | dict(labels_column),
     )
-    listings = _per_image_listings(sources, overrides, labels is not None, train_ids)
+    listings = _per_image_listings(sources, overrides, labels is not None, channels, train_ids)
     if any(listings):
         sides = _file_sides(sources, listings, overrides)
     else:
         sides = open_sides(predictions, labels, column, labels_column)
-        _wrap_single_image(*sides)
+        _wrap_single_image(*sides, channels)
         find_columns(*sides)
         _pair_stacks(*sides)
 
@@ -116,7 +117,7 @@ def open_masks(
             sides[0].chosen.pop("id", None)
         return OpenMasks(OneImage(TableSource(sides, on_duplicate)), sides[1].table.files, encoded)
     pixels = math.prod(size or 1 << 8 for size in field.shape) if field.shape else 1 << 16
-    source = MaskSource(sides, on_duplicate, min(pixels, classes**2), nbytes)
+    source = MaskSource(sides, on_duplicate, min(pixels, channels.classes**2), nbytes)
     if any(listings) and source.samples != 1 and not all("id" in side.chosen for side in sides):
         source.warnings = ["One side has no names, so the files were paired with its rows in name order."]
     return OpenMasks(source, sides[1].table.files, encoded)
@@ -130,11 +131,15 @@ def _without_pillow(source: Any) -> Any:
 
 
 def _per_image_listings(
-    sources: Sequence[Any], overrides: Sequence[Mapping[str, str]], separate: bool, train_ids: bool
+    sources: Sequence[Any],
+    overrides: Sequence[Mapping[str, str]],
+    separate: bool,
+    channels: Channels,
+    train_ids: bool,
 ) -> list[Listing | None]:
     """Each side's files, if they are an image each."""
     listings = [
-        list_masks(source, role, given, separate)
+        list_masks(source, role, given, separate, channels)
         for source, role, given in zip(sources, _ROLES, overrides, strict=True)
     ]
     if not separate and listings[1] and not listings[1].member:
@@ -184,13 +189,16 @@ def _file_sides(
     return sides[0], sides[1]
 
 
-def _wrap_single_image(first: Side, second: Side) -> None:
-    """Such as (C, H, W) or (1, H, W) beside (H, W), whose rows do not line up."""
+def _wrap_single_image(first: Side, second: Side, channels: Channels) -> None:
+    """Such as (C, H, W) or (1, H, W) beside (H, W), whose rows are not images."""
     tables = first.table, second.table
-    if tables[0].rows == tables[1].rows or any(list(table.fields) != [ARRAY] for table in tables):
+    if first is second or any(list(table.fields) != [ARRAY] for table in tables):
         return
     predicted, true = (squeezed((table.rows, *table.fields[ARRAY].shape)) for table in tables)
-    if len(true) <= 2 and true in (predicted, predicted[1:], predicted[:-1]):
+    fits = len(true) <= 2 and true in (predicted, predicted[1:], predicted[:-1])
+    if (fits and tables[0].rows != tables[1].rows) or (
+        len(tables[1].files) <= 1 and channels.in_labels(tables[1], tables[1].fields[ARRAY])
+    ):
         first.table, second.table = map(OneSequence, tables)
 
 

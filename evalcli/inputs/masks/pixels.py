@@ -12,6 +12,7 @@ from evalcli.columns import Column, is_list, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.formats import paths
 from evalcli.inputs.classes import Where
+from evalcli.inputs.masks.channels import Channels, could_be_colours, is_binary, is_grey, is_one_hot, packed
 from evalcli.inputs.shapes import dense, squeezed
 from evalcli.inputs.source import Batch
 from evalcli.ragged import Array, Ragged, Strings
@@ -29,9 +30,7 @@ class Masks(NamedTuple):
 
 @dataclass(frozen=True)
 class PixelReader:
-    classes: int
-    colours: tuple[tuple[int, int], ...]
-    class_axis: str  # "auto", "first" or "last"
+    channels: Channels
     encoded: Mapping[str, str | None]  # the roles whose rows are files, as paths or bytes -> the .npz member
 
     def pairs(self, batch: Batch) -> Iterator[tuple[int | None, Masks, Masks]]:
@@ -60,55 +59,54 @@ class PixelReader:
             values, is_picture = self._decoded(column, self.encoded[role], where(0))
         else:
             values, is_picture = dense(column, where, "pixels") if is_list(column) else column, False
-        is_colour = values.ndim > 3 and values.shape[-1] == 3 and (is_picture or bool(self.colours))
         if not values.size:
             raise InputError(f"{where(0)}: the {role} mask has no pixels.")
-        return (
-            self._from_colours(values, where)
-            if is_colour and values.dtype == np.uint8
-            else Masks(values, where)
-        )
+        has_palette = bool(self.channels.colours) and self.channels.class_axis != "last"
+        has_channels = values.ndim > 3 if is_picture else has_palette and len(squeezed(values.shape[1:])) > 2
+        if has_channels and could_be_colours(values):
+            return self._from_colours(values.astype(np.uint8, copy=False), where)
+        return Masks(values, where)
 
     def _decoded(self, column: Column, member: str | None, where: str) -> tuple[Array, bool]:
         """A column's only mask as (1, ...), and whether it came from a picture rather than an array."""
         from evalcli.formats.images import decode_mask, read_mask
 
-        known = {colour for colour, _ in self.colours}
+        known = {colour for colour, _ in self.channels.colours}
         if isinstance(column, Strings):
             path = value_at(column, 0)
             return read_mask(path, member, known)[None], paths.ending(path) in paths.IMAGES
         return decode_mask(column.values.tobytes(), where, known)[None], True
 
-    def _class_axes(self, shape: tuple[int, ...]) -> list[int]:
-        """Where an image of this shape may have a class axis."""
-        axes = [axis for axis, size in enumerate(shape) if size != 1]
-        return {"first": axes[:1], "last": axes[-1:], "auto": sorted({*axes[:1], *axes[-1:]})}[
-            self.class_axis
-        ]
-
     def _without_one_hot(self, labels: Masks) -> Masks:
         """Read as class ids, one-hot labels would pass for two classes. A pixel with no 1 is not scored."""
-        values, shape = labels.values, labels.values.shape[1:]
-        for axis in self._class_axes(shape) if len(squeezed(shape)) > 2 else ():
-            if shape[axis] == self.classes and ((values == 0) | (values == 1)).all():
-                hot = values.sum(axis=axis + 1, dtype=np.int32)
-                if hot.max() == 1 and (hot.min() == 1 or (self.classes > 2 and hot.mean() > 0.5)):
-                    return Masks(np.where(hot, _argmax(labels, axis + 1), np.int32(VOID)), labels.where, True)
+        values, shape, classes = labels.values, labels.values.shape[1:], self.channels.classes
+        axes = [axis + 1 for axis in self.channels.axes(shape) if shape[axis] == classes]
+        if len(squeezed(shape)) <= 2 or not axes or not is_binary(values):
+            return labels
+        told = self.channels.class_axis != "auto"
+        for axis in axes:
+            hot = values.sum(axis=axis, dtype=np.int32)
+            if is_one_hot(hot, classes) or (told and hot.max() <= 1):
+                return Masks(np.where(hot, _argmax(labels, axis), np.int32(VOID)), labels.where, True)
+        if told or (classes > 2 and values.any()):
+            image = int(values.reshape(len(values), -1).any(axis=1).argmax())
+            raise InputError(
+                f"{labels.where(image)}: the label of shape {shape} holds a 0 or 1 for each of {classes} "
+                "classes, but is not one-hot; expected one class a pixel. If pixels with no class are to be "
+                "left out, pass --class-axis first or last; if these are class ids, --class-axis none."
+            )
         return labels
 
     def _from_colours(self, values: Array, where: Where) -> Masks:
         values = to_host(values)
-        red, green, blue = (values[..., channel] for channel in range(3))
         unknown = None
-        if self.colours:
-            classes = _colour_table(self.colours)[
-                red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
-            ]
+        if self.channels.colours:
+            classes = _colour_table(self.channels.colours)[packed(values)]
             if classes.min() > 0:
                 return Masks(classes - 1, where, are_classes=True)
             unknown = classes <= 0
-        if np.array_equal(red, green) and np.array_equal(red, blue):  # grey, saved with three channels
-            return Masks(red, where)
+        if is_grey(values):
+            return Masks(values[..., 0], where)
         if unknown is None:
             raise InputError(
                 f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset."
@@ -126,20 +124,33 @@ class PixelReader:
         flattened = 1 in (len(squeezed(shape)), len(wanted)) and math.prod(shape) == labels.values[0].size
         if flattened or squeezed(shape) == wanted:
             return predictions
-        ends = self._class_axes(shape)
+        ends = self.channels.axes(shape)
         fitting = [axis for axis in ends if squeezed(shape[:axis] + shape[axis + 1 :]) == wanted]
-        matching = [axis for axis in fitting if shape[axis] == self.classes]
+        matching = [axis for axis in fitting if shape[axis] == self.channels.classes]
         if len(matching) == 1:
-            return Masks(_argmax(predictions, matching[0] + 1), predictions.where, are_classes=True)
+            return self._from_logits(predictions, matching[0] + 1)
         advice = "Resize the predictions to the labels' size before saving them."
         if matching:
             advice = "Say where the classes are with --class-axis first or last."
         elif fitting:
-            advice = f"As logits, it has {shape[fitting[0]]} classes, not {self.classes}."
+            advice = f"As logits, it has {shape[fitting[0]]} classes, not {self.channels.classes}."
         raise InputError(
             f"{predictions.where(0)} has shape {shape} but {labels.where(0)} has "
             f"{labels.values.shape[1:]}. {advice}"
         )
+
+    def _from_logits(self, logits: Masks, axis: int) -> Masks:
+        """With three classes, an RGB mask has the shape of logits."""
+        values = logits.values
+        if self.channels.class_axis == "auto" and axis == values.ndim - 1 and could_be_colours(values):
+            if is_grey(values):
+                return Masks(values[..., 0], logits.where)
+            if values.max() > 1:
+                raise InputError(
+                    f"{logits.where(0)} has three whole numbers from 0 to 255 for each pixel. If they are "
+                    "colours, pass --palette; if they are the classes' scores, --class-axis last."
+                )
+        return Masks(_argmax(logits, axis), logits.where, are_classes=True)
 
 
 @lru_cache(maxsize=2)

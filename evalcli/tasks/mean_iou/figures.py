@@ -115,6 +115,7 @@ def report(spec: Spec, state: State) -> Result:
     }
     columns |= {"correct": correct, "wrong": predicted + true - 2 * correct, "support": true}
     keys, confused = state.keyed("pairs")
+    cells = keys // classes, keys % classes, confused
     return Result(
         metrics=defined(_metrics(correct, predicted, true, classes))
         | {"per_image_miou": state.mean("image_miou", state.total("scored_images"))},
@@ -125,10 +126,10 @@ def report(spec: Spec, state: State) -> Result:
         },
         per_class=[{"id": index, "name": name(index), **row} for index, row in enumerate(to_rows(columns))],
         tables={
-            "confusions": most_confused(keys // classes, keys % classes, confused, name),
+            "confusions": most_confused(*cells, name),
             "worst_images": [{"id": row["id"], "miou": row["miou"]} for row in to_rows(state.rows("worst"))],
         },
-        warnings=_warnings(spec, counts, state.total("ignored")),
+        warnings=_warnings(spec, counts, state.total("ignored")) or _shift_warnings(*cells, int(true.sum())),
         headline=Headline("miou", "iou"),
     )
 
@@ -155,6 +156,20 @@ def _warnings(spec: Spec, counts: Array, ignored: int) -> list[str]:
     if settings["preset"] == "cityscapes" and settings["label_ids"] == "dataset" and from_low_ids:
         warnings.append("No scored label is above 18. If the labels are train ids, pass --label-ids train.")
     return warnings
+
+
+def _shift_warnings(labels: Array, predictions: Array, counts: Array, pixels: int) -> list[str]:
+    """One side counts from 0 and the other from 1, and the model's mistakes make a few pixels match."""
+    for shift, side in ((1, "above"), (-1, "below")):
+        shifted = counts[predictions == labels + shift]
+        # A model that predicts a single class has one such cell.
+        if np.count_nonzero(shifted) > 1 and shifted.sum() > pixels / 2:
+            return [
+                f"Most pixels are predicted as the class one {side} their label. If one side counts from 1, "
+                "see --reduce-zero-label and --prediction-map, or with --preset, --label-ids and "
+                "--prediction-ids."
+            ]
+    return []
 
 
 def statistic(spec: Spec, summaries: Columns) -> Statistic:

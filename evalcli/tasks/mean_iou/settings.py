@@ -46,7 +46,7 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
         ),
     ] = None
     class_axis: Annotated[
-        Literal["auto", "first", "last"], option("Where an image's logits have their classes.")
+        Literal["auto", "first", "last", "none"], option("Where an image's logits have their classes.")
     ] = "auto"
     on_duplicate: OnDuplicate = "error"
     output: Annotated[str | None, option("Write each image's figures.", path="write")] = None

@@ -9,6 +9,7 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.table import Plan
 from evalcli.inputs.classes import load_class_names
+from evalcli.inputs.masks.channels import Channels
 from evalcli.inputs.masks.names import cityscapes_kind
 from evalcli.inputs.masks.numbering import UNKNOWN, Numbering, shifted
 from evalcli.inputs.masks.opening import open_masks
@@ -40,17 +41,19 @@ class MeanIou(Task):
         default = 255 if self.classes <= 255 else None
         self.ignore = default if settings.ignore_index == "auto" else settings.ignore_index
         dataset_ids = preset.dataset_ids if preset else None
+        self.usual_values = max(dataset_ids) + 1 if dataset_ids else self.classes + settings.reduce_zero_label
+        colours = _colours(settings.palette, preset)
+        channels = Channels(self.classes, colours, settings.class_axis)
         self.source, label_files, encoded = open_masks(
             settings.predictions,
             settings.labels,
             settings.column,
             settings.labels_column,
             settings.on_duplicate,
-            self.classes,
+            channels,
             train_ids=settings.label_ids == "train" or not (dataset_ids or settings.label_map),
         )
-        colours = _colours(settings.palette, preset)
-        self.reader = PixelReader(self.classes, colours, settings.class_axis, encoded)
+        self.reader = PixelReader(channels, encoded)
         label_ids = prediction_ids = None
         if preset and dataset_ids:
             label_ids, prediction_ids = self._choose_ids(preset, label_files)
@@ -118,15 +121,7 @@ class MeanIou(Task):
         return seen[0] or None, seen[1] or None
 
     def _count(self, labels: Masks, predictions: Masks) -> Confusion:
-        return self.backend.confusion(labels.values, predictions.values, self._usual_values(), self.ignore)
-
-    def _usual_values(self) -> int:
-        preset = PRESETS.get(self.settings.preset or "")
-        return (
-            max(preset.dataset_ids) + 1
-            if preset and preset.dataset_ids
-            else self.classes + self.settings.reduce_zero_label
-        )
+        return self.backend.confusion(labels.values, predictions.values, self.usual_values, self.ignore)
 
     def observe(self, batch: Batch) -> Columns:
         parts: list[Confusion] = []
@@ -183,7 +178,7 @@ class MeanIou(Task):
         if not state.total("scored_images"):
             raise InputError(
                 "There is nothing to score: the input has no pixels, or every label is ignored. "
-                "See --ignore-index and --label-map."
+                f"See --ignore-index and {'--label-ids' if spec.settings['label_ids'] else '--label-map'}."
             )
 
     def outputs(self) -> list[Output]:
