@@ -9,6 +9,9 @@ from evalcli.ragged import Array, Ragged, offsets_of, ranges
 
 BLOCK = 1 << 18  # (sum, term) pairs at a time
 TINY = 1e-250  # a sum below this may have lost its largest terms to underflow
+LONG = 1 << 13  # tokens, beyond which a sequence is cut into chunks that go in step
+CHUNK = 1 << 8
+FEW_TAGS = 24  # joining the chunks multiplies the work by the number of tags
 
 
 def marginals(emissions: Array, starts: Array, paths: Ragged, crf: Crf) -> tuple[Array, Ragged]:
@@ -16,6 +19,68 @@ def marginals(emissions: Array, starts: Array, paths: Ragged, crf: Crf) -> tuple
 
     Sequence i starts at row `starts[i]` of `emissions` (tokens, N), and is as long as its path.
     """
+    long = (paths.lengths > LONG) & (len(crf.start) <= FEW_TAGS)
+    short = np.repeat(~long, paths.lengths)
+    chosen = np.empty(len(paths.values))
+    ends = (np.broadcast_to(scores, (len(paths), len(scores))) for scores in (crf.start, crf.end))
+    probabilities, chosen[short] = _in_step(emissions, starts, paths.where(short), crf.transitions, *ends)
+    for index in np.flatnonzero(long):
+        tokens = slice(*paths.offsets[index : index + 2])
+        path = paths.values[tokens]
+        probabilities[index], chosen[tokens] = _in_chunks(emissions[starts[index] :][: len(path)], path, crf)
+    return probabilities, paths.with_values(chosen)
+
+
+def _in_chunks(emissions: Array, path: Array, crf: Crf) -> tuple[float, Array]:
+    """One long sequence. A chunk's start and end scores stand for all that lies before and after it."""
+    transitions, tags = crf.transitions, len(crf.start)
+    bounds = np.append(np.arange(0, len(path), CHUNK), len(path))
+    count, group = len(bounds) - 1, max(1, BLOCK // (CHUNK * tags))
+    start, end = np.empty((2, count, tags))
+    start[0], end[-1], log_total = crf.start, crf.end, 0.0
+    with np.errstate(divide="ignore"):
+        whole = emissions[: bounds[-2]].reshape(-1, CHUNK, tags)
+        parts = [whole[first : first + BLOCK // tags**2] for first in range(0, count - 1, BLOCK // tags**2)]
+        crossings = np.concatenate(
+            [_crossings(part, transitions) for part in [*parts, emissions[None, bounds[-2] :]]]
+        )
+        for chunk in range(count):
+            reached = _log_sum(crossings[chunk].T + start[chunk])
+            log_total += (shift := reached.max())
+            if chunk + 1 < count:
+                start[chunk + 1] = _log_sum(transitions.T + (reached - shift))
+        log_total += _log_sum((reached - shift + crf.end)[None])[0]
+        for chunk in range(count - 1, 0, -1):
+            onward = _log_sum(crossings[chunk] + end[chunk])
+            end[chunk - 1] = _log_sum(transitions + (onward - onward.max()))
+
+    chosen = np.empty(len(path))
+    for first in range(0, count, group):
+        edges, chunks = bounds[first : first + group + 1], slice(first, first + group)
+        tokens = slice(edges[0], edges[-1])
+        pieces = Ragged(path[tokens], edges - edges[0])
+        chosen[tokens] = _in_step(emissions, edges[:-1], pieces, transitions, start[chunks], end[chunks])[1]
+    score = (
+        emissions[np.arange(len(path)), path].sum(dtype=np.float64) + transitions[path[:-1], path[1:]].sum()
+    )
+    return float(np.exp(min(score + crf.start[path[0]] + crf.end[path[-1]] - log_total, 0.0))), chosen
+
+
+def _crossings(chunks: Array, transitions: Array) -> Array:
+    """From (chunks, tokens, N), the log-weights (chunks, N, N) of all paths from a first tag to a last."""
+    advance, tags = _log_product(transitions), len(transitions)
+    weights: Array = np.log(np.eye(tags)) + chunks[:, 0, None]
+    for t in range(1, chunks.shape[1]):
+        rows = weights.reshape(-1, tags)
+        shift = _finite_max(rows)[:, None]
+        weights = (advance(rows - shift) + shift).reshape(weights.shape) + chunks[:, t, None]
+    return weights
+
+
+def _in_step(
+    emissions: Array, starts: Array, paths: Ragged, transitions: Array, start: Array, end: Array
+) -> tuple[Array, Array]:
+    """Each sequence has its own row of `start` and of `end`."""
     lengths = paths.lengths
     order = np.argsort(-lengths, kind="stable")
     running = np.searchsorted(-lengths[order], -np.arange(lengths.max(initial=0)))  # (steps,)
@@ -26,20 +91,20 @@ def marginals(emissions: Array, starts: Array, paths: Ragged, crf: Crf) -> tuple
     scores = emissions[starts[sequence] + step].astype(np.float64)
     tags, rows = paths.values[token], np.arange(len(token))
     first, last = step == 0, step == lengths[sequence] - 1
-    scores[first] += crf.start
-    scores[last] += crf.end
+    scores[first] += start[sequence[first]]
+    scores[last] += end[sequence[last]]
 
     with np.errstate(divide="ignore", over="ignore"):
-        forward, shifts = _forward(scores, running, crf.transitions)
-        joint = forward + _backward(scores, running, crf.transitions)
+        forward, shifts = _forward(scores, running, transitions)
+        joint = forward + _backward(scores, running, transitions)
         chosen = np.empty(len(token))
         chosen[token] = np.exp(joint[rows, tags] - _log_sum(joint))
 
         gains = scores[rows, tags] - shifts
-        gains[~first] += crf.transitions[paths.values[token[~first] - 1], tags[~first]]
+        gains[~first] += transitions[paths.values[token[~first] - 1], tags[~first]]
         gains[last] -= _log_sum(forward[last])
     probabilities = np.exp(np.minimum(np.bincount(sequence, gains, len(paths)), 0.0))
-    return probabilities, paths.with_values(chosen)
+    return probabilities, chosen
 
 
 def _forward(scores: Array, running: Array, transitions: Array) -> tuple[Array, Array]:

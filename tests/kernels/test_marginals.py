@@ -8,10 +8,14 @@ from evalcli.ragged import Ragged, offsets_of
 from tests.tasks.tag_oracles import path_scores
 
 
+@pytest.mark.parametrize("chunk", [None, 1, 2, 3])
 @pytest.mark.parametrize("scale", [1, 30, 2000])
 @pytest.mark.parametrize("forbidden", [0, 0.4])
 @pytest.mark.parametrize("seed", range(4))
-def test_marginals_equal_sums_over_every_path(seed, forbidden, scale):
+def test_marginals_equal_sums_over_every_path(seed, forbidden, scale, chunk, monkeypatch):
+    if chunk:
+        for name, value in {"LONG": chunk, "CHUNK": chunk, "BLOCK": 16}.items():
+            monkeypatch.setattr(f"evalcli.kernels.marginals.{name}", value)
     rng = np.random.default_rng(seed)
     count, lengths = int(rng.integers(1, 5)), rng.integers(0, 6, 12)
 
@@ -35,8 +39,9 @@ def test_marginals_equal_sums_over_every_path(seed, forbidden, scale):
     assert tokens.values == pytest.approx(expected, rel=1e-9)
 
 
-def test_a_long_sequence_does_not_underflow():
-    emissions = np.random.default_rng(0).normal(-50, 2, (3000, 3))
+@pytest.mark.parametrize("length", [3000, 20_000])
+def test_a_long_sequence_does_not_underflow(length):
+    emissions = np.random.default_rng(0).normal(-50, 2, (length, 3))
     path = Ragged.from_lengths(emissions.argmax(axis=1), np.array([len(emissions)]))
     _, tokens = marginals(emissions, np.array([0]), path, Crf(np.zeros((3, 3)), np.zeros(3), np.zeros(3)))
     assert tokens.values == pytest.approx(softmax(emissions, axis=1).max(axis=1), rel=1e-12)
