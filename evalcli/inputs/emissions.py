@@ -12,6 +12,7 @@ from evalcli.inputs.roles import PREDICTION_NAMES, Role, Side
 from evalcli.inputs.sequences import LABEL, TOKENS, as_sequences
 from evalcli.inputs.tables import open_sides
 from evalcli.inputs.tag_files import choose_tags, keep_tokens, open_tags
+from evalcli.inputs.transitions import without_crf
 
 EMISSIONS = Role(
     "emissions",
@@ -39,7 +40,7 @@ def open_emission_sides(
     text: bool,
 ) -> tuple[Side, Side]:
     """The emissions' side and the labels', which may have none. Tokens are read if their `text` is wanted."""
-    table = as_sequences(open_table(emissions, "emissions"), 2, lengths)
+    table = as_sequences(without_crf(open_table(emissions, "emissions")), 2, lengths)
     other, layout = (None, None) if labels is None else open_tags(labels, "labels", lengths)
     first, second = open_sides(table, other, column, labels_column)
     first.require(EMISSIONS)

@@ -116,9 +116,19 @@ class TagSet:
         return steps & self.is_tag, starts & self.is_tag, ends
 
 
+def is_special(name: str) -> bool:
+    """Such as <pad>, [CLS], or X for a later piece of a word."""
+    return bool(re.fullmatch(r"<.*>|\[.*\]|_*PAD_*|X", name))
+
+
 def not_a_tag(name: str) -> str:
     if not name.strip():
-        return "the tag is missing."
+        return "the tag is missing. If this is padding, pass --lengths or --token-mask."
+    if is_special(name):
+        return (
+            f"{name[:80]!r} is not an entity tag. To leave such tokens out, pass --lengths or --token-mask; "
+            "for parts of speech, use `evalcli accuracy`."
+        )
     if name.strip().isdecimal():
         return f"the tag {name!r} is an id. Give the tag names in id order with --classes."
     return (

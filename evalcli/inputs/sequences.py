@@ -56,6 +56,13 @@ MASK = Role(
     lambda field: field.kind in NUMERIC and _holds_tags(field),
     "a list of 0 and 1 in each row",
 )
+_LENGTH = replace(
+    LENGTH,
+    usual=(
+        *LENGTH.usual,
+        "len lens seq_lens seq_lengths sequence_lengths input_length input_lengths n_tokens",
+    ),
+)
 
 
 class OneSequence(Table):
@@ -127,7 +134,7 @@ def add_extents(sides: Sequence[Side], lengths: Any, token_mask: Any) -> list[Si
     """`sides`, and whatever gives the lengths and the token mask: the inputs so named, or else columns."""
     sides = list(dict.fromkeys(sides))
     extras = []
-    for source, name, role in ((lengths, "lengths", LENGTH), (token_mask, "token_mask", MASK)):
+    for source, name, role in ((lengths, "lengths", _LENGTH), (token_mask, "token_mask", MASK)):
         if source is None:
             asked = [side for side in sides if role.name in side.overrides]
             any(side.find(role) for side in asked or sides)
@@ -138,10 +145,7 @@ def add_extents(sides: Sequence[Side], lengths: Any, token_mask: Any) -> list[Si
         extra.require(role)
         extras.append(extra)
     marked = {role for side in (*sides, *extras) for role in side.chosen}
-    if not marked & {
-        LABEL.name,
-        LENGTH.name,
-        MASK.name,
-    }:  # beside labels, it may count other pieces than they do
+    # Beside labels, an attention mask may count other pieces than they do.
+    if not marked & {LABEL.name, LENGTH.name, MASK.name}:
         sides[0].find(replace(MASK, usual=("attention_mask",)))
     return [*sides, *extras]

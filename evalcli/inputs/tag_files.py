@@ -1,23 +1,22 @@
 """Opening tags that are already decoded: CoNLL files, or lists in any table."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import chain, zip_longest
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from evalcli.errors import InputError, examples
 from evalcli.formats import known_ending, open_table, paths
 from evalcli.formats.conll import ENDINGS, LINES, PATH, ConllTable, open_conll
 from evalcli.formats.conll_layout import Layout
-from evalcli.formats.table import Plan, Table
+from evalcli.formats.table import Table
 from evalcli.inputs.roles import LABEL_NAMES, PREDICTION_NAMES, Role, Side, loose
 from evalcli.inputs.sequences import LABEL, PREDICTION, TOKENS, as_sequences
-from evalcli.inputs.source import Batch, Pending, Shard, Source
-from evalcli.inputs.tables import TableSource, open_sides
-from evalcli.inputs.token_rows import SENTENCE_KEYS, TokenRows, sentence_key
-from evalcli.inputs.tokens import Tokens, lines_role, path_role
+from evalcli.inputs.source import Source
+from evalcli.inputs.tables import open_sides
+from evalcli.inputs.tag_source import LinedUpTags
+from evalcli.inputs.token_rows import SENTENCE_KEYS, sentence_key
+from evalcli.inputs.tokens import lines_role, path_role
 
 CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 LABEL_TOKENS = "label_tokens"
@@ -211,74 +210,10 @@ def _refuse_twins(side: Side, layout: Layout, before: int, last: int) -> None:
         )
 
 
-class TagSource(TableSource):
-    """Sentences. Those of CoNLL files carry their lines, for messages.
-
-    Scoring a batch takes about `growth` times the bytes that were read.
-    """
-
-    def __init__(self, sides: Sequence[Side], on_duplicate: str = "error", growth: float = 6) -> None:
-        labels = [side.table.fields[str(side.chosen["label"])] for side in sides if "label" in side.chosen]
-        padded = max((field.shape[0] or 0 for field in labels), default=0)
-        super().__init__(sides, on_duplicate, 8 * padded)  # however narrow the ids, they become int64
-        self.growth = growth
-        for described in self.inputs:
-            described.columns = {
-                role: name for role, name in described.columns.items() if name not in (LINES, PATH)
-            }
-
-    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
-        if self.growth > 2:
-            plan = replace(plan, bytes=plan.bytes // 2)
-        for pending in super().batches(plan, shard):
-            yield pending._replace(nbytes=int(pending.nbytes * self.growth))
-
-    def carry(self, name: str) -> bool:
-        for side in self.sides:
-            if isinstance(side.table, TokenRows) and (field := side.named(name)):
-                side.table.per_sequence(field.name)
-        return super().carry(name)
-
-    def _unequal(self, side: Side) -> InputError:
-        """A lost or extra blank line shifts every later sentence, so the first that differs is named."""
-        tables = self.sides[0].table, side.table
-        if any(LINES not in table.fields for table in tables):
-            return super()._unequal(side)
-        counts = " but ".join(f"{table.name} has {table.count_rows():,} sentences" for table in tables)
-        for pair in zip_longest(*map(_sentence_lines, tables)):
-            if None in pair or pair[0][1] != pair[1][1]:
-                places = [
-                    f"{sentence[1]} tokens at {sentence[0]}" if sentence else "none" for sentence in pair
-                ]
-                return InputError(f"{counts}. The first to differ has {places[0]}, against {places[1]}.")
-        return super()._unequal(side)
-
-
-def _sentence_lines(table: Table) -> Iterator[tuple[str, int]]:
-    for piece in table.pieces([LINES, PATH], Plan()):
-        read = piece.load()
-        lines = read[LINES]
-        firsts = lines.values[lines.offsets[:-1]].tolist()
-        for path, line, length in zip(read[PATH].tolist(), firsts, lines.lengths.tolist(), strict=True):
-            yield f"{path}, line {line}", length
-
-
-class _CheckedTags(TagSource):
-    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
-        for pending in super().batches(plan, shard):
-            yield pending._replace(load=partial(_lined_up, pending.load))
-
-
-def _lined_up(load: Callable[[], Batch]) -> Batch:
-    batch = load()
-    tokens = Tokens(batch, PREDICTION.name, None)
-    return batch.with_columns(label=tokens.pick(LABEL.name), prediction=tokens.pick(PREDICTION.name))
-
-
 def open_tag_source(
     predictions: Any, labels: Any, column: Mapping[str, str], labels_column: Mapping[str, str]
 ) -> Source:
-    """Sentences whose `prediction` and `label` are equally long lists; from CoNLL, of text."""
+    """For scoring token by token. From CoNLL, the tags are text."""
     first, second = open_tag_sides(predictions, labels, column, labels_column, text=False)
     keep_tokens(first, second, wanted=False)
-    return _CheckedTags([first, second])
+    return LinedUpTags([first, second])

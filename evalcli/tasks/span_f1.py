@@ -12,7 +12,8 @@ from evalcli.inputs.roles import Side
 from evalcli.inputs.schemes import SchemeName, canonical, scheme_index
 from evalcli.inputs.sequences import add_extents, stored_names
 from evalcli.inputs.source import Batch
-from evalcli.inputs.tag_files import LABEL_TOKENS, TagSource, open_tag_sides
+from evalcli.inputs.tag_files import LABEL_TOKENS, open_tag_sides
+from evalcli.inputs.tag_source import TagSource
 from evalcli.inputs.tokens import Tokens, differing_tokens, lines_role
 from evalcli.options import option
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges

@@ -142,6 +142,13 @@ def _warnings(state: State, result: Result, scheme: str) -> list[str]:
             f"({', '.join(sorted(predicted)[:5])}) have no type in common. "
             "Check the columns and the tag names."
         )
+    elif twins := {name.casefold() for name in gold - predicted} & {
+        name.casefold() for name in predicted - gold
+    }:
+        warnings.append(
+            f"Types that the true and the predicted tags spell in different letter case, and that never "
+            f"match: {', '.join(sorted(twins)[:5])}."
+        )
     return warnings
 
 

@@ -319,3 +319,13 @@ def test_gold_files_against_themselves(data, path, scheme):
         expected["tokens"],
     )
     assert (scheme_of(result), result.metrics["strict_f1"], result.warnings) == (scheme, 1, [])
+
+
+def test_types_that_differ_in_case_are_warned_of():
+    (warning,) = score("B-PER B-LOC", "B-per B-LOC").warnings
+    assert "letter case" in warning
+
+
+def test_padding_among_the_tags_names_its_flags():
+    with pytest.raises(InputError, match=r"position 1: '<pad>' .*--token-mask"):
+        score("B-PER <pad>", "B-PER O")

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -278,3 +279,48 @@ def test_a_real_bert_tagger(data, tmp_path, emissions, labels, classes, output):
 
     again = span_f1(tmp_path / output, **settings)
     assert (again.per_class, again.fingerprint) == (result.per_class, result.fingerprint)
+
+
+MOVES = np.array([[0, 1, 2], [3, 4, 9], [5, 6, 7.5]])
+ENDS = np.array([[[-INF, 0, -INF], [-INF, -INF, 0]]])  # only the move from 1 to 2
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame, path: frame.to_csv(path),
+        lambda frame, path: frame.to_csv(path, index=False),
+        lambda frame, path: frame.iloc[[2, 0, 1], ::-1].to_csv(path),
+        lambda frame, path: pd.DataFrame(frame.to_numpy()).to_csv(path),
+        lambda frame, path: frame.iloc[::-1].to_parquet(path.with_suffix(".parquet")),
+    ],
+)
+def test_transitions_with_headed_rows_and_columns(tmp_path, save):
+    save(pd.DataFrame(MOVES, BIO, BIO), tmp_path / "moves.csv")
+    assert viterbi(ENDS, transitions=next(tmp_path.iterdir()), classes=BIO).metrics["mean_score"] == 9
+
+
+def test_transitions_between_other_tags_are_refused(tmp_path):
+    pd.DataFrame(MOVES, BIO, BIO).to_csv(tmp_path / "moves.csv")
+    with pytest.raises(InputError, match=r"moves.csv is headed 'O', 'B-X'.*expected the tags 'O', 'B-Y'"):
+        viterbi(ENDS, transitions=tmp_path / "moves.csv", classes=["O", "B-Y", "I-Y"])
+
+
+def test_weights_that_lie_unused_are_warned_of(tmp_path):
+    np.savez(
+        path := tmp_path / "all.npz",
+        emissions=ENDS,
+        seq_lens=[2],
+        transitions=MOVES,
+        end_transitions=[0, 0, 1],
+    )
+    assert any("as --transitions" in warning for warning in viterbi(path).warnings)
+    (warning,) = viterbi(path, transitions=path).warnings
+    assert "--end-transitions" in warning
+    result = viterbi(path, transitions=path, end_transitions=path)
+    assert (result.metrics["mean_score"], result.warnings) == (10, [])
+
+
+@pytest.mark.parametrize("name", ["lens", "seq_lens", "seq_lengths", "input_lengths"])
+def test_lengths_under_other_names(name):
+    assert viterbi({"logits": np.ones((2, 3, 4)), name: np.array([1, 2])}).counts["tokens"] == 3

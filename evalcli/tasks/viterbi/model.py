@@ -1,18 +1,18 @@
 """The tags and the scores of moves that decoding runs on."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from evalcli.errors import InputError, examples
-from evalcli.inputs.schemes import FOREIGN, TagSet, not_a_tag, not_in_scheme, scheme_index
-from evalcli.inputs.transitions import read_scores
+from evalcli.formats import open_table
+from evalcli.formats.arrays import ArrayTable
+from evalcli.formats.table import Table
+from evalcli.inputs.schemes import FOREIGN, TagSet, is_special, not_a_tag, not_in_scheme, scheme_index
+from evalcli.inputs.transitions import CRF_PARTS, read_scores, stored_as
 from evalcli.kernels.backend import Crf
 from evalcli.kernels.digest import digest
 from evalcli.tasks.viterbi.settings import ViterbiSettings
-
-_SPECIAL = re.compile(r"<.*>|\[.*\]|_*PAD_*|X")  # such as <pad>, [CLS], or X for a later piece of a word
 
 
 def tag_names(names: Sequence[str] | None, count: int, bos_eos: bool, emissions: str) -> list[str] | None:
@@ -28,8 +28,8 @@ def tag_names(names: Sequence[str] | None, count: int, bos_eos: bool, emissions:
     return list(names)
 
 
-def load_crf(settings: ViterbiSettings, count: int) -> Crf:
-    transitions = read_scores(settings.transitions, "transitions", (count, count))
+def load_crf(settings: ViterbiSettings, count: int, names: Sequence[str] | None) -> Crf:
+    transitions = read_scores(settings.transitions, "transitions", (count, count), names)
     if settings.transitions_layout == "to-from":
         transitions = np.ascontiguousarray(transitions.T)
     if not settings.include_bos_eos_tag:
@@ -40,6 +40,21 @@ def load_crf(settings: ViterbiSettings, count: int) -> Crf:
     return Crf(transitions, transitions[-1], transitions[-2])
 
 
+def unused_scores(settings: ViterbiSettings, emissions: Table) -> list[str]:
+    """Warnings for parts of a CRF that lie in the files given, but that no flag asks for."""
+    wanted = CRF_PARTS[:1] if settings.include_bos_eos_tag else CRF_PARTS
+    tables = [open_table(settings.emissions, "emissions")] if isinstance(emissions, ArrayTable) else []
+    if settings.transitions is not None:
+        tables.append(open_table(settings.transitions, "transitions"))
+    found = {name: table for name in wanted for table in tables if stored_as(table, name)}
+    return [
+        f"{table.name} holds {name}, which were not used. To decode with them, pass the file as "
+        f"--{name.replace('_', '-')} too."
+        for name, table in found.items()
+        if getattr(settings, name) is None
+    ]
+
+
 def fingerprint(crf: Crf) -> str:
     return f"{int(digest(*(digest(part)[None] for part in crf))[0]):016x}"
 
@@ -48,9 +63,7 @@ def scheme_tags(names: Sequence[str] | None, scheme: str, bos_eos: bool) -> TagS
     """What the tags mean. Special ones are never chosen, and any other must belong to the scheme."""
     if names is None:
         raise InputError("--scheme needs the tags' names. Give them in id order with --classes.")
-    special = [
-        bool(_SPECIAL.fullmatch(name)) or (bos_eos and n >= len(names) - 2) for n, name in enumerate(names)
-    ]
+    special = [is_special(name) or (bos_eos and n >= len(names) - 2) for n, name in enumerate(names)]
     tags = TagSet(["" if flag else name for name, flag in zip(names, special, strict=True)], scheme == "io")
     index = scheme_index(scheme)
     for tag, name in enumerate(names):

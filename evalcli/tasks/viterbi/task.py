@@ -10,7 +10,8 @@ from evalcli.inputs.schemes import canonical
 from evalcli.inputs.sequences import add_extents, stored_names
 from evalcli.inputs.shapes import matrix, within
 from evalcli.inputs.source import Batch
-from evalcli.inputs.tag_files import LABEL_TOKENS, TagSource
+from evalcli.inputs.tag_files import LABEL_TOKENS
+from evalcli.inputs.tag_source import TagSource
 from evalcli.inputs.tokens import Tags, Tokens
 from evalcli.kernels.backend import Decoded
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
@@ -64,7 +65,8 @@ class Viterbi(Task):
                 "(--column tokens=NAME) or from CoNLL labels. Without them, write .parquet or .npy."
             )
 
-        self.crf = model.load_crf(settings, self.count)
+        self.crf = model.load_crf(settings, self.count, self.names)
+        self.warnings += model.unused_scores(settings, first.table)
         facts = {
             "labelled": "label" in second.chosen,
             "tags": self.count,
