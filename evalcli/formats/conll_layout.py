@@ -31,6 +31,11 @@ class Layout:
     header_line: int  # from 1; 0 if there is none. Lines above it are titles
     by_line: bool = False  # each line holds a sentence's tags, and nothing else
 
+    @property
+    def has_types(self) -> bool:
+        """Whether any tag is such as B-PER. Single letters could be classes of any kind."""
+        return any(len(tag) > 2 for tags in self.entities.values() for tag in tags)
+
     def is_comment(self, line: bytes, after_token: bool) -> bool:
         """Whether a line that starts with # is a comment, and not a token such as #nyc."""
         if self.indexed:
@@ -66,7 +71,7 @@ def find_layout(head: bytes) -> Layout | None:
             numbered = numbered[index:]
             break
     lines = [line for _, line in numbered]
-    if _is_sentence_a_line(lines):
+    if _is_sentence_a_line(lines, unbroken=numbered[-1][0] - numbered[0][0] < len(lines)):
         return Layout(1, False, False, None, {0: frozenset(b" ".join(lines).split())}, (), 0, by_line=True)
     tabbed = _is_tabbed(lines)
     rows = [[field.strip() for field in line.split(b"\t")] if tabbed else line.split() for line in lines]
@@ -93,11 +98,12 @@ def _holds_tags(numbered: Sequence[tuple[int, bytes]]) -> bool:
     return bool(numbered) and any(map(_ENTITY_TAG.fullmatch, numbered[0][1].split()))
 
 
-def _is_sentence_a_line(lines: Sequence[bytes]) -> bool:
+def _is_sentence_a_line(lines: Sequence[bytes], unbroken: bool) -> bool:
     """Two words a line can be a true and a predicted tag, and three a token such as I before them."""
     rows = [line.split() for line in lines]
     widths = {len(row) for row in rows}
-    wide = max(widths) > 3 or (max(widths) == 3 and len(widths) > 1)
+    tokenless = unbroken and any(len(row[0]) > 2 for row in rows)
+    wide = max(widths) > 3 or (max(widths) == 3 and (len(widths) > 1 or tokenless))
     return wide and all(map(_ENTITY_TAG.fullmatch, {word for row in rows for word in row}))
 
 

@@ -1,26 +1,24 @@
 """Opening tags that are already decoded: CoNLL files, or lists in any table."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
-from evalcli.errors import InputError, examples
+from evalcli.errors import InputError
 from evalcli.formats import known_ending, open_table, paths
-from evalcli.formats.conll import ENDINGS, LINES, PATH, ConllTable, open_conll
+from evalcli.formats.conll import ENDINGS, ConllTable, open_conll
 from evalcli.formats.conll_layout import Layout
 from evalcli.formats.table import Table
-from evalcli.inputs.roles import LABEL_NAMES, PREDICTION_NAMES, Role, Side, loose
+from evalcli.inputs.roles import Role, Side, loose
 from evalcli.inputs.sequences import LABEL, PREDICTION, TOKENS, as_sequences
 from evalcli.inputs.source import Source
 from evalcli.inputs.tables import open_sides
+from evalcli.inputs.tag_columns import USUAL_TITLES, choose_in_conll, refuse_other_level
 from evalcli.inputs.tag_source import LinedUpTags
 from evalcli.inputs.token_rows import SENTENCE_KEYS, sentence_key
-from evalcli.inputs.tokens import lines_role, path_role
 
-CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 LABEL_TOKENS = "label_tokens"
-_TAG_COLUMNS = (LABEL.name, PREDICTION.name)
 
 
 def is_conll(source: Any) -> bool:
@@ -33,28 +31,20 @@ def is_conll(source: Any) -> bool:
         layout = table.layout
         if layout is None or layout.width < 2:
             return False
-        if _typed_entities(layout) and paths.ending(path) != ".tsv":
+        if layout.has_types and paths.ending(path) != ".tsv":
             return True
         head = table.read([str(layout.width)], 2)[str(layout.width)].tolist()
     except (InputError, KeyError):  # the reader for its ending will say what is wrong
         return False
     keyed = any(loose(title) in SENTENCE_KEYS for title in layout.titles)
-    if keyed or loose(head[0][0]) in _loosely(*LABEL_NAMES, *PREDICTION_NAMES):  # a table's header
+    if keyed or any(loose(head[0][0]) in usual for usual in USUAL_TITLES.values()):  # a table's header
         return False
-    if _typed_entities(layout):
+    if layout.has_types:
         return True
     if all(any(map(str.isdigit, tag)) for tag in chain(*head)):
         return False
     # Without a blank line, only capitals tell parts of speech from class names with spaces in them.
     return len(head) > 1 or (layout.width > 2 and not layout.tabbed and "".join(head[0]).isupper())
-
-
-def _loosely(*groups: str) -> set[str]:
-    return {loose(name) for name in " ".join(groups).split()}
-
-
-def _typed_entities(layout: Layout) -> bool:
-    return any(len(tag) > 2 for tags in layout.entities.values() for tag in tags)
 
 
 def _text_file(source: Any, *endings: str) -> str | None:
@@ -109,8 +99,11 @@ def open_tag_sides(
     if first is not second:
         choose_tags(first, layout, PREDICTION)
         choose_tags(second, other_layout, LABEL)
+        alike = layout and other_layout and layout.entities.keys() == other_layout.entities.keys()
+        if layout and alike and first.table.files != second.table.files:
+            refuse_other_level(first, layout, int(str(second.chosen[LABEL.name])) - 1)
     elif layout:
-        _choose_in_conll(first, layout, _TAG_COLUMNS)
+        choose_in_conll(first, layout, (LABEL.name, PREDICTION.name))
     elif first.find(LABEL):
         choose_tags(first, None, PREDICTION)
     else:
@@ -124,7 +117,7 @@ def open_tag_sides(
 def choose_tags(side: Side, layout: Layout | None, role: Role) -> None:
     """Choose a side's one column of tags, and its tokens if it has any."""
     if layout:
-        _choose_in_conll(side, layout, [role.name])
+        choose_in_conll(side, layout, [role.name])
         return
     side.find(TOKENS)
     if side.find(role):
@@ -146,68 +139,6 @@ def keep_tokens(first: Side, second: Side, wanted: bool) -> None:
     if not wanted:
         first.chosen.pop(TOKENS.name, None)
         second.chosen.pop(LABEL_TOKENS, None)
-
-
-def _choose_in_conll(side: Side, layout: Layout, roles: Sequence[str]) -> None:
-    """By default the last columns of entity tags, or else the last of all; in CoNLL-U, `upos`."""
-    conllu = layout.indexed and layout.width == len(CONLLU_COLUMNS)
-    titles = layout.titles or (CONLLU_COLUMNS if conllu else ())
-    chosen = {
-        role: _column_number(side, role, titles, layout.width)
-        for role in (*roles, TOKENS.name)
-        if role in side.overrides
-    }
-    if conllu and len(roles) == 1 and not _typed_entities(layout):
-        chosen.setdefault(roles[0], CONLLU_COLUMNS.index("upos"))
-    for role, usual in zip(_TAG_COLUMNS, (LABEL_NAMES, PREDICTION_NAMES), strict=True):
-        titled = [index for index, title in enumerate(layout.titles) if loose(title) in _loosely(*usual)]
-        if role in roles and len(titled) == 1 and titled[0] not in chosen.values():
-            chosen.setdefault(role, titled[0])
-
-    token = chosen.pop(TOKENS.name, layout.token)
-    after_token = range(0 if token is None else token + 1, layout.width)
-    columns = layout.entities or ([CONLLU_COLUMNS.index("upos")] if conllu else after_token)
-    free = [index for index in columns if index not in (*chosen.values(), token)]
-    wanted = [role for role in roles if role not in chosen]
-    if len(free) < len(wanted):
-        raise InputError(
-            f"{side.table.name} has {len(free) + len(chosen)} column of tags; expected the true and then the "
-            f"predicted tag on each line. Give the true tags with --labels, or the columns with {side.flag} "
-            "label=N,prediction=N."
-        )
-    if wanted == [LABEL.name] == list(roles) and len(free) > 1 and layout.entities:
-        _refuse_twins(side, layout, *free[-2:])
-    chosen |= dict(zip(reversed(wanted), reversed(free), strict=False))
-
-    for role in roles:
-        side.bind(role, str(chosen[role] + 1))
-        side.bind(lines_role(role), LINES)
-        side.bind(path_role(role), PATH)
-    if token is not None:
-        side.bind(TOKENS.name, str(token + 1))
-
-
-def _column_number(side: Side, role: str, titles: Sequence[str], width: int) -> int:
-    name = side.overrides[role]
-    numbers = {str(number): index for index in range(width) for number in (index + 1, index - width)}
-    by_title = {loose(title): index for index, title in enumerate(titles)}
-    if (index := numbers.get(name, by_title.get(loose(name)))) is None:
-        named = f", or one of {examples(titles, 12)}" if titles else ""
-        raise InputError(
-            f"{side.table.name}: no column {name!r} for {side.flag} {role}; expected a number from 1 to "
-            f"{width}, or from -1 for the last{named}."
-        )
-    return index
-
-
-def _refuse_twins(side: Side, layout: Layout, before: int, last: int) -> None:
-    """Chunks beside entities are told apart by their types; gold tags beside predicted ones are not."""
-    types = [{tag[2:] for tag in layout.entities[index]} - {b""} for index in (before, last)]
-    if types[0] & types[1] or not all(types):
-        raise InputError(
-            f"{side.table.name}: columns {before + 1} and {last + 1} could each be the true tags. "
-            f"Choose one with {side.flag} label=N."
-        )
 
 
 def open_tag_source(

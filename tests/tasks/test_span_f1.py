@@ -329,3 +329,31 @@ def test_types_that_differ_in_case_are_warned_of():
 def test_padding_among_the_tags_names_its_flags():
     with pytest.raises(InputError, match=r"position 1: '<pad>' .*--token-mask"):
         score("B-PER <pad>", "B-PER O")
+
+
+def test_equally_long_sentences_on_a_line_each(tmp_path):
+    (gold := tmp_path / "gold.txt").write_text("O O B-Y\nB-X I-X O\n")
+    (predicted := tmp_path / "predicted.txt").write_text("B-X O B-Y\nO B-X O\n")
+    assert counts(span_f1(predicted, gold)) == (2, 3, 1)
+    gold.write_text("B-X B-Y\nB-X O\n")
+    with pytest.raises(InputError, match="If each line is a sentence"):
+        span_f1(gold, gold)
+
+
+def test_the_level_of_nested_entities_is_not_guessed(tmp_path):
+    (path := tmp_path / "nested.conll").write_text(
+        "1\tBonn\tB-ORG\tB-LOC\n2\tAG\tI-ORG\tO\n3\tUlm\tB-LOC\tO\n"
+    )
+    (gold := tmp_path / "gold.conll").write_text(path.read_text())
+    with pytest.raises(InputError, match=r"columns 3 and 4 .*--column prediction=N"):
+        span_f1(path, gold, labels_column={"label": "3"})
+    assert counts(span_f1(path, gold, labels_column={"label": "3"}, column={"prediction": "3"})) == (2, 2, 2)
+
+
+def test_one_of_several_models_is_not_guessed(tmp_path):
+    (path := tmp_path / "models.conll").write_text(
+        "word gold crf bert\nBonn B-LOC B-LOC O\nUlm B-LOC O B-LOC\n"
+    )
+    with pytest.raises(InputError, match=r"columns 3 and 4 .*--column prediction=N"):
+        span_f1(path)
+    assert counts(span_f1(path, column={"prediction": "crf"})) == (2, 1, 1)
