@@ -46,7 +46,8 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
         ),
     ] = None
     class_axis: Annotated[
-        Literal["auto", "first", "last", "none"], option("Where an image's logits have their classes.")
+        Literal["auto", "first", "last", "none"],
+        option("Where an image's logits or one-hot labels have their classes."),
     ] = "auto"
     on_duplicate: OnDuplicate = "error"
     output: Annotated[str | None, option("Write each image's figures.", path="write")] = None

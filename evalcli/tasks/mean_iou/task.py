@@ -1,20 +1,16 @@
-import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.table import Plan
-from evalcli.inputs.classes import load_class_names
 from evalcli.inputs.masks.channels import Channels
-from evalcli.inputs.masks.names import cityscapes_kind
 from evalcli.inputs.masks.numbering import UNKNOWN, Numbering, shifted
 from evalcli.inputs.masks.opening import open_masks
 from evalcli.inputs.masks.pixels import Masks, PixelReader
-from evalcli.inputs.masks.presets import PRESETS, Preset
+from evalcli.inputs.masks.presets import PRESETS
 from evalcli.inputs.source import Batch, Shard
 from evalcli.kernels.backend import Confusion
 from evalcli.kernels.digest import digest, digest_unordered
@@ -23,6 +19,7 @@ from evalcli.ragged import Array
 from evalcli.result import Result
 from evalcli.state import State
 from evalcli.tasks.mean_iou import figures
+from evalcli.tasks.mean_iou.classes import Seen, choose_ids, find_classes, find_colours
 from evalcli.tasks.mean_iou.settings import MeanIouSettings
 from evalcli.tasks.task import Output, Spec, Statistic, Task
 
@@ -37,12 +34,12 @@ class MeanIou(Task):
     def __init__(self, settings: MeanIouSettings, device: str) -> None:
         super().__init__(settings, device)
         self.settings, preset = settings, PRESETS.get(settings.preset or "")
-        names, self.classes = _classes(settings, preset)
+        names, self.classes = find_classes(settings, preset)
         default = 255 if self.classes <= 255 else None
         self.ignore = default if settings.ignore_index == "auto" else settings.ignore_index
         dataset_ids = preset.dataset_ids if preset else None
         self.usual_values = max(dataset_ids) + 1 if dataset_ids else self.classes + settings.reduce_zero_label
-        colours = _colours(settings.palette, preset)
+        colours = find_colours(settings.palette, preset)
         channels = Channels(self.classes, colours, settings.class_axis)
         self.source, label_files, encoded = open_masks(
             settings.predictions,
@@ -56,7 +53,7 @@ class MeanIou(Task):
         self.reader = PixelReader(channels, encoded)
         label_ids = prediction_ids = None
         if preset and dataset_ids:
-            label_ids, prediction_ids = self._choose_ids(preset, label_files)
+            label_ids, prediction_ids = choose_ids(settings, preset, label_files, self._first_values)
         label_dataset = dataset_ids if label_ids == "dataset" else None
         if settings.reduce_zero_label:
             label_dataset = shifted(self.classes)
@@ -83,33 +80,7 @@ class MeanIou(Task):
         }
         self.spec = Spec(self.name, resolved, names)
 
-    def _choose_ids(self, preset: Preset, label_files: Sequence[str]) -> tuple[str, str]:
-        """How the labels and the predictions are numbered, from values that only one numbering has."""
-        settings, kind = self.settings, cityscapes_kind(label_files[0]) if label_files else None
-        label_ids: str = settings.label_ids
-        prediction_ids: str = settings.prediction_ids
-        if label_ids == "auto" and (kind or settings.label_map or settings.reduce_zero_label):
-            label_ids = "train" if kind == "labelTrainIds" else "dataset"
-        if "auto" not in (label_ids, prediction_ids):
-            return label_ids, prediction_ids
-
-        true, predicted = self._first_values()
-        beyond = {value for value in preset.dataset_ids or () if value >= self.classes}
-        if label_ids == "auto":
-            label_ids = "train" if true and 255 in true and not true & beyond else "dataset"
-        if prediction_ids != "auto":
-            return label_ids, prediction_ids
-        if predicted and predicted & beyond - settings.prediction_map.keys():
-            return label_ids, "dataset"
-        if predicted is None or predicted & preset.train_evidence or settings.prediction_map:
-            return label_ids, "train"
-        raise InputError(
-            f"The predictions could be numbered either way for {settings.preset}. Pass --prediction-ids "
-            f"train if they run from 0 to {self.classes - 1}, or --prediction-ids dataset if they are "
-            "numbered as its label files are."
-        )
-
-    def _first_values(self) -> tuple[set[int] | None, set[int] | None]:
+    def _first_values(self) -> Seen:
         """Those in the first labels and predictions; None where they come from colours or logits."""
         seen: tuple[set[int], set[int]] = set(), set()
         for pending in islice(self.source.batches(Plan(rows=1), Shard()), _PROBED_IMAGES):
@@ -213,29 +184,3 @@ def _joined(parts: Sequence[Confusion]) -> Confusion:
 
 def _as_json(mapping: Mapping[int, int]) -> dict[str, int]:
     return {str(old): new for old, new in sorted(mapping.items())}
-
-
-def _classes(settings: MeanIouSettings, preset: Preset | None) -> tuple[list[str] | None, int]:
-    names = load_class_names(settings.classes) or (list(preset.names) if preset else None)
-    counts = {
-        "--num-classes": settings.num_classes,
-        "--classes": names and len(names),
-        "--preset": preset and len(preset.names),
-    }
-    given = {flag: count for flag, count in counts.items() if isinstance(count, int)}
-    if settings.classes is None:
-        given.pop("--classes", None)
-    if len(set(given.values())) > 1:
-        raise InputError(" but ".join(f"{flag} gives {count} classes" for flag, count in given.items()) + ".")
-    return names, next(iter(given.values()))
-
-
-def _colours(palette: Any, preset: Preset | None) -> tuple[tuple[int, int], ...]:
-    if palette is None:
-        return tuple(preset.colours) if preset else ()
-    if isinstance(palette, str) and palette.lower() in PRESETS and not os.path.isfile(palette):
-        return tuple(PRESETS[palette.lower()].colours)
-    from evalcli.formats.palette import checked_palette, read_palette
-
-    colours = read_palette(palette) if isinstance(palette, str) else checked_palette(palette, "palette")
-    return tuple((int.from_bytes(bytes(colour)), index) for index, colour in colours.items())
