@@ -88,7 +88,8 @@ def parse_tag(name: str, bare_types: bool = False) -> tuple[str, str] | None:
         return "O", ""
     if found := _TAG.fullmatch(name):
         return found[1] or found[4], found[2] or found[3] or ""
-    return ("I", name) if bare_types and name else None
+    is_type = bare_types and name and not name.isdecimal() and not is_special(name)
+    return ("I", name) if is_type else None
 
 
 class TagSet:

@@ -357,3 +357,9 @@ def test_one_of_several_models_is_not_guessed(tmp_path):
     with pytest.raises(InputError, match=r"columns 3 and 4 .*--column prediction=N"):
         span_f1(path)
     assert counts(span_f1(path, column={"prediction": "crf"})) == (2, 1, 1)
+
+
+@pytest.mark.parametrize(("tags", "advice"), [([0, 1, 0], "--classes"), (["PER", "<pad>"], "--token-mask")])
+def test_ids_and_padding_are_not_bare_types(tags, advice):
+    with pytest.raises(InputError, match=advice):
+        span_f1([tags], [tags], scheme="io")
