@@ -1,6 +1,6 @@
 """What the terminal shows: tables on stdout; progress, warnings and errors on stderr.
 
-rich is imported only when something is drawn, since it takes longer than a small job does.
+rich is imported only for a terminal, since it takes longer than a small job does.
 """
 
 import sys
