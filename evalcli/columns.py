@@ -5,7 +5,7 @@ format's own type. Each has `len`, `nbytes`, and indexing by a slice or by row n
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from evalcli.ragged import Array, Ragged, Rows, Strings, join_offsets
 
 Column: TypeAlias = Any
 Columns: TypeAlias = dict[str, Column]
+C = TypeVar("C")
 
 
 def row_count(columns: Mapping[str, Column]) -> int:
@@ -99,6 +100,6 @@ def to_rows(columns: Mapping[str, Column]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def to_host(column: Column) -> Column:
+def to_host(column: C) -> C:
     """A CuPy array as a NumPy one; any other column as it is."""
     return column.get() if hasattr(column, "get") else column

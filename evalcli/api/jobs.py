@@ -11,7 +11,7 @@ from msgspec import Struct
 from evalcli import kernels
 from evalcli.api.options import Option, OptionError, build, options_in, paths_in, with_inputs
 from evalcli.api.targets import check_targets
-from evalcli.api.tensors import on_host
+from evalcli.api.tensors import with_host_arrays
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
 from evalcli.errors import EvalError, InputError, nearest
@@ -159,7 +159,7 @@ def _open(job: Job, settings: Struct) -> Task:
     device = job[Execution].device
     backend = kernels.select(device)
     with backend.current():
-        settings = settings if backend.name.startswith("cuda") else on_host(settings)
+        settings = settings if backend.name.startswith("cuda") else with_host_arrays(settings)
         task = task_type(_compared(job.command) or job.command)(settings, device)
     check_targets(job.writes, task.source.files)
     return task

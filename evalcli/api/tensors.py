@@ -13,7 +13,7 @@ S = TypeVar("S", bound=Struct)
 _CUDA = 2  # DLPack's device type
 
 
-def on_host(settings: S) -> S:
+def with_host_arrays(settings: S) -> S:
     """The settings, with copies in place of any tensors on a GPU."""
     given = {name: getattr(settings, name) for name in settings.__struct_fields__}
     return structs.replace(settings, **{name: _copied(value) for name, value in given.items()})

@@ -86,7 +86,8 @@ def read_frames(path: str) -> Iterator[Any]:
             )
         if (version := int.from_bytes(head[-4:], "little")) != VERSION:
             raise InputError(
-                f"{path} has format {version}, and this evalcli reads format {VERSION}. Upgrade it, unless the file is damaged."
+                f"{path} has format {version}, and this evalcli reads format {VERSION}. "
+                "Upgrade it, unless the file is damaged."
             )
         while (sizes := file.read(_SIZES.size)) != _SIZES.pack(0, 0):
             if len(sizes) < _SIZES.size or sum(_SIZES.unpack(sizes)) > size - file.tell():

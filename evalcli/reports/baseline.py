@@ -55,7 +55,7 @@ class Baseline:
         )
         if old_ids == ids and old_labels != labels:
             raise InputError(
-                f"{self.name} was made from other labels: the ids are the same, but some have swapped labels. "
+                f"{self.name} was made from other labels: some of the same ids have swapped labels. "
                 "Score the baseline's model on these labels, and save that with --json."
             )
         return old

@@ -5,10 +5,10 @@ from typing import cast
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, is_list, take, value_at
+from evalcli.columns import Column, Columns, is_list, take, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.inputs.boxes.classes import ClassReader
-from evalcli.inputs.boxes.geometry import from_xywh, on_host, sides
+from evalcli.inputs.boxes.geometry import from_xywh, sides
 from evalcli.inputs.boxes.grouping import INDEX
 from evalcli.inputs.boxes.layout import Boxes
 from evalcli.inputs.shapes import scalars
@@ -58,7 +58,7 @@ def checked(
 
     bad = np.zeros(count, bool)
     for flags, _ in faults:
-        bad |= on_host(flags)
+        bad |= to_host(flags)
     if not bad.any():
         return found, None
     if not skip:

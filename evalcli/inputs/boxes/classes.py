@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evalcli import limits
-from evalcli.columns import Column, flat, value_at
+from evalcli.columns import Column, flat, to_host, value_at
 from evalcli.errors import InputError, examples
 from evalcli.formats.table import Plan
-from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.boxes.layout import Boxes
 from evalcli.inputs.boxes.roles import CLASS
 from evalcli.inputs.roles import is_usual
@@ -98,8 +97,8 @@ class ClassReader:
             found = values if values.dtype in (np.int32, np.int64) else values.astype(np.int64)
         if self.ids is None:
             return found, missing
-        places = code_keys(on_host(found), self.ids)
-        unknown = places < 0 if missing is None else (places < 0) & ~on_host(missing)
+        places = code_keys(to_host(found), self.ids)
+        unknown = places < 0 if missing is None else (places < 0) & ~to_host(missing)
         if unknown.any():
             row = int(unknown.argmax())
             raise InputError(f"{where(row)}: {self._explain(int(found[row]), self.ids)}")

@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from evalcli.columns import to_host
 from evalcli.ragged import Array
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yxyx", "xxyy"]
@@ -38,7 +39,7 @@ def to_xyxy(boxes: Array, format: str) -> Array:
 
 def to_xywh(boxes: Array, format: str) -> Array:
     """As contiguous float64 on the host."""
-    boxes = on_host(boxes)
+    boxes = to_host(boxes)
     if format == "xywh":
         return np.ascontiguousarray(boxes, np.float64)
     result = np.array(to_xyxy(boxes, format) if format in _CORNERS else boxes, np.float64, order="C")
@@ -65,7 +66,3 @@ def from_xywh(boxes: Array, format: str) -> Array:
         "cy": y + h / 2,
     }
     return np.stack([parts[name] for name in NAMES[format]], axis=1)
-
-
-def on_host(values: Array) -> Array:
-    return values if isinstance(values, np.ndarray) else values.get()

@@ -10,11 +10,10 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, concat, factorize, take
+from evalcli.columns import Column, Columns, concat, factorize, take, to_host
 from evalcli.errors import InputError
 from evalcli.formats.failures import writing
 from evalcli.formats.table import Plan, Table
-from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.cursor import Cursor
 from evalcli.inputs.shapes import scalars
 from evalcli.kernels.detection.ordering import code_keys, count_keys, run_starts
@@ -179,7 +178,7 @@ def _runs(column: Column, numbers: dict[ImageId, int], table: Table, row: int) -
         starts = run_starts(codes)
         codes = codes[starts]
     else:
-        ids = on_host(ids)
+        ids = to_host(ids)
         starts = run_starts(ids)
         codes, distinct = _factorize(ids[starts])
     keys = distinct.tolist()

@@ -8,12 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, as_ragged, is_list
+from evalcli.columns import Column, Columns, as_ragged, is_list, to_host
 from evalcli.errors import InputError
 from evalcli.formats import open_table, paths
 from evalcli.formats.box_table import place_in
 from evalcli.formats.table import Piece, Plan, Table
-from evalcli.inputs.boxes.geometry import on_host
 from evalcli.inputs.cursor import Cursor
 from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.ragged import Array, offsets_of, ranges
@@ -175,4 +174,4 @@ def lists_like(table: Table, model: str) -> set[str]:
 
 def whole_column(table: Table, name: str) -> Column:
     column = table.read([name]).get(name, np.zeros(0, np.int64))
-    return column if is_list(column) or not hasattr(column, "dtype") else on_host(column)
+    return column if is_list(column) or not hasattr(column, "dtype") else to_host(column)

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from evalcli.columns import Columns
+from evalcli.columns import Columns, to_host
 from evalcli.errors import InputError
 from evalcli.inputs.boxes.classes import Catalogue, name_keys
-from evalcli.inputs.boxes.geometry import on_host, to_xywh
+from evalcli.inputs.boxes.geometry import to_xywh
 from evalcli.inputs.boxes.source import TRUE, BoxSource
 from evalcli.inputs.source import Batch
 from evalcli.kernels.detection.matching import EVERY_RANGE, RANGES, Pairs, claim, overlapping
@@ -58,7 +58,7 @@ class Placed:
 
     def values(self, role: str, default: float = 0) -> Array:
         if self.prefix + role in self.batch:
-            return on_host(self.batch[self.prefix + role].values)
+            return to_host(self.batch[self.prefix + role].values)
         return np.full(len(self.rows.values), default)
 
     def flags(self, role: str) -> Array:

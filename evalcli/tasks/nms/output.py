@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, flat
+from evalcli.columns import Column, Columns, flat, to_host
 from evalcli.formats.box_table import FilePerImage
 from evalcli.formats.coco import RECORD, CocoTable
 from evalcli.formats.table import ARRAY, ROWS
-from evalcli.inputs.boxes.geometry import NAMES, on_host, to_xywh
+from evalcli.inputs.boxes.geometry import NAMES, to_xywh
 from evalcli.inputs.boxes.grouping import INDEX
 from evalcli.inputs.boxes.source import OWN, BoxSource
 from evalcli.inputs.boxes.tables import Unnested, lists_like
@@ -88,7 +88,7 @@ class KeptRows:
             return self.boxes.has(role) and (not self.own or role in self.boxes.others)
 
         if scores is None and absent("scores"):
-            scores = on_host(values("scores"))
+            scores = to_host(values("scores"))
         classes = self._classes(values(f"{OWN}{self.class_column}")) if absent("class") else None
         if self.ending == ".json":
             boxes = to_xywh(values("box"), self.boxes.format)
@@ -123,4 +123,4 @@ class KeptRows:
         if reader.named:
             return column
         column = column if isinstance(column, Strings) else flat(column).reshape(-1)
-        return on_host(replace(reader, ids=None).read(column, str)[0])
+        return to_host(replace(reader, ids=None).read(column, str)[0])

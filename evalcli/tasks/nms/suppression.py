@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evalcli.columns import to_host
 from evalcli.errors import InputError
-from evalcli.inputs.boxes.geometry import on_host, to_xyxy
+from evalcli.inputs.boxes.geometry import to_xyxy
 from evalcli.inputs.boxes.grouping import INDEX
 from evalcli.inputs.boxes.layout import Boxes
 from evalcli.inputs.source import Batch
@@ -42,7 +43,7 @@ def suppress(batch: Batch, source: Boxes, settings: dict[str, Any], backend: Bac
     candidates = None
     if floor is not None and scores is not None:
         with np.errstate(over="ignore"):  # compared in the scores' own precision, so that 0.7 reaches 0.7
-            candidates = on_host(np.flatnonzero(scores >= floor))
+            candidates = to_host(np.flatnonzero(scores >= floor))
         boxes, scores, offsets = boxes[candidates], scores[candidates], np.searchsorted(candidates, offsets)
         classes = None if classes is None else classes[candidates]
 
@@ -74,10 +75,10 @@ def _soft(
     """The rows kept, as hard NMS orders them, and every row's new score."""
     groups = images = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     if classes is not None:
-        keys = count_keys(classes := on_host(classes))[0]
+        keys = count_keys(classes := to_host(classes))[0]
         groups = images * len(keys) + code_keys(classes, keys)
     order = np.argsort(groups, kind="stable")
-    boxes, scores = (np.ascontiguousarray(on_host(values)[order], np.float64) for values in (boxes, scores))
+    boxes, scores = (np.ascontiguousarray(to_host(values)[order], np.float64) for values in (boxes, scores))
     decayed = np.empty(len(order))
     decayed[order] = soft_nms(
         boxes, scores, np.append(run_starts(groups[order]), len(order)), threshold, sigma, floor

@@ -1,7 +1,6 @@
 import numpy as np
 
-from evalcli.columns import Columns
-from evalcli.inputs.boxes.geometry import on_host
+from evalcli.columns import Columns, to_host
 from evalcli.inputs.boxes.source import BoxSource
 from evalcli.inputs.source import Batch
 from evalcli.kernels.detection.ordering import count_keys, distinct_keys
@@ -80,7 +79,7 @@ class Nms(Task):
             if name in ("boxes", "skipped") or name.endswith(":count"):
                 state.add(name, Total(column.sum()))
             elif name.endswith("class"):
-                keys, counts = map(on_host, count_keys(column.values))
+                keys, counts = map(to_host, count_keys(column.values))
                 state.add(name, Keyed(keys, counts))
                 note_names(state, self.source.catalogue, keys)
         if self.source.truth:
