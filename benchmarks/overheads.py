@@ -9,7 +9,7 @@ from statistics import median
 from harness import Command, installed, measure, peer, print_header, print_row
 from run import all_jobs
 
-JOBS = ("accuracy-npy", "mean-iou-npy", "span-f1", "mean-ap-json")
+JOBS = ("accuracy-npy", "mean-iou-npy", "span-f1", "mean-ap-json-ultrafast")
 
 
 def medians(commands: list[Command], repeat: int) -> list[float]:
