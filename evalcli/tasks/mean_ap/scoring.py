@@ -58,7 +58,8 @@ class Placed:
 
     def values(self, role: str, default: float = 0) -> Array:
         if self.prefix + role in self.batch:
-            return to_host(self.batch[self.prefix + role].values)
+            column: Array = to_host(self.batch[self.prefix + role].values)
+            return column
         return np.full(len(self.rows.values), default)
 
     def flags(self, role: str) -> Array:
