@@ -18,8 +18,9 @@ def build():
         pytest.skip("NVRTC is a test dependency on Linux alone")
     if nvrtc.library() is None:
         unavailable("nvidia-cuda-nvrtc is not installed")
-    # CuPy adds -ftz=true. Turing is the oldest card that CUDA 13 knows.
-    return lambda source: nvrtc.build(source, [*OPTIONS, "-ftz=true", "-arch=sm_75"])
+    added_by_cupy = ["-ftz=true", "--device-as-default-execution-space"]
+    # Turing is the oldest card that CUDA 13 knows.
+    return lambda source: nvrtc.build(source, [*OPTIONS, *added_by_cupy, "-arch=sm_75"])
 
 
 def inexact(ptx):
