@@ -48,12 +48,11 @@ def compare(
     b = b._replace(samples=take(b.samples, _partners(a, b)))
     _check_labels(a, b)
     names = [name for name in a.result.metrics if name in b.result.metrics]
-    resampling = {name: getattr(settings, name) for name in ("confidence_level", "resamples", "seed")}
     result = Result(
         command="compare",
         metrics={name: _difference(a.result.metrics[name], b.result.metrics[name]) for name in names},
         counts={"samples": len(a.ids)},
-        settings={"command": first.name, **second.spec.settings, **resampling},
+        settings={"command": first.name, **second.spec.settings, **settings.resampling()},
         warnings=_warnings(a, b),
         fingerprint=a.result.fingerprint,
         headline=Headline(a.result.headline.metric),

@@ -44,7 +44,7 @@ class Header(Struct, frozen=True):
 
     @classmethod
     def of(cls, spec: Spec, analysis: Analysis, shard: Shard, files: Sequence[str]) -> "Header":
-        resampling = Resampling(**{name: getattr(analysis, name) for name in Resampling.__struct_fields__})
+        resampling = Resampling(**analysis.resampling())
         identity = _content_key(files) if shard.parts > 1 else os.urandom(8).hex()
         part = Part(identity, shard.part + 1, shard.parts)
         return cls(

@@ -56,6 +56,10 @@ class Resampling(Struct, kw_only=True, frozen=True):
     resamples: Annotated[int, option("Bootstrap resamples.", "N", ge=20, le=1_000_000)] = 1000
     seed: Annotated[int, option("The bootstrap's seed.", "N", ge=0)] = 0
 
+    def resampling(self) -> dict[str, Any]:
+        """These settings alone, without a subclass's."""
+        return {name: getattr(self, name) for name in Resampling.__struct_fields__}
+
 
 class Analysis(Resampling, kw_only=True, frozen=True):
     by: Annotated[tuple[str, ...], option("Also score each value of this column.", "COLUMN")] = ()
