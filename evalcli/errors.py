@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class EvalError(Exception):
@@ -13,6 +13,12 @@ class InputError(EvalError, ValueError):
     """Bad usage or bad input. Names the file, the row, the value found, what was expected and the fix."""
 
     exit_code = 2
+
+
+class BaselineError(InputError):
+    """The baseline cannot be compared with. The run's `result` is sound, and can be the new baseline."""
+
+    result: Any = None
 
 
 class ResourceError(EvalError, RuntimeError):

@@ -1,6 +1,6 @@
 """What a run found. Its JSON form is a contract: keys may be added, never renamed or removed."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct, field
@@ -9,6 +9,8 @@ SCHEMA_VERSION = 1
 
 Row: TypeAlias = dict[str, Any]
 Metrics: TypeAlias = dict[str, float | None]  # None where undefined
+# What a decision rests on, strongest first. "file" is what the file declares, and "name" a usual name.
+Evidence: TypeAlias = Literal["flag", "file", "name", "values", "default"]
 
 
 class Interval(Struct, omit_defaults=True):
@@ -47,6 +49,33 @@ class Headline(Struct):
     per_class: str = ""  # the key by which classes are ranked, worst (lowest) first
 
 
+class Scale(Struct, frozen=True):
+    """The values that a figure can take, None being no bound, and which way is better."""
+
+    low: float | None = 0.0
+    high: float | None = 1.0
+    lower_is_better: bool = False
+
+
+class Decision(Struct, frozen=True):
+    """One choice that was made in reading the input."""
+
+    input: str  # the setting that names it, such as labels; empty for what concerns several
+    subject: str  # such as "header", "label column" or "pairing"
+    value: str
+    evidence: Evidence
+    flag: str  # overrules it, with capitals where a value goes
+    pin: tuple[str, ...] = ()  # the arguments that make this very choice
+
+
+class Doubt(Struct, frozen=True):
+    """A reason to distrust the figures: a second reading fits, or the evidence conflicts."""
+
+    name: str  # one of `doubts.NAMES`
+    message: str
+    remedy: str  # flags to add, with capitals where the user must supply a value
+
+
 class Input(Struct):
     path: str
     columns: dict[str, str] = {}  # role -> the column chosen for it
@@ -60,6 +89,7 @@ class Run(Struct):
     seconds: float = 0.0
     workers: int = 0
     inputs: list[Input] = []
+    reading: list[Decision] = []
     notes: list[str] = []  # on shards and checkpoints
 
 
@@ -81,16 +111,23 @@ class Result(Struct, kw_only=True):
     slices: list[Slice] = []
     intervals: dict[str, Interval] = {}
     gates: list[Gate] = []
-    warnings: list[str] = []
+    doubts: list[Doubt] = []
+    warnings: list[str] = []  # with the message of each doubt
     settings: dict[str, Any] = {}
     fingerprint: str | None = None  # of the labels, whatever their format and row order
     id_fingerprint: str | None = None  # of the ids, then a colon, then of which id has which label
     headline: Headline = field(default_factory=Headline)
+    scales: dict[str, Scale] = {}  # of each metric, count and figure of a class
     run: Run = field(default_factory=Run)
 
     @property
     def passed(self) -> bool:
         return all(gate.passed for gate in self.gates)
+
+    def doubt(self, *doubts: Doubt) -> None:
+        """Add doubts, and their messages as warnings."""
+        self.doubts = list(dict.fromkeys([*self.doubts, *doubts]))
+        self.warnings = list(dict.fromkeys([*self.warnings, *(doubt.message for doubt in doubts)]))
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(self)

@@ -12,9 +12,10 @@ from evalcli import kernels
 from evalcli.api.options import Option, OptionError, build, options_in, paths_in, with_inputs
 from evalcli.api.targets import check_targets
 from evalcli.api.tensors import with_host_arrays
+from evalcli.doubts import Strictness
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
-from evalcli.errors import EvalError, InputError, nearest
+from evalcli.errors import BaselineError, EvalError, InputError, nearest
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import STDOUT, GateSettings, ReportSettings
 from evalcli.result import Result
@@ -30,10 +31,25 @@ S = TypeVar("S", bound=Struct)
 def structs_of(command: str) -> list[type[Struct]]:
     """The Structs whose fields are a command's options. `command` can be `merge` or `compare accuracy`."""
     if command == "merge":
-        return [MergeSettings, GateSettings, ReportSettings]
+        return [MergeSettings, Strictness, GateSettings, ReportSettings]
     if compared := _compared(command):
-        return [CompareSettings, task_type(compared).Settings, GateSettings, ReportSettings, Execution]
-    return [task_type(command).Settings, GateSettings, Analysis, ReportSettings, Execution, Scaling]
+        return [
+            CompareSettings,
+            task_type(compared).Settings,
+            Strictness,
+            GateSettings,
+            ReportSettings,
+            Execution,
+        ]
+    return [
+        task_type(command).Settings,
+        Strictness,
+        GateSettings,
+        Analysis,
+        ReportSettings,
+        Execution,
+        Scaling,
+    ]
 
 
 def options_of(command: str) -> dict[str, Option]:
@@ -104,11 +120,17 @@ def run_job(job: Job, progress: Progress | None = None) -> Result:
 
         gates = Gates(job[GateSettings], job.name)
     result = _compute(job, progress)
-    if gates:
-        result.gates += gates.check(result)
+    refusal = None
+    try:
+        result.gates += gates.check(result) if gates else []
+    except BaselineError as error:
+        refusal, error.result = error, result
+    job[Strictness].settle(result)
     result.run.version = __version__
     result.run.seconds = time.perf_counter() - started
     write_reports(result, job[ReportSettings])
+    if refusal:
+        raise refusal
     return result
 
 

@@ -12,6 +12,7 @@ from evalcli.api.options import Option, options_in
 from evalcli.options import flag
 
 _PANELS = {
+    "Strictness": "Doubts",
     "GateSettings": "Gates",
     "Analysis": "Slices and intervals",
     "ReportSettings": "Reports",

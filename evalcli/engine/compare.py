@@ -14,10 +14,10 @@ from evalcli.errors import InputError, examples
 from evalcli.inputs.ids import lookup
 from evalcli.inputs.source import Shard
 from evalcli.ragged import Array
-from evalcli.result import Headline, Interval, Result, Row, Run
+from evalcli.result import Headline, Interval, Result, Row, Run, Scale
 from evalcli.stats import bootstrap
 from evalcli.stats.proportions import mcnemar, newcombe
-from evalcli.tasks.task import Task
+from evalcli.tasks.task import COUNT, MISTAKES, Task
 
 LISTED = 20
 
@@ -77,6 +77,8 @@ def compare(
     ]
     result.tables["moved_classes"] = _moved_classes(a.result, b.result)
     _list_worse(a, b, settings.output, result)
+    result.scales = dict.fromkeys(result.counts, COUNT) | {"worse": MISTAKES}
+    result.scales |= {name: _of_differences(a.result.scales[name]) for name in names}
     return result
 
 
@@ -127,6 +129,12 @@ def _warnings(a: _Model, b: _Model) -> list[str]:
         if theirs.get(key, ours[key]) != ours[key]
     ]
     return list(dict.fromkeys(found))
+
+
+def _of_differences(scale: Scale) -> Scale:
+    if scale.low is None or scale.high is None:
+        return Scale(None, None, scale.lower_is_better)
+    return Scale(scale.low - scale.high, scale.high - scale.low, scale.lower_is_better)
 
 
 def _difference(a: float | None, b: float | None) -> float | None:

@@ -41,6 +41,7 @@ class Totals:
         result.command, result.settings = spec.command, spec.settings | result.settings
         names, counts = whole.keyed(COUNTS)
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
+        result.scales = task_type(spec.command).scales_in(result)
         result.warnings = list(dict.fromkeys(whole.notes(WARNINGS) + result.warnings))
         if FINGERPRINT in whole.tallies:
             result.fingerprint = _hexadecimal(whole.total(FINGERPRINT))

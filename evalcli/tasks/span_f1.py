@@ -47,6 +47,7 @@ class SpanF1(Task):
     name = "span-f1"
     Settings = SpanF1Settings
     sample = "sentences"
+    scales = tagging.SCALES
 
     def __init__(self, settings: SpanF1Settings, device: str) -> None:
         super().__init__(settings, device)

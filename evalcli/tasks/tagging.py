@@ -17,7 +17,7 @@ from evalcli.result import Headline, Result
 from evalcli.state import Lowest, State, Total
 from evalcli.stats.counts import defined, ratio
 from evalcli.tasks import entities
-from evalcli.tasks.task import Statistic
+from evalcli.tasks.task import MISTAKES, SHARE, Statistic
 
 IgnoreIndex: TypeAlias = Annotated[int | None, option("Leave out the tokens with this label.", "N|none")]
 TokenMask: TypeAlias = Annotated[Any, option("1 for each token that counts, 0 for the others.", path="data")]
@@ -25,6 +25,8 @@ TokenMask: TypeAlias = Annotated[Any, option("1 for each token that counts, 0 fo
 Fault: TypeAlias = tuple[int, str, Callable[[], str]]  # the row, the kind, and its description
 
 WORST = 10
+SCALES = dict.fromkeys(("*precision", "*recall", "*f1", "*token_accuracy"), SHARE)
+SCALES |= dict.fromkeys(("*invalid_*", "wrong_*", "missed", "spurious"), MISTAKES)
 
 
 class Notices:

@@ -5,9 +5,10 @@ the last two also feed `--output`, slices, the fingerprint, the bootstrap and `c
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from evalcli.columns import Columns
 from evalcli.inputs.source import Batch, Source
 from evalcli.kernels.backend import Backend
 from evalcli.ragged import Array
-from evalcli.result import Result
+from evalcli.result import Result, Scale
 from evalcli.state import State
 from evalcli.tasks.settings import TaskSettings
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 # How often each sample is drawn, (resamples, samples) -> each metric, (resamples,), NaN where undefined.
 Statistic: TypeAlias = Callable[[Array], dict[str, Array]]
+
+
+SHARE, COUNT, MISTAKES = Scale(), Scale(high=None), Scale(high=None, lower_is_better=True)
 
 
 class Spec(Struct, frozen=True):
@@ -61,6 +65,7 @@ class Task(ABC):
     name: ClassVar[str]
     Settings: ClassVar[type[TaskSettings]]  # its docstring is the command's help
     sample: ClassVar[str]  # what one sample is, in the plural
+    scales: ClassVar[Mapping[str, Scale]]  # by a pattern of names: every metric, and any figure but a COUNT
 
     source: Source
     spec: Spec
@@ -90,6 +95,15 @@ class Task(ABC):
     @abstractmethod
     def report(cls, spec: Spec, state: State) -> Result:
         """The figures, tables, warnings and headline of any state, an empty one too."""
+
+    @classmethod
+    def scales_in(cls, result: Result) -> dict[str, Scale]:
+        """The scale of each of a result's figures, by the first pattern that fits its name."""
+        of_classes = [key for row in result.per_class[:1] for key in row if key not in ("id", "name")]
+        return {
+            name: next((scale for pattern, scale in cls.scales.items() if fnmatchcase(name, pattern)), COUNT)
+            for name in (*result.metrics, *result.counts, *of_classes)
+        }
 
     @classmethod  # noqa: B027
     def verify(cls, spec: Spec, state: State) -> None:

@@ -12,17 +12,21 @@ from evalcli.inputs.source import Batch
 from evalcli.kernels.backend import Ranks
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
-from evalcli.result import Result
+from evalcli.result import Result, Scale
 from evalcli.state import State
 from evalcli.tasks.accuracy import calibration, figures
 from evalcli.tasks.accuracy.settings import AccuracySettings
-from evalcli.tasks.task import Output, Spec, Statistic, Task
+from evalcli.tasks.task import MISTAKES, SHARE, Output, Spec, Statistic, Task
 
 
 class Accuracy(Task):
     name = "accuracy"
     Settings = AccuracySettings
     sample = "rows"
+    scales = dict.fromkeys(("top*", "*precision", "*recall", "*f1", "balanced_accuracy"), SHARE) | {
+        "ece": Scale(lower_is_better=True),
+        "log_loss": MISTAKES,
+    }
 
     def __init__(self, settings: AccuracySettings, device: str) -> None:
         super().__init__(settings, device)

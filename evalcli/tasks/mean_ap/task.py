@@ -15,7 +15,7 @@ from evalcli.tasks.mean_ap.ranking import Ranking
 from evalcli.tasks.mean_ap.report import CLUES, report, skip_warnings
 from evalcli.tasks.mean_ap.scoring import Scorer, truth_digests
 from evalcli.tasks.mean_ap.settings import MeanApSettings
-from evalcli.tasks.task import Spec, Statistic, Task
+from evalcli.tasks.task import SHARE, Spec, Statistic, Task
 
 MATCHES = "matches"
 
@@ -24,6 +24,7 @@ class MeanAp(Task):
     name = "mean-ap"
     Settings = MeanApSettings
     sample = "images"
+    scales = dict.fromkeys(("ap*", "ar*"), SHARE)
 
     source: BoxSource
 

@@ -21,7 +21,7 @@ from evalcli.state import State
 from evalcli.tasks.mean_iou import figures
 from evalcli.tasks.mean_iou.classes import Seen, choose_ids, find_classes, find_colours
 from evalcli.tasks.mean_iou.settings import MeanIouSettings
-from evalcli.tasks.task import Output, Spec, Statistic, Task
+from evalcli.tasks.task import MISTAKES, SHARE, Output, Spec, Statistic, Task
 
 _PROBED_IMAGES = 16
 
@@ -30,6 +30,7 @@ class MeanIou(Task):
     name = "mean-iou"
     Settings = MeanIouSettings
     sample = "images"
+    scales = dict.fromkeys(("*iou*", "*accuracy", "*dice"), SHARE) | {"wrong": MISTAKES}
 
     def __init__(self, settings: MeanIouSettings, device: str) -> None:
         super().__init__(settings, device)

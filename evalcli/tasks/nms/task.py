@@ -18,7 +18,7 @@ from evalcli.tasks.mean_ap.scoring import Scorer, truth_digests
 from evalcli.tasks.mean_ap.task import MATCHES, MeanAp
 from evalcli.tasks.nms.settings import NmsSettings
 from evalcli.tasks.nms.suppression import suppress, thresholds_of
-from evalcli.tasks.task import Output, Spec, Statistic, Task
+from evalcli.tasks.task import SHARE, Output, Spec, Statistic, Task
 
 SWEPT = ("ap", "ap50", "ap75")
 
@@ -29,6 +29,7 @@ class Nms(Task):
     name = "nms"
     Settings = NmsSettings
     sample = "images"
+    scales = MeanAp.scales | {"kept_fraction": SHARE}
 
     source: BoxSource
 

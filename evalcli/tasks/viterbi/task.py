@@ -15,10 +15,10 @@ from evalcli.inputs.tag_source import TagSource
 from evalcli.inputs.tokens import Tags, Tokens
 from evalcli.kernels.backend import Decoded
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
-from evalcli.result import Result
+from evalcli.result import Result, Scale
 from evalcli.state import State
 from evalcli.tasks import tagging
-from evalcli.tasks.task import Output, Spec, Statistic, Task
+from evalcli.tasks.task import SHARE, Output, Spec, Statistic, Task
 from evalcli.tasks.viterbi import figures, model
 from evalcli.tasks.viterbi.settings import ViterbiSettings
 
@@ -27,6 +27,7 @@ class Viterbi(Task):
     name = "viterbi"
     Settings = ViterbiSettings
     sample = "sequences"
+    scales = tagging.SCALES | {"mean_score": Scale(None, None), "mean_probability": SHARE}
 
     def __init__(self, settings: ViterbiSettings, device: str) -> None:
         super().__init__(settings, device)
