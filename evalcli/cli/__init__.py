@@ -1,13 +1,14 @@
 """Flags and YAML jobs in, exit codes out."""
 
 import gc
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 from evalcli.cli import exits
+from evalcli.reports.terminal import show_error
 
 
 def main() -> None:
@@ -16,8 +17,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(100_000)
-    # A scheduler's or a CI runner's request to stop also removes unfinished files.
+    # A request to stop, or a hang-up outside nohup, also removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     code = execute(sys.argv[1:])
     gc.freeze()  # spares the collection at exit
     sys.exit(code)
@@ -25,20 +28,29 @@ def main() -> None:
 
 def execute(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit code."""
+    sys.stdout, sys.stderr = sys.stdout or _closed_pipe(), sys.stderr or _closed_pipe()
     try:
-        code = _dispatch(arguments)
+        from evalcli.cli import job, shortcut
+
+        plain = shortcut.read(arguments)
+        code = job.run_command(*plain) if plain else run_with_typer(arguments)
         sys.stdout.flush()
     except (Exception, KeyboardInterrupt) as error:
         code, message = exits.failure(error)
-        _report(message)
+        show_error(message)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # what is left in its buffer would fail again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return code
 
 
-def _dispatch(arguments: Sequence[str]) -> int:
-    from evalcli.cli import job, shortcut
-
-    plain = shortcut.read(arguments)
-    return job.run_command(*plain) if plain else run_with_typer(arguments)
+def _closed_pipe() -> io.TextIOWrapper:
+    """A stream that fails when written to, in place of one that the process was started without."""
+    reader, writer = os.pipe()
+    os.dup2(writer, reader)  # closes the reading end, and keeps files off the stream's number
+    return open(reader, "w", encoding="utf-8")
 
 
 def run_with_typer(arguments: Sequence[str]) -> int:
@@ -54,16 +66,6 @@ def run_with_typer(arguments: Sequence[str]) -> int:
     except typer.Exit as stop:
         return stop.exit_code
     except typer.TyperException as error:
-        error.show()  # type: ignore[attr-defined]
+        error.show(usage := io.StringIO())  # type: ignore[attr-defined]
+        show_error(usage.getvalue().rstrip(), "")
         return exits.BAD_INPUT
-
-
-def _report(message: str) -> None:
-    from evalcli.reports.terminal import show_error
-
-    with suppress(OSError):
-        show_error(message)
-    try:
-        sys.stdout.flush()
-    except OSError:  # what is left in its buffer would fail again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,21 +1,22 @@
 """`evalcli run`: the jobs of a YAML file, in order, and one set of reports for them all."""
 
+import sys
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Annotated, Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from evalcli.api.jobs import run_job
 from evalcli.cli import exits
 from evalcli.cli.adapter import make_command
 from evalcli.cli.config import Config, PlannedJob, load_config
 from evalcli.cli.config_files import check_files, handed_over, missing_inputs
-from evalcli.errors import InputError, nearest
+from evalcli.errors import BaselineError, InputError, nearest
 from evalcli.options import option
 from evalcli.reports import check_available, terminal, write_reports
 from evalcli.reports.settings import STDOUT, ReportSettings
 from evalcli.reports.text import counted, plain
+from evalcli.reports.write import emit
 from evalcli.result import JobResult, RunResult
 
 # A failed gate means little while something could not be scored at all.
@@ -51,26 +52,24 @@ def _run(values: dict[str, Any]) -> int:
     if values.get("dry_run"):
         return _dry_run(config, jobs)
 
-    stdout_taken = any(STDOUT in settings.targets().values() for settings in reports)
-    display = ReportSettings(
-        all_classes=config.reports.all_classes, quiet=config.reports.quiet or stdout_taken
-    )
+    whole = config.reports
+    quiet = whole.quiet or any(STDOUT in settings.targets().values() for settings in reports)
     done: list[JobResult] = []
     closed: OSError | None = None
     for planned in jobs:
         own = planned.job[ReportSettings]
-        broken = [job for job, outcome in zip(jobs, done, strict=False) if outcome.error is not None]
-        done.append(_run_one(planned, broken, config.reports.quiet or own.quiet))
-        wishes = {"quiet": display.quiet or own.quiet, "all_classes": display.all_classes or own.all_classes}
+        broken = [job for job, outcome in zip(jobs, done, strict=False) if outcome.result is None]
+        done.append(_run_one(planned, broken, whole.quiet or own.quiet))
+        display = ReportSettings(quiet=quiet or own.quiet, all_classes=whole.all_classes or own.all_classes)
         try:
-            terminal.show(done[-1], structs.replace(display, **wishes))
+            terminal.show(done[-1], display)
         except OSError as error:  # a closed pipe must not cost the other jobs or the reports
             closed = error
     run = RunResult(exit_code=min((job.exit_code for job in done), key=WORST_FIRST.index), jobs=done)
-    write_reports(run, config.reports)
+    write_reports(run, whole)
     if closed:
         raise closed
-    terminal.show(run, display)
+    terminal.show(run, ReportSettings(quiet=quiet))
     return run.exit_code
 
 
@@ -92,29 +91,27 @@ def _run_one(planned: PlannedJob, broken: list[PlannedJob], quiet: bool) -> JobR
                 raise InputError(
                     f"not run, since it reads {path}, which job {earlier.name!r} failed to write."
                 )
-        with nullcontext() if quiet else terminal.progress(name) as progress:
+        with terminal.progress(name, quiet) as progress:
             result = run_job(job, progress)
     except Exception as error:
         code, message = exits.failure(error)
-        return JobResult(name=name, command=job.command, exit_code=code, error=message)
+        kept = error.result if isinstance(error, BaselineError) else None
+        return JobResult(name=name, command=job.command, exit_code=code, result=kept, error=message)
     code = 0 if result.passed else exits.GATE_FAILED
     return JobResult(name=name, command=job.command, exit_code=code, result=result)
 
 
 def _dry_run(config: Config, jobs: list[PlannedJob]) -> int:
-    problems = []
+    lines, problems = [], []
     for index, planned in enumerate(jobs):
-        print(plain(f"{planned.name} ({planned.job.command})"))
-        for verb, paths in (("reads ", planned.job.reads), ("writes", planned.job.writes)):
-            for path in paths:
-                print(plain(f"  {verb} {path}"))
-        problems += [
-            f"{planned.place}: job {planned.name!r}: {path}: no such file or folder."
-            for path in missing_inputs(planned.job, [earlier.job for earlier in jobs[:index]])
-        ]
-    for path in config.reports.targets().values():
-        print(plain(f"The whole run writes {path}"))
+        lines.append(f"{planned.name} ({planned.job.command})")
+        lines += [f"  reads  {path}" for path in planned.job.reads]
+        lines += [f"  writes {path}" for path in planned.job.writes]
+        for path in missing_inputs(planned.job, [earlier.job for earlier in jobs[:index]]):
+            problems.append(f"{planned.place}: job {planned.name!r}: {path}: no such file or folder.")
+    lines += [f"The whole run writes {path}" for path in config.reports.targets().values()]
+    emit("".join(f"{plain(line)}\n" for line in lines), sys.stdout)
     if problems:
         raise InputError("\n".join(problems))
-    print(f"{counted(len(jobs), 'job')} checked; nothing was run.")
+    emit(f"{counted(len(jobs), 'job')} checked; nothing was run.\n", sys.stdout)
     return 0

@@ -4,9 +4,8 @@ import base64
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import matplotlib.style
 import numpy as np
@@ -17,8 +16,10 @@ from matplotlib.ticker import MaxNLocator
 
 from evalcli.reports import layout
 from evalcli.reports.figures import class_labels, defined, slice_label
-from evalcli.reports.text import plain
+from evalcli.reports.text import abridged, plain
 from evalcli.result import Interval, Result
+
+Chart: TypeAlias = tuple[str, Axes]  # with its title
 
 BLUE, GREY = "#2563a8", "#9aa4b1"
 HEAT_MAP_CLASSES = 20
@@ -41,33 +42,27 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    source: str  # a data: URL
-
-
-def draw(result: Result) -> list[Chart]:
-    charts: list[Callable[[Result], Chart | None]] = [_intervals, _slices, _spread, _confusions, _curves]
+def draw(result: Result) -> list[tuple[str, str]]:
+    """Each chart's title, and its image as a data: URL."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph|Matplotlib currently does not support)")
-        return [chart for make in charts if (chart := make(result))]
+        charts = (make(result) for make in (_intervals, _slices, _spread, _confusions, _curves))
+        return [(title, _url(axes)) for title, axes in filter(None, charts)]
 
 
 def _axes(height: float) -> Axes:
     return Figure(figsize=(5.6, height), layout="constrained").add_subplot()
 
 
-def _finish(title: str, axes: Axes) -> Chart:
+def _url(axes: Axes) -> str:
     svg = io.BytesIO()
     assert isinstance(axes.figure, Figure)
     axes.figure.savefig(svg, format="svg", metadata={"Date": None})
-    return Chart(plain(title), "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def _label(text: str) -> str:
-    text = plain(text)
-    return text if len(text) <= 22 else f"{text[:15]}…{text[-6:]}"  # the end may hold an id
+    return abridged(plain(text), 24)
 
 
 def _points(points: Sequence[tuple[str, float | None, Interval | None]]) -> Axes:
@@ -94,10 +89,10 @@ def _intervals(result: Result) -> Chart | None:
     if not points:
         return None
     axes = _points(points[:POINTS])
-    if layout.metrics_table(result):
+    if layout.differences(result):
         axes.axvline(0, color=GREY)
-        return _finish("Differences, with their intervals", axes)
-    return _finish("Metrics, with their intervals", axes)
+        return "Differences, with their intervals", axes
+    return "Metrics, with their intervals", axes
 
 
 def _slices(result: Result) -> Chart | None:
@@ -107,12 +102,12 @@ def _slices(result: Result) -> Chart | None:
     title = f"{key} by slice"
     if len(parts) > POINTS:
         title = f"{key} in the {POINTS} worst of {len(parts):,} slices"
-        parts = layout.worst_first(parts, key, lambda part: part.metrics.get(key))[:POINTS]
+        parts = layout.worst_slices(result)[:POINTS]
     axes = _points([(slice_label(part), part.metrics.get(key), part.intervals.get(key)) for part in parts])
     if (overall := result.metrics.get(key)) is not None:
         axes.axvline(overall, color=GREY, linestyle="--")
     axes.set_xlabel(f"{plain(key)} (dashed: the whole input)")
-    return _finish(title, axes)
+    return title, axes
 
 
 def _spread(result: Result) -> Chart | None:
@@ -126,7 +121,7 @@ def _spread(result: Result) -> Chart | None:
     axes.stairs(sampled, np.linspace(0, len(values), len(sampled) + 1), fill=True, color=BLUE, alpha=0.8)
     axes.set(xlim=(0, len(values)), xlabel="classes, lowest first", ylabel=plain(key))
     axes.grid(axis="y")
-    return _finish(f"{key} across {len(values):,} classes", axes)
+    return f"{key} across {len(values):,} classes", axes
 
 
 def _confusions(result: Result) -> Chart | None:
@@ -156,7 +151,7 @@ def _confusions(result: Result) -> Chart | None:
     axes.set_xticks(ticks, labels, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(ticks, labels)
     axes.set(xlabel="predicted", ylabel="true", ylim=(len(order), 0))
-    return _finish("The most frequent confusions", axes)
+    return "The most frequent confusions", axes
 
 
 def _short(count: float) -> str:
@@ -186,4 +181,4 @@ def _curves(result: Result) -> Chart | None:
     )
     axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="recall", ylabel="precision")
     axes.grid()
-    return _finish(title, axes)
+    return title, axes

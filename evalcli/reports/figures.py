@@ -2,22 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from evalcli.errors import InputError, nearest
 from evalcli.result import Result, Row, Slice
 
-EVERY = "*"
+_SCORED = ("total", "images", "pixels", "tokens")  # the counts of what was scored
 Scope: TypeAlias = Result | Slice
 
-_FAULTS = frozenset(
-    {"brier", "ece", "error", "errors", "false", "invalid", "loss", "missed", "spurious", "worse", "wrong"}
-)
 
-
-def lower_is_better(key: str) -> bool:
-    return not _FAULTS.isdisjoint(key.split("_"))
+def sign(result: Result, key: str) -> int:
+    """1 for a figure that is better when higher, and -1 for one that is better when lower."""
+    return -1 if key in result.scales and result.scales[key].lower_is_better else 1
 
 
 def is_number(value: Any) -> bool:
@@ -32,9 +28,9 @@ def class_name(row: Row) -> str:
     return str(row.get("id") if row.get("name") is None else row["name"])
 
 
-def unlabelled(row: Row) -> bool:
-    """Whether no label is of this class. Its recall is then 0 by convention, which says nothing."""
-    return bool(row.get("support", row.get("gold")) == 0)
+def labelled(row: Row) -> bool:
+    """Whether any label is of this class. If none is, its recall is 0 by convention, and says nothing."""
+    return any(map(row.get, ("support", "gold", "objects")))
 
 
 def class_labels(rows: list[Row]) -> dict[str, Row]:
@@ -60,37 +56,25 @@ def totals(scope: Scope) -> dict[str, float | None]:
     return {**scope.counts, **scope.metrics}
 
 
-def spell(key: str, label: str | None = None, part: str | None = None) -> str:
-    return key + ("" if label is None else f"[{label}]") + ("" if part is None else f"@{part}")
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What a name picks out of a result."""
-
-    key: str
-    classes: dict[str, Row] | None  # by label; None for a figure of all classes together
-    every_class: bool
-    scopes: dict[str | None, Scope]  # by slice label; None for the whole input
-
-
-def select(result: Result, name: str) -> Selection:
-    """Brackets and @ can be part of a class's or a slice's name, so each way to split the name is tried."""
+def select(
+    result: Result, name: str, baseline: Result | None
+) -> tuple[str, str | None, dict[str, Row], dict[str | None, Scope]]:
+    """The key and the class that are named, then the classes and the slices that they stand for, by label."""
     problem = InputError(
         "expected a name such as top1, iou[CLASS], top1@COLUMN:VALUE or iou[CLASS]@COLUMN:VALUE."
     )
-    for key, label, part in _readings(name):
+    for key, label, part in _splits(name):
         try:
             _check_key(result, key, label)
-            classes = None if label is None else _classes(result, label)
-            return Selection(key, classes, label == EVERY, _scopes(result, part))
+            classes = {} if label is None else _classes(result, label)
+            return key, label, classes, {None: result} if part is None else _slices(result, part, baseline)
         except InputError as error:
             problem = error
     raise problem
 
 
-def _readings(name: str) -> Iterator[tuple[str, str | None, str | None]]:
-    """Each split into key, class and slice, the likeliest last."""
+def _splits(name: str) -> Iterator[tuple[str, str | None, str | None]]:
+    """Each split into key, class and slice, the likeliest last: names can hold brackets and @."""
     key, bracket, rest = name.partition("[")
     if "@" in key or not bracket:
         key, at, part = name.partition("@")
@@ -116,7 +100,7 @@ def _check_key(result: Result, key: str, label: str | None) -> None:
 
 def _classes(result: Result, wanted: str) -> dict[str, Row]:
     rows = class_labels(result.per_class)
-    if wanted == EVERY:
+    if wanted == "*":
         return rows
     named = {label: row for label, row in rows.items() if wanted in (label, class_name(row))}
     found = named or {label: row for label, row in rows.items() if str(row.get("id")) == wanted.lstrip("#")}
@@ -125,14 +109,16 @@ def _classes(result: Result, wanted: str) -> dict[str, Row]:
     return found
 
 
-def _scopes(result: Result, wanted: str | None) -> dict[str | None, Scope]:
-    if wanted is None:
-        return {None: result}
-    found: dict[str | None, Scope] = {
-        slice_label(part): part
-        for part in result.slices
-        if wanted in (slice_label(part), f"{part.column}:{EVERY}", f"{EVERY}:{EVERY}", EVERY)
-    }
+def _slices(result: Result, wanted: str, baseline: Result | None) -> dict[str | None, Scope]:
+    """One that has no scored rows, or that only the baseline has, is left without figures."""
+    found: dict[str | None, Scope] = {}
+    for part in baseline.slices if baseline else ():
+        if wanted in ("*", "*:*", f"{part.column}:*"):
+            found[slice_label(part)] = Result()
+    for part in result.slices:
+        label, empty = slice_label(part), 0 in map(part.counts.get, _SCORED)
+        if wanted in ("*", "*:*", f"{part.column}:*", label):
+            found[label] = Result(counts=part.counts if wanted == label else {}) if empty else part
     if not found:
         labels = [slice_label(part) for part in result.slices]
         hint = nearest(wanted, labels) if labels else "Slices are made by --by COLUMN."

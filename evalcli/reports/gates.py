@@ -1,25 +1,17 @@
 """Limits on a result's figures, which decide whether a build passes."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
 
-from evalcli.errors import InputError, examples, nearest
+from evalcli.doubts import doubt
+from evalcli.errors import BaselineError, InputError, examples, nearest
 from evalcli.options import flag
-from evalcli.reports.figures import (
-    EVERY,
-    Scope,
-    Selection,
-    class_labels,
-    class_name,
-    defined,
-    lower_is_better,
-    select,
-    slice_label,
-    spell,
-    totals,
-    unlabelled,
-)
+from evalcli.reports import figures
+from evalcli.reports.baseline import Baseline
+from evalcli.reports.figures import class_labels, class_name, defined, labelled, sign, slice_label, totals
 from evalcli.reports.settings import GateSettings
-from evalcli.result import Gate, Result, Row
+from evalcli.result import Gate, Result, Row, Scale
 
 ROUNDING = 1e-12  # far above float64's error in any metric, far below one sample's weight in it
 
@@ -29,28 +21,26 @@ class Gates:
 
     def __init__(self, settings: GateSettings, job: str | None = None) -> None:
         self._limits = settings.limits()
-        self._baseline = None
-        if settings.baseline is not None:
-            from evalcli.reports.baseline import Baseline
-
-            self._baseline = Baseline(settings.baseline, job)
+        self._baseline = None if settings.baseline is None else Baseline(settings.baseline, job)
 
     def check(self, result: Result) -> list[Gate]:
-        """Judge each figure named. Classes that a wildcard passes over are added to the result's warnings."""
-        baseline = self._baseline.comparable(result) if self._baseline else None
+        """A gate for each figure named. Doubts and warnings about the gates go into `result`."""
+        try:
+            return self._judge(result, self._baseline.comparable(result) if self._baseline else None)
+        except BaselineError as error:
+            # The reports are still written. Without a baseline, each --max-drop in them fails.
+            result.gates += self._judge(result, None)
+            _warn(result, str(error))
+            raise
+
+    def _judge(self, result: Result, baseline: Result | None) -> list[Gate]:
         gates: list[Gate] = []
         for kind, name, limit in self._limits:
             try:
-                rule = _Rule(kind, limit, select(result, name), baseline if kind == "max_drop" else None)
-                gates += rule.gates()
+                gates += _gates(kind, name, limit, result, baseline)
             except InputError as error:
-                raise InputError(f"{flag(kind)} {name}: {error}") from None
-            if rule.absent:
-                result.warnings.append(
-                    f"{flag(kind)} {name} passed over {len(rule.absent):,} absent from the data: "
-                    f"{examples(rule.absent)}."
-                )
-        return gates
+                raise type(error)(f"{flag(kind)} {name}: {error}") from None
+        return _vetoed(gates, result)
 
 
 def not_worse(comparison: Result, metrics: Sequence[str], level: float) -> list[Gate]:
@@ -60,83 +50,101 @@ def not_worse(comparison: Result, metrics: Sequence[str], level: float) -> list[
     for name in metrics or [comparison.headline.metric or next(iter(rows))]:
         if name not in rows:
             raise InputError(f"--metric: the two models share no metric {name!r}. {nearest(name, rows)}")
-        difference, p_value = rows[name]["difference"], rows[name]["p_value"]
-        if p_value is None:
-            difference, passed = None, False
-        else:
-            passed = p_value >= limit or (difference <= 0 if lower_is_better(name) else difference >= 0)
-        gates.append(Gate(name, "not_worse", limit, difference, passed))
+        p_value = rows[name]["p_value"]
+        change = None if p_value is None else rows[name]["difference"]
+        passed = change is not None and (p_value >= limit or sign(comparison, name) * change >= 0)
+        gates.append(Gate(name, "not_worse", limit, change, passed))
+    return _vetoed(gates, comparison)
+
+
+def _vetoed(gates: list[Gate], result: Result) -> list[Gate]:
+    """The gates, all failed if the object may have been ignored: an empty prediction is then perfect."""
+    if any(found.name == "ignored-255" for found in result.doubts):
+        _warn(result, "No gate passes while 255 is in doubt: add --label-map 255=1 or --ignore-index 255.")
+        for gate in gates:
+            gate.passed = False
     return gates
 
 
-class _Rule:
-    """One limit, which a wildcard or a repeated class name makes into several gates."""
+def _warn(result: Result, text: str) -> None:
+    result.warnings = list(dict.fromkeys([*result.warnings, text]))
 
-    def __init__(self, kind: str, limit: float, selection: Selection, baseline: Result | None) -> None:
-        self.kind, self.limit, self.selection, self.key = kind, limit, selection, selection.key
-        self.earlier: dict[str | None, Scope] = {}
-        if baseline is not None:
-            self.earlier = {None: baseline, **{slice_label(part): part for part in baseline.slices}}
-        self.absent: list[str] = []
 
-    def gates(self) -> Iterator[Gate]:
-        for part, scope in self.selection.scopes.items():
-            old = self.earlier.get(part)
-            if self.earlier and old is None:
-                raise InputError(f"the baseline has no slice {part!r}. Make it with the same --by.")
-            if self.selection.classes is not None:
-                gates = list(self._per_class(self.selection.classes, part, scope, old))
-                yield from gates or [self._judge(spell(self.key, EVERY, part), None, None)]
-                continue
-            if old is not None and self.key not in totals(old):
-                raise InputError(f"the baseline has no {self.key!r}. Make it with the same options.")
-            before = None if old is None else totals(old)[self.key]
-            yield self._judge(spell(self.key, None, part), totals(scope).get(self.key), before)
+def _gates(kind: str, name: str, limit: float, result: Result, baseline: Result | None) -> Iterator[Gate]:
+    """The gates of one limit: a wildcard or a repeated class name makes several."""
+    key, wanted, classes, scopes = figures.select(result, name, baseline)
+    _check_range(kind, name, limit, result.scales.get(key, Scale(None, None)), result)
+    every, absent = wanted == "*", []
+    slices = {slice_label(part): part for part in baseline.slices} if baseline else {}
+    if baseline and every:
+        find, rows = _finder(result.per_class), class_labels(baseline.per_class).items()
+        classes |= {label: row for label, row in rows if labelled(row) and not find(row)}
 
-    def _per_class(
-        self, classes: dict[str, Row], part: str | None, scope: Scope, old: Scope | None
-    ) -> Iterator[Gate]:
-        rows, old_rows = _Classes(scope.per_class), _Classes(old.per_class if old else [])
-        for label, row in classes.items():
-            name = spell(self.key, label, part)
-            current, earlier = rows.find(row), old_rows.find(row)
-            value, before = defined(current.get(self.key)), defined(earlier.get(self.key))
-            if old is not None and self.key not in earlier and (value or not self.selection.every_class):
-                raise InputError(f"the baseline has no {name}. Make it with the same classes and options.")
-            # A class that only the predictions hold scores 0 for one model and nothing for another.
-            missing = value is None or (old is not None and before is None)
-            missing |= self.key == "recall" and unlabelled(current)
-            if self.selection.every_class and missing and not value and not before:
-                self.absent.append(name)
-            else:
-                yield self._judge(name, value, before)
-
-    def _judge(self, name: str, value: float | None, before: float | None) -> Gate:
-        value, before = defined(value), defined(before)
-        return Gate(name, self.kind, self.limit, value, self._passes(value, before), before)
-
-    def _passes(self, value: float | None, before: float | None) -> bool:
-        if value is None:
-            return False
-        if self.kind != "max_drop":
-            excess = self.limit - value if self.kind == "min" else value - self.limit
-        elif before is None:
-            return False
+    def judge(title: str, current: Row, earlier: Row) -> Gate:
+        value, before = defined(current.get(key)), defined(earlier.get(key)) if kind == "max_drop" else None
+        if value is None or (kind == "max_drop" and before is None):
+            return Gate(title, kind, limit, value, False, before)
+        if before is None:
+            excess = limit - value if kind == "min" else value - limit
         else:
-            excess = (value - before if lower_is_better(self.key) else before - value) - self.limit
-        return excess <= (0 if isinstance(value, int) else ROUNDING * max(1.0, abs(value)))
+            excess = sign(result, key) * (before - value) - limit
+        slack = 0 if isinstance(value, int) else ROUNDING * max(1.0, abs(value))
+        return Gate(title, kind, limit, value, excess <= slack, before)
+
+    for part, scope in scopes.items():
+        old, at = (baseline, "") if part is None else (slices.get(part), f"@{part}")
+        compared = kind == "max_drop" and baseline and scope.metrics  # a slice without figures just fails
+        if compared and old is None:
+            raise BaselineError(f"the baseline has no slice {part!r}. Make it with the same --by.")
+        old, gates = old or Result(), []
+        if wanted is None:
+            if compared and key not in totals(old):
+                raise BaselineError(f"the baseline has no {key!r}. Make it with the same options.")
+            gates = [judge(key + at, totals(scope), totals(old))]
+        find, find_earlier = _finder(scope.per_class), _finder(old.per_class)
+        for label, row in classes.items():
+            current, earlier = find(row), find_earlier(row)
+            lost = every and labelled(earlier) and not labelled(current)
+            gate = judge(f"{key}[{label}]{at}", {} if lost else current, earlier)
+            if compared and key not in earlier and (gate.value or not every):
+                raise BaselineError(
+                    f"the baseline has no {gate.name}. Make it with the same classes and options."
+                )
+            # A class that only the predictions hold scores 0 for one model and nothing for another.
+            missing = gate.value is None or (compared and gate.baseline is None)
+            missing = missing or (key == "recall" and not labelled(current))
+            if every and missing and not (lost or gate.value or gate.baseline):
+                absent.append(gate.name)
+            else:
+                gates.append(gate)
+        yield from gates or [judge(f"{key}[*]{at}", {}, {})]
+    if absent:
+        _warn(
+            result,
+            f"{flag(kind)} {name} passed over {len(absent):,} absent from the data: {examples(absent)}.",
+        )
 
 
-class _Classes:
-    """Finds a class among other rows, which may lack some classes, number them anew, or not name them."""
+def _check_range(kind: str, name: str, limit: float, scale: Scale, result: Result) -> None:
+    """Doubt a limit that every model meets, or that none can."""
+    low, high = -inf if scale.low is None else scale.low, inf if scale.high is None else scale.high
+    if kind == "max_drop":
+        low, high = low - high, high - low
+    if not low <= limit <= high:
+        message = f"Replace {flag(kind)} {name}={limit:.12g}, which is outside {low:g} to {high:g}."
+        message += " Figures are fractions, not percentages." if high < inf else ""
+        remedy = shlex.join([flag(kind), f"{name}={limit / 100:.12g}"])
+        result.doubt(doubt("limit-range", message, remedy if low <= limit / 100 <= high else ""))
 
-    def __init__(self, rows: list[Row]) -> None:
-        self._by_label = class_labels(rows)
-        self._by_id = {row.get("id"): row for row in rows}
 
-    def find(self, row: Row) -> Row:
-        name, twin = class_name(row), self._by_id.get(row.get("id"))
-        if twin is not None and class_name(twin) == name:
-            return twin
-        unnamed = twin is not None and str(row.get("id")) in (name, class_name(twin))
-        return self._by_label.get(name) or (twin if twin and unnamed else {})
+def _finder(rows: list[Row]) -> Callable[[Row], Row]:
+    """Finds a class among these rows, which may lack it, number it anew, or not name it."""
+    by_label, by_id = class_labels(rows), {row.get("id"): row for row in rows}
+
+    def find(row: Row) -> Row:
+        name, same_id = class_name(row), by_id.get(row.get("id"), {})
+        if same_id and class_name(same_id) == name:
+            return same_id
+        return by_label.get(name) or (same_id if str(row.get("id")) in (name, class_name(same_id)) else {})
+
+    return find

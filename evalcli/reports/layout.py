@@ -1,77 +1,80 @@
-"""What a report says, as tables of plain text that the terminal, Markdown and HTML each draw."""
+"""What a report says, as lines and tables of text. Each format makes that text harmless as it draws it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
 
-from evalcli.reports.figures import class_labels, class_name, defined, is_number, lower_is_better, unlabelled
-from evalcli.reports.text import cell, counted, gate_figures, number, plain
-from evalcli.result import Interval, JobResult, Result, Row, RunResult, Slice
-
-T = TypeVar("T")
+from evalcli.reports.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign
+from evalcli.reports.text import abridged, cell, counted, gate_figures, number
+from evalcli.result import Decision, Interval, JobResult, Result, Row, RunResult, Slice
 
 PASS, FAIL, ERROR = "pass", "FAIL", "ERROR"
+INPUTS = 6
+STRICT_NOTE = "strict_f1 is the strict reading of tags; --strict concerns doubts"
 
 
-@dataclass
-class Table:
+class Grid(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
-    numeric: list[bool]  # for each column
-    note: str = ""  # what was left out
+    numeric: Container[int] = ()  # the columns of numbers
+    notes: Sequence[str] = ()  # such as what was left out
     status: bool = False  # whether the first column holds PASS, FAIL or ERROR
 
 
-def tables(result: Result, classes: int | None, rows: int) -> list[Table]:
+def tables(result: Result, classes: int | None, rows: int) -> list[Grid]:
     """With at most `classes` classes and slices of a column (None for all), and `rows` rows elsewhere."""
-    found = [
-        metrics(result),
-        per_class(result, classes),
-        *(slices(result, column, classes) for column in slice_columns(result)),
-        *(named(result, name, rows) for name in other_tables(result)),
-        gates(result, classes),
-    ]
-    return [table for table in found if table.rows]
+    found = [metrics(result), per_class(result, classes), *details(result, classes, rows)]
+    return [grid for grid in (*found, gates(result, classes)) if grid.rows]
 
 
-def inputs(result: Result, limit: int = 6) -> list[str]:
-    """What was read, with the column chosen for each role."""
+def details(result: Result, slices: int | None, rows: int) -> list[Grid]:
+    """The slices of each column, then the task's own tables. Curves are for charts alone."""
+    columns = dict.fromkeys(part.column for part in result.slices)
+    names = [name for name in result.tables if name not in ("pr_curves", "differences")]
+    return [_slices(result, column, slices) for column in columns] + [_named(result, n, rows) for n in names]
+
+
+def reading(decisions: Sequence[Decision]) -> list[str]:
+    """A line for each input, and a last one for what concerns several."""
     lines = []
-    for source in result.run.inputs[:limit]:
-        chosen = ", ".join(f"{role}={column}" for role, column in source.columns.items())
-        lines.append(plain(f"{source.path} ({chosen})" if chosen else source.path))
-    more = len(result.run.inputs) - limit
-    return [*lines, f"and {more:,} more"] if more > 0 else lines
+    for name in sorted(dict.fromkeys(decision.input for decision in decisions), key=lambda name: not name):
+        text = "; ".join(f"{d.subject} {abridged(d.value, 76)}" for d in decisions if d.input == name)
+        lines.append(f"{name}: {text}" if name else text)
+    return lines
+
+
+def inputs(result: Result) -> list[str]:
+    """What was read: the reading, or without one, each path with the column chosen for each role."""
+    lines = []
+    for source in result.run.inputs[:INPUTS]:
+        chosen = ", ".join(map("=".join, source.columns.items()))
+        lines.append(f"{source.path} ({chosen})" if chosen else source.path)
+    more = len(result.run.inputs) - INPUTS
+    return reading(result.run.reading) or lines + [f"and {more:,} more"] * (more > 0)
 
 
 def counts(result: Result) -> list[str]:
-    return [f"{plain(key)} {number(value)}" for key, value in result.counts.items()]
+    return [f"{key} {number(value)}" for key, value in result.counts.items()]
 
 
-def metrics(result: Result) -> Table:
-    if name := metrics_table(result):
-        table = named(result, name, None)
-        if result.intervals and "low" in table.header:
-            table.note = f"low to high: the {_interval_title(result.intervals)}"
-        return table
-    rows = [[plain(key), number(value)] for key, value in result.metrics.items()]
-    if not result.intervals:
-        return Table("Metrics", ["metric", "value"], rows, [False, True])
-    for row, key in zip(rows, result.metrics, strict=True):
-        row.append(interval(result.intervals.get(key)))
-    return Table("Metrics", ["metric", "value", _interval_title(result.intervals)], rows, [False, True, True])
+def metrics(result: Result) -> Grid:
+    notes = [STRICT_NOTE] if "strict_f1" in result.metrics else []
+    titles = [_interval_title(result.intervals)] if result.intervals else []
+    if differences(result):
+        notes += [f"low to high: the {title}" for title in titles]
+        return from_rows("Differences", differences(result), notes)
+    header = ["metric", "value", *titles]
+    rows = [[key, number(value), interval(result, key)] for key, value in result.metrics.items()]
+    return Grid("Metrics", header, [row[: len(header)] for row in rows], (1, 2), notes)
 
 
-def metrics_table(result: Result) -> str | None:
-    """A table with a row for each metric, as a comparison has, says more than the metrics alone."""
-    for name, rows in result.tables.items():
-        if rows and {str(row.get("metric")) for row in rows} == set(result.metrics):
-            return name
-    return None
+def differences(result: Result) -> list[Row]:
+    """A comparison's table, with a row for each metric, says more than the metrics alone."""
+    return result.tables.get("differences", [])
 
 
-def interval(bounds: Interval | None) -> str:
+def interval(scope: Scope, key: str) -> str:
+    bounds = scope.intervals.get(key)
     return "" if bounds is None or bounds.low is None else f"{number(bounds.low)} to {number(bounds.high)}"
 
 
@@ -79,54 +82,48 @@ def _interval_title(intervals: dict[str, Interval]) -> str:
     return f"{next(iter(intervals.values())).level * 100:g}% interval"
 
 
-def worst_first(items: Sequence[T], key: str, value: Callable[[T], Any]) -> list[T]:
-    """Those whose value is undefined come last."""
-    sign = -1 if lower_is_better(key) else 1
-    return sorted(items, key=lambda item: (defined(value(item)) is None, sign * (defined(value(item)) or 0)))
+def _order(result: Result, key: str, figures: Row) -> float:
+    """A key that sorts the worst first, and what is undefined last."""
+    value = defined(figures.get(key))
+    return float("inf") if value is None else sign(result, key) * value
 
 
 def worst_classes(result: Result) -> list[Row]:
     key = result.headline.per_class
-    return sorted(worst_first(result.per_class, key, lambda row: row.get(key)), key=unlabelled)
+    return sorted(result.per_class, key=lambda row: (not labelled(row), _order(result, key, row)))
 
 
-def per_class(result: Result, limit: int | None) -> Table:
-    rows, key, title = result.per_class, result.headline.per_class, "Classes"
+def worst_slices(result: Result) -> list[Slice]:
+    return sorted(result.slices, key=lambda part: _order(result, headline(result), part.metrics))
+
+
+def per_class(result: Result, limit: int | None, ranked: bool = False) -> Grid:
+    """In the order of their ids, unless `ranked` or too many."""
+    rows, key, title, notes = result.per_class, result.headline.per_class, "Classes", []
     if limit is not None and len(rows) > limit:
-        rows = worst_classes(result)[:limit]
-        title = f"Worst classes by {key}" if key else title
-    table = from_rows(title, rows, lead=key)
-    table.note = classes_note(len(rows), result)
-    return table
+        notes = [f"{limit:,} of {len(rows):,} classes; --all-classes lists them all"]
+    if notes or ranked:
+        rows, title = worst_classes(result)[:limit], f"Classes, worst {key} first" if key else title
+    return from_rows(title, rows, notes, key)
 
 
-def classes_note(shown: int, result: Result) -> str:
-    total = len(result.per_class)
-    return f"{shown:,} of {total:,} classes; --all-classes lists them all" if shown < total else ""
-
-
-def slice_columns(result: Result) -> list[str]:
-    return list(dict.fromkeys(part.column for part in result.slices))
-
-
-def slices(result: Result, column: str, limit: int | None) -> Table:
-    parts, lead, note = [part for part in result.slices if part.column == column], headline(result), ""
+def _slices(result: Result, column: str, limit: int | None) -> Grid:
+    parts, lead, notes = [part for part in result.slices if part.column == column], headline(result), []
     if limit is not None and len(parts) > limit:
-        note = f"the {limit:,} worst of {len(parts):,} slices by {lead}; --all-classes lists them all"
-        parts = worst_first(parts, lead, lambda part: part.metrics.get(lead))[:limit]
+        notes = [f"the {limit:,} worst of {len(parts):,} slices by {lead}; --all-classes lists them all"]
+        parts = [part for part in worst_slices(result) if part.column == column][:limit]
 
     def figures(part: Slice) -> Row:
         row: Row = dict(list(part.counts.items())[:1])
         if lead:
             row[lead] = part.metrics.get(lead)
         if lead in part.intervals:
-            row[_interval_title(part.intervals)] = interval(part.intervals[lead])
+            row[_interval_title(part.intervals)] = interval(part, lead)
         return row | part.metrics
 
-    table = from_rows("", [figures(part) for part in parts])
-    rows = [[plain(part.value), *row] for part, row in zip(parts, table.rows, strict=True)]
-    numeric = [False] + [True] * len(table.header)
-    return Table(f"By {plain(column)}", [plain(column), *table.header], rows, numeric, note)
+    grid = from_rows("", [figures(part) for part in parts])
+    rows = [[part.value, *row] for part, row in zip(parts, grid.rows, strict=True)]
+    return Grid(f"By {column}", [column, *grid.header], rows, range(1, len(rows[0])), notes)
 
 
 def headline(result: Result) -> str:
@@ -135,25 +132,17 @@ def headline(result: Result) -> str:
 
 def metric_title(result: Result, key: str) -> str:
     """Where it stands alone, a comparison's difference must not pass for a model's figure."""
-    return plain(f"change in {key}" if metrics_table(result) else key)
+    return f"change in {key}" if differences(result) else key
 
 
-def other_tables(result: Result) -> list[str]:
-    """Curves are for charts alone."""
-    return [name for name in result.tables if name not in ("pr_curves", metrics_table(result))]
+def _named(result: Result, name: str, limit: int) -> Grid:
+    rows, notes = result.tables[name], []
+    if len(rows) > 1.5 * limit:  # below that, cutting would save little
+        rows, notes = rows[:limit], [f"the first {limit:,} of {len(rows):,} rows; --json has them all"]
+    return from_rows(name.replace("_", " ").capitalize(), rows, notes)
 
 
-def named(result: Result, name: str, limit: int | None) -> Table:
-    rows = result.tables[name]
-    if limit is not None and len(rows) <= 1.5 * limit:
-        limit = None  # cutting would save little
-    table = from_rows(name.replace("_", " ").capitalize(), rows[:limit])
-    if len(table.rows) < len(rows):
-        table.note = f"the first {len(table.rows):,} of {len(rows):,} rows; --json has them all"
-    return table
-
-
-def from_rows(title: str, rows: list[Row], lead: str = "") -> Table:
+def from_rows(title: str, rows: list[Row], notes: Sequence[str] = (), lead: str = "") -> Grid:
     keys = list(dict.fromkeys(key for row in rows for key in row))
     keys.sort(key=lambda key: 0 if key in ("id", "name") else 1 if key == lead else 2)
     if "id" in keys and "name" in keys and all(class_name(row) == str(row.get("id")) for row in rows):
@@ -162,12 +151,10 @@ def from_rows(title: str, rows: list[Row], lead: str = "") -> Table:
     paired = [key for key in keys if f"{key}_name" in keys]
     labels = sides(rows, *paired)
     keys = [key for key in keys if key in paired or key.removesuffix("_name") not in paired]
-    columns, numeric = [], []
-    for key in keys:
-        values = [labels[row.get(key)] if key in paired else row.get(key) for row in rows]
-        numeric.append(all(value is None or is_number(value) for value in values))
-        columns.append([_cell(key, value) for value in values])
-    return Table(plain(title), list(map(plain, keys)), list(map(list, zip(*columns, strict=True))), numeric)
+    values = [{key: labels[row.get(key)] if key in paired else row.get(key) for key in keys} for row in rows]
+    numeric = [n for n, key in enumerate(keys) if all(r[key] is None or is_number(r[key]) for r in values)]
+    cells = [[_cell(*item) for item in row.items()] for row in values]
+    return Grid(title, keys, cells, numeric, notes)
 
 
 def sides(rows: list[Row], *keys: str) -> dict[Any, str]:
@@ -185,39 +172,39 @@ def _cell(key: str, value: Any) -> str:
     return cell(value)
 
 
-def gates(result: Result, limit: int | None) -> Table:
+def gates(result: Result, limit: int | None) -> Grid:
     """Failed gates come first."""
     shown = sorted(result.gates, key=lambda gate: gate.passed)[:limit]
-    rows = [[PASS if gate.passed else FAIL, plain(gate.name), *gate_figures(gate)] for gate in shown]
+    rows = [[PASS if gate.passed else FAIL, gate.name, *gate_figures(gate, result)] for gate in shown]
     hidden = len(result.gates) - len(shown)
-    note = f"and {counted(hidden, 'more gate')}; --all-classes lists them all" if hidden else ""
-    return Table("Gates", ["", "gate", "value", "required"], rows, [False, False, True, False], note, True)
+    notes = [f"and {counted(hidden, 'more gate')}; --all-classes lists them all"] if hidden else []
+    return Grid("Gates", ["", "gate", "value", "required"], rows, [2], notes, status=True)
 
 
 def job_status(job: JobResult) -> str:
     return ERROR if job.error is not None else FAIL if job.exit_code else PASS
 
 
-def jobs(run: RunResult) -> Table:
+def jobs(run: RunResult) -> Grid:
     rows = []
     for job in run.jobs:
-        row = [job_status(job), plain(job.name), plain(job.command), "", "", f"exit {job.exit_code}"]
+        row = [job_status(job), job.name, job.command, "", "", f"exit {job.exit_code}"]
         if job.result is not None:
             key, checks = headline(job.result), job.result.gates
             tally = f"{sum(gate.passed for gate in checks):,} of {len(checks):,}" if checks else "none"
             row[3:] = [metric_title(job.result, key), number(job.result.metrics.get(key)), tally]
         rows.append(row)
     header = ["", "job", "command", "metric", "value", "gates passed"]
-    return Table("Summary", header, rows, [False, False, False, False, True, True], status=True)
+    return Grid("Summary", header, rows, [4, 5], status=True)
 
 
-def as_jobs(document: Result | RunResult) -> list[JobResult]:
+def as_jobs(document: Result | JobResult | RunResult) -> list[JobResult]:
     """One command's result is reported as a run's only job, named after the command."""
-    if isinstance(document, RunResult):
-        return document.jobs
+    if not isinstance(document, Result):
+        return document.jobs if isinstance(document, RunResult) else [document]
     code = 0 if document.passed else 3
     return [JobResult(name=document.command, command=document.command, exit_code=code, result=document)]
 
 
 def job_title(job: JobResult) -> str:
-    return plain(job.name if job.name == job.command else f"{job.name} ({job.command})")
+    return job.name if job.name == job.command else f"{job.name} ({job.command})"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evalcli.reports import layout
-from evalcli.reports.text import passed, plain, verdict
+from evalcli.reports.text import passed, plain, verdict, warnings
 from evalcli.result import JobResult, Result, RunResult
 
 CLASSES = 30
@@ -24,11 +24,20 @@ _ACTIVE = re.compile(
 
 def escape(text: str) -> str:
     """For text within a line; none is ever put at a line's start, where more characters have a meaning."""
-    return _ACTIVE.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), text)
+    return _ACTIVE.sub(lambda match: _ENTITIES.get(match[0], "\\" + match[0]), plain(text))
 
 
 def render(document: Result | RunResult, all_classes: bool) -> str:
-    return "\n\n".join(_blocks(document, None if all_classes else CLASSES)) + "\n"
+    blocks = [f"## evalcli {escape(document.command)}"]
+    if outcome := verdict(document):
+        blocks.append(f"{'✅' if passed(document) else '❌'} **{outcome}**")
+    if isinstance(document, RunResult):
+        blocks += _table(layout.jobs(document))
+    for job in sorted(layout.as_jobs(document), key=lambda job: job.exit_code == 0):
+        if isinstance(document, RunResult):
+            blocks.append(f"### {escape(layout.job_title(job))}")
+        blocks += _job(job, None if all_classes else CLASSES)
+    return "\n\n".join(blocks) + "\n"
 
 
 def render_within(document: Result | RunResult, all_classes: bool, room: int) -> str:
@@ -42,45 +51,24 @@ def render_within(document: Result | RunResult, all_classes: bool, room: int) ->
     return kept.decode().rstrip() + CUT if kept else ""
 
 
-def _blocks(document: Result | RunResult, classes: int | None) -> Iterator[str]:
-    yield f"## evalcli {escape(plain(document.command))}"
-    if outcome := verdict(document):
-        yield f"{'✅' if passed(document) else '❌'} **{outcome}**"
-    if isinstance(document, Result):
-        yield from _result(document, classes)
-        return
-    yield from _table(layout.jobs(document))
-    for job in sorted(document.jobs, key=lambda job: job.exit_code == 0):
-        yield from _job(job, classes)
-
-
 def _job(job: JobResult, classes: int | None) -> Iterator[str]:
-    yield f"### {escape(layout.job_title(job))}"
     if job.error is not None:
-        yield f"> **Error:** {escape(plain(' '.join(job.error.splitlines())))}"
-    if job.result is not None:
-        yield from _result(job.result, classes)
-
-
-def _result(result: Result, classes: int | None) -> Iterator[str]:
-    tables = layout.tables(result, classes, ROWS)
-    for table in sorted(tables, key=lambda table: not table.status):
-        yield from _table(table)
-    for warning in result.warnings:
-        yield f"> **Warning:** {escape(plain(warning))}"
+        yield f"> **Error:** {escape(' '.join(job.error.splitlines()))}"
+    if (result := job.result) is None:
+        return
+    for grid in sorted(layout.tables(result, classes, ROWS), key=lambda grid: not grid.status):
+        yield from _table(grid)
+    yield from (f"> **Warning:** {escape(warning)}" for warning in warnings(result, job.error))
     if result.counts:
         yield f"**Counts:** {escape(' · '.join(layout.counts(result)))}"
-    if result.run.inputs:
-        yield f"**Inputs:** {escape(' · '.join(layout.inputs(result)))}"
+    yield from (f"**Read:** {escape(line)}" for line in layout.inputs(result))
 
 
-def _table(table: layout.Table) -> Iterator[str]:
-    rule = ["---:" if numeric else ":---" for numeric in table.numeric]
-    rows = [list(map(escape, row)) for row in table.rows]
-    if table.status:
-        for row in rows:
-            row[0] = f"✅ {row[0]}" if row[0] == layout.PASS else f"❌ **{row[0]}**"
-    yield f"#### {escape(table.title)}"
-    yield "\n".join(f"| {' | '.join(row)} |" for row in [list(map(escape, table.header)), rule, *rows])
-    if table.note:
-        yield f"*({escape(table.note)})*"
+def _table(grid: layout.Grid) -> Iterator[str]:
+    header, *rows = (list(map(escape, row)) for row in (grid.header, *grid.rows))
+    rule = ["---:" if column in grid.numeric else ":---" for column in range(len(header))]
+    for row in rows if grid.status else ():
+        row[0] = f"✅ {row[0]}" if row[0] == layout.PASS else f"❌ **{row[0]}**"
+    yield f"#### {escape(grid.title)}"
+    yield "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+    yield from (f"*({escape(note)})*" for note in grid.notes)

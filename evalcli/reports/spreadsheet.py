@@ -8,7 +8,7 @@ from typing import Any
 from evalcli.formats.writers import spreadsheet_safe
 from evalcli.reports import layout
 from evalcli.reports.figures import Scope, class_keys, class_name
-from evalcli.reports.text import plain
+from evalcli.reports.text import plain, warnings
 from evalcli.result import JobResult, Result, Row, RunResult
 
 COLUMNS = (
@@ -17,14 +17,13 @@ COLUMNS = (
 )
 
 
-def render(document: Result | RunResult) -> str:
+def render(document: Result | RunResult, _all_classes: bool) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(COLUMNS)
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
     for job in layout.as_jobs(document):
-        writer.writerows(
-            [_cell(job.name), *(_cell(row.get(key)) for key in COLUMNS[1:])] for row in _rows(job)
-        )
+        for row in _rows(job):
+            writer.writerow({key: _cell(value) for key, value in (row | {"job": job.name}).items()})
     return text.getvalue()
 
 
@@ -40,7 +39,7 @@ def _rows(job: JobResult) -> Iterator[Row]:
     if (result := job.result) is None:
         return
     yield from _figures(result)
-    for row in result.tables.get(layout.metrics_table(result) or "", []):
+    for row in layout.differences(result):
         for key in class_keys([row]):
             yield {"kind": key, "name": row["metric"], "value": row[key]}
     for part in result.slices:
@@ -49,6 +48,9 @@ def _rows(job: JobResult) -> Iterator[Row]:
     for gate in result.gates:
         figures = {"value": gate.value, "limit": gate.limit, "baseline": gate.baseline}
         yield {"kind": f"gate_{gate.kind}", "name": gate.name, "passed": gate.passed, **figures}
+    # Sentences go under `name`, so that `value` stays a column of numbers.
+    yield from ({"kind": "warning", "name": text} for text in warnings(result, job.error))
+    yield from ({"kind": "reading", "name": line} for line in layout.inputs(result))
 
 
 def _figures(scope: Scope) -> Iterator[Row]:

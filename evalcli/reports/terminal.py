@@ -1,91 +1,79 @@
 """What the terminal shows: tables on stdout; progress, warnings and errors on stderr.
 
-rich is imported only for a terminal, since it takes longer than a small job does.
+rich is imported only for tables and the bar, since it takes longer than a small job does.
 """
 
+import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from evalcli.reports.settings import STDOUT, ReportSettings
-from evalcli.reports.text import counted, gate_sentence, plain, plain_lines
+from evalcli.reports.text import counted, gate_sentence, plain, warnings
+from evalcli.reports.write import emit
 from evalcli.result import JobResult, Result, RunResult
 
 FAILED_GATES = 20
 BAR_DELAY = 0.5  # seconds
 
 
-def show(document: Result | JobResult | RunResult, settings: ReportSettings) -> None:
-    """The tables, unless they are unwanted; then, always, the warnings, failed gates and errors.
+def show(document: Result | JobResult | RunResult, settings: ReportSettings, error: str = "") -> None:
+    """The tables, if wanted; then the warnings other than `error`, the failed gates and a job's error.
 
     A run's jobs are shown one by one as they end, so the run itself is shown as its summary.
     """
     if not settings.quiet and STDOUT not in settings.targets().values():
-        from evalcli.reports.screen import draw
+        from evalcli.reports import screen
 
-        draw(document, settings.all_classes)
+        screen.show(screen.report(document, settings.all_classes))
     if isinstance(document, Result):
-        _show_problems(document, "")
-    elif isinstance(document, JobResult) and document.result is not None:
-        _show_problems(document.result, f"{document.name}: ")
+        _show_problems(document, "", error)
     elif isinstance(document, JobResult):
-        show_error(f"{document.name}: {document.error}")
+        _show_problems(document.result or Result(), f"{document.name}: ", document.error)
+        if document.error is not None:
+            show_error(f"{document.name}: {document.error}")
 
 
-def _show_problems(result: Result, prefix: str) -> None:
-    show_warnings(prefix + warning for warning in [*result.warnings, *result.run.notes])
-    failed = [gate for gate in result.gates if not gate.passed]
-    for gate in failed[:FAILED_GATES]:
-        _say("gate failed", "bold red", prefix + gate_sentence(gate))
+def _show_problems(result: Result, prefix: str, error: str | None) -> None:
+    for warning in [*warnings(result, error), *result.run.notes]:
+        _say("warning: ", prefix + warning)
+    failed = [gate_sentence(gate, result) for gate in result.gates if not gate.passed]
     if len(failed) > FAILED_GATES:
-        _say("gate failed", "bold red", f"{prefix}and {counted(len(failed) - FAILED_GATES, 'more gate')}")
+        failed[FAILED_GATES:] = [f"and {counted(len(failed) - FAILED_GATES, 'more gate')}"]
+    for sentence in failed:
+        _say("gate failed: ", prefix + sentence)
 
 
-def show_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        _say("warning", "yellow", plain(warning))
+def show_error(message: str, kind: str = "error: ") -> None:
+    _say(kind, *message.split("\n"))
 
 
-def show_error(message: str) -> None:
-    _say("error", "bold red", message)
-
-
-def _say(kind: str, style: str, message: str) -> None:
+def _say(kind: str, *lines: str) -> None:
     """Lines are never wrapped, so that paths can be copied and logs searched."""
-    if not sys.stderr.isatty():
-        print(f"{kind}: {plain_lines(message)}", file=sys.stderr)
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    Console(stderr=True).print(Text.assemble((f"{kind}: ", style), plain_lines(message)), soft_wrap=True)
+    if sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        kind = f"\x1b[{'33' if kind == 'warning: ' else '1;31'}m{kind}\x1b[0m"  # yellow, or bold red
+    with suppress(OSError):  # a closed stderr leaves the exit code as it is
+        emit(kind + "\n".join(map(plain, lines)) + "\n", sys.stderr)
 
 
 @contextmanager
-def progress(description: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress(name: str, quiet: bool = False) -> Iterator[Callable[[int, int | None], None]]:
     """Gives a function of the work done and its total, if known. Only long work on a terminal gets a bar."""
-    due = time.monotonic() + BAR_DELAY if sys.stderr.isatty() else float("inf")
-    move: Callable[[int, int | None], None] | None = None
+    due = time.monotonic() + BAR_DELAY if sys.stderr.isatty() and not quiet else float("inf")
+    bar = None
 
     def update(done: int, total: int | None) -> None:
-        nonlocal move
-        if time.monotonic() >= due:
-            move = move or stack.enter_context(_bar(description))
-            move(done, total)
+        nonlocal bar
+        if bar is None and time.monotonic() >= due:
+            from rich.console import Console
+            from rich.markup import escape
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            stack.enter_context(bar).add_task(escape(f"Scoring {plain(name)}"), total=None)
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done, total=total)
 
     with ExitStack() as stack:
         yield update
-
-
-@contextmanager
-def _bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(
-        *columns, TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task(plain(description), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=False)

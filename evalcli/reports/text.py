@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evalcli.reports.figures import lower_is_better
+from evalcli.reports.figures import sign
 from evalcli.result import Gate, Result, RunResult
 
 UNDEFINED = "n/a"
@@ -21,8 +21,9 @@ def plain(text: str) -> str:
     return re.sub(_HIDDEN, lambda match: ascii(match[0])[1:-1], text)
 
 
-def plain_lines(text: str) -> str:
-    return "\n".join(map(plain, text.split("\n")))
+def abridged(text: str, limit: int) -> str:
+    """The text without its middle, if it is too long: its end may hold an id or a file's name."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}...{text[limit // 2 + 3 - limit :]}"
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -40,39 +41,38 @@ def cell(value: Any) -> str:
         return number(value)
     if isinstance(value, list | tuple):
         return ", ".join(map(cell, value))
-    return plain(str(value))
+    return str(value)
 
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def gate_figures(gate: Gate) -> tuple[str, str]:
+def gate_figures(gate: Gate, result: Result) -> tuple[str, str]:
     """A gate's value and what was asked of it, with as many digits as it takes to tell them apart."""
-    limit = f"{gate.limit:,.15g}"
     if gate.kind == "not_worse":
         return number(gate.value), "no significant loss"
-    if gate.kind != "max_drop":
-        return number(
-            gate.value, _digits(gate, gate.limit)
-        ), f"{'>=' if gate.kind == 'min' else '<='} {limit}"
-    rises = lower_is_better(re.split(r"[\[@]", gate.name)[0])
-    digits = _digits(gate, (gate.baseline or 0) + (gate.limit if rises else -gate.limit))
-    rule = f"{'rise' if rises else 'drop'} <= {limit} from {number(gate.baseline, digits)}"
+    better = sign(result, re.split(r"[\[@]", gate.name)[0])
+    bound = (gate.baseline or 0) - better * gate.limit if gate.kind == "max_drop" else gate.limit
+    gap = 1 if gate.passed or gate.value is None else abs(gate.value - bound) or 1
+    digits = next((digits for digits in range(4, 15) if gap >= 10**-digits), 15)
+    rule = f"{'>=' if gate.kind == 'min' else '<='} {gate.limit:,.15g}"
+    if gate.kind == "max_drop":
+        rule = f"{'drop' if better > 0 else 'rise'} {rule} from {number(gate.baseline, digits)}"
     return number(gate.value, digits), rule
 
 
-def _digits(gate: Gate, bound: float) -> int:
-    if gate.passed or gate.value is None:
-        return 4
-    return next((digits for digits in range(4, 15) if abs(gate.value - bound) >= 10**-digits), 15)
+def gate_sentence(gate: Gate, result: Result) -> str:
+    value, rule = gate_figures(gate, result)
+    state = f"changed by {value}" if gate.kind == "not_worse" else f"is {value}"
+    return f"{gate.name} {'is undefined' if gate.value is None else state}; required: {rule}"
 
 
-def gate_sentence(gate: Gate) -> str:
-    value, rule = gate_figures(gate)
-    if gate.kind == "not_worse" and gate.value is not None:
-        return f"{plain(gate.name)} changed by {value}; required: {rule}"
-    return f"{plain(gate.name)} is {'undefined' if gate.value is None else value}; required: {rule}"
+def warnings(result: Result, error: str | None = None) -> list[str]:
+    """The doubts, each with its name and remedy, then the warnings that repeat neither them nor `error`."""
+    said = {error, *(doubt.message for doubt in result.doubts)}
+    doubts = [f"[{doubt.name}] {doubt.message} Remedy: {doubt.remedy}" for doubt in result.doubts]
+    return [text for text in (*doubts, *result.warnings) if text not in said]
 
 
 def passed(document: Result | RunResult) -> bool:

@@ -1,7 +1,10 @@
 """Reports written to their files, or to standard output."""
 
+import re
 import sys
+from importlib import import_module
 from importlib.util import find_spec
+from typing import TextIO
 
 import msgspec
 
@@ -10,6 +13,8 @@ from evalcli.reports.settings import STDOUT, ReportSettings, is_step_summary
 from evalcli.result import Result, RunResult
 
 STEP_SUMMARY_BYTES = 1 << 20  # GitHub drops a larger summary whole
+_MODULES = {"markdown": "markdown", "junit": "junit", "csv": "spreadsheet", "html": "page"}
+_COMMAND = re.compile(r"^(?:[^\S\n]|\x1b\[[\d;]*m)*(?=::)", re.MULTILINE)  # after any blanks and colours
 
 
 def check_available(settings: ReportSettings) -> None:
@@ -25,57 +30,41 @@ def write_reports(document: Result | RunResult, settings: ReportSettings) -> Non
 
     # Standard output comes last, so that a closed pipe loses no file.
     for kind, path in sorted(settings.targets().items(), key=lambda target: target[1] == STDOUT):
+        render = _json if kind == "json" else import_module(f"evalcli.reports.{_MODULES[kind]}").render
         if path == STDOUT:
-            _print(_render(kind, document, settings.all_classes))
+            emit(render(document, settings.all_classes), sys.stdout, "utf-8")
         elif kind == "markdown" and is_step_summary(path):
             _add_to_summary(path, document, settings.all_classes)
         else:
-            content = _render(kind, document, settings.all_classes)
+            content = render(document, settings.all_classes).encode()
             with replacing(path) as file:
                 file.write(content)
 
 
-def _render(kind: str, document: Result | RunResult, all_classes: bool) -> bytes:
-    if kind == "json":
-        return _json(document)
-    if kind == "markdown":
-        from evalcli.reports import markdown
-
-        return markdown.render(document, all_classes).encode()
-    if kind == "junit":
-        from evalcli.reports import junit
-
-        return junit.render(document).encode()
-    if kind == "csv":
-        from evalcli.reports import spreadsheet
-
-        return spreadsheet.render(document).encode()
-    from evalcli.reports import page
-
-    return page.render(document, all_classes).encode()
+def emit(text: str, stream: TextIO, encoding: str | None = None) -> None:
+    """All printing goes through here, so that no line begins with `::`, which GitHub Actions would run."""
+    encoding = encoding or stream.encoding or "utf-8"
+    content = (_COMMAND.sub(r"\g<0>\\", text) if "::" in text else text).encode(encoding, "backslashreplace")
+    stream.flush()
+    if hasattr(stream, "buffer"):
+        stream.buffer.write(content)
+    else:  # a notebook, or a redirection within Python
+        stream.write(content.decode(encoding))
+    stream.flush()
 
 
-def _json(document: Result | RunResult) -> bytes:
+def _json(document: Result | RunResult, _all_classes: bool) -> str:
     """In ASCII, so that it reads the same in any locale and a terminal acts on none of it."""
     try:
         content = msgspec.json.format(msgspec.json.encode(document), indent=2)
         if content.isascii() and b"\x7f" not in content:
-            return content + b"\n"
+            return content.decode() + "\n"
         values = msgspec.json.decode(content)
     except UnicodeEncodeError:  # a file name that is not UTF-8
         values = msgspec.to_builtins(document)
     import json
 
-    return json.dumps(values, indent=2).encode() + b"\n"
-
-
-def _print(content: bytes) -> None:
-    sys.stdout.flush()
-    if hasattr(sys.stdout, "buffer"):
-        sys.stdout.buffer.write(content)
-    else:  # a notebook, or a redirection within Python
-        sys.stdout.write(content.decode())
-    sys.stdout.flush()
+    return json.dumps(values, indent=2) + "\n"
 
 
 def _add_to_summary(path: str, document: Result | RunResult, all_classes: bool) -> None:

@@ -67,3 +67,10 @@ def test_the_example_config(checkout):
     assert execute(["run", str(checkout / "configs/example.yaml")]) == 0
     assert sorted(os.listdir(checkout / "build")) == ["all.html", "all.json", "current.csv"]
     assert len(json.loads((checkout / "build/all.json").read_text())["jobs"]) == 2
+
+
+def test_every_example_is_strict():
+    text = (ROOT / "docs/ci.md").read_text(encoding="utf-8")
+    commands = re.findall(r"evalcli \S+ .*(?:sample_data|configs)/.*", text)
+    assert len(commands) >= 9
+    assert not [line for line in commands if not re.search("--strict|--set strict=true", line)]

@@ -98,6 +98,37 @@ def test_the_combined_json_is_the_next_runs_baseline(evalcli):
     assert (code, codes(out)) == (3, {"a": 3, "b": 0})
 
 
+def test_a_run_whose_baseline_is_refused_can_become_the_baseline(evalcli):
+    assert evalcli(["a:"], "--json", "old.json")[0] == 0
+    np.save("run[1]/labels.npy", [0, 1, 1, 1])
+    jobs = ["a: {max_drop: {top1: 0}}", "added: {max_drop: {top1: 0}}"]
+    reports = ["--json", "new.json", "--markdown", "new.md", "--junit", "new.xml"]
+    code, out, err = evalcli(jobs, "--set", "baseline=old.json", *reports)
+    a, added = json.loads(Path("new.json").read_text())["jobs"]
+    assert (code, a["exit_code"], added["exit_code"]) == (2, 2, 2)
+    assert "other labels" in a["error"]
+    assert "no job 'added'" in added["error"]
+    assert a["result"]["metrics"]["top1"] == 1
+    assert "Metrics" in out
+    assert err.count("other labels") == Path("new.md").read_text().count("other labels") == 1
+    assert "PASSED" not in out + Path("new.md").read_text()
+    assert evalcli(jobs, "--set", "baseline=new.json")[0] == 0
+
+
+def test_what_a_job_wrote_before_its_baseline_was_refused_can_be_read(evalcli):
+    assert evalcli(["other:"], "--json", "run[1]/old.json")[0] == 0
+    first = SHARDS[0].replace("shard: 1/2", "baseline: old.json, max_drop: {top1: 0}")
+    code, out, _ = evalcli([first, SHARDS[2]], "--json", "-", head="jobs:\n")
+    assert (code, codes(out)) == (2, {"one": 2, "all": 0})
+
+
+@pytest.mark.parametrize("arguments", [[], ["--dry-run"], ["--csv", "-"]])
+def test_a_jobs_name_begins_no_workflow_command(evalcli, arguments):
+    code, out, _ = evalcli(["'::error::a':"], *arguments)
+    assert (code, "::error::a" in out) == (0, True)
+    assert not [line for line in out.splitlines() if line.lstrip().startswith("::")]
+
+
 def test_a_closed_pipe_costs_no_job_and_no_report(evalcli, monkeypatch):
     class Closed(io.StringIO):
         def write(self, text):

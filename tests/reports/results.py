@@ -1,6 +1,18 @@
 """Results made by hand, so that the reports are tested apart from any task."""
 
-from evalcli.result import Gate, Headline, Input, Interval, JobResult, Result, Run, RunResult, Slice
+from evalcli.result import (
+    Decision,
+    Doubt,
+    Gate,
+    Headline,
+    Input,
+    Interval,
+    JobResult,
+    Result,
+    Run,
+    RunResult,
+    Slice,
+)
 
 # Names that would act in some format, and their spelling where it must differ.
 HOSTILE = {
@@ -47,6 +59,30 @@ def street(**changes):
 def gated():
     gates = [Gate("miou", "min", 0.6, 0.7, True), Gate("iou[person]", "max_drop", 0.01, 0.5, False, 0.55)]
     return street(gates=gates, warnings=["No pixel is of class train."])
+
+
+READ = [
+    "predictions: files p.csv; format CSV; header yes; label column y",
+    "labels: files y.npy",
+    "pairing position; classes 3",
+]
+DOUBT = "[header] Line 1 may be data. Remedy: --no-header"
+
+
+def doubted(**changes):
+    """A result with the reading READ and the doubt DOUBT."""
+    decisions = [
+        Decision("predictions", "files", "p.csv", "flag", "PREDICTIONS"),
+        Decision("", "pairing", "position", "default", "--column id=NAME"),
+        Decision("predictions", "format", "CSV", "name", "--format NAME"),
+        Decision("labels", "files", "y.npy", "flag", "--labels PATH"),
+        Decision("predictions", "header", "yes", "values", "--no-header", ("--header",)),
+        Decision("predictions", "label column", "y", "name", "--column label=NAME"),
+        Decision("", "classes", "3", "values", "--classes FILE"),
+    ]
+    result = street(run=Run(inputs=[Input("masks.parquet")], reading=decisions), **changes)
+    result.doubt(Doubt("header", "Line 1 may be data.", "--no-header"))
+    return result
 
 
 def named(names):

@@ -1,13 +1,15 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
-from evalcli.errors import InputError
+from evalcli.errors import BaselineError, InputError
 from evalcli.reports import write_reports
-from evalcli.reports.gates import Gates
+from evalcli.reports.gates import Gates, not_worse
 from evalcli.reports.settings import GateSettings, ReportSettings
-from evalcli.result import JobResult, Result, RunResult, Slice
-from tests.reports.results import classes, run_of, street
+from evalcli.reports.text import gate_sentence
+from evalcli.result import Doubt, JobResult, Result, RunResult, Scale, Slice
+from tests.reports.results import classes, comparison, run_of, street
 
 
 def check(result, job=None, **settings):
@@ -143,11 +145,17 @@ def test_drops_from_a_saved_baseline(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("key", ["ece", "log_loss", "wrong_type", "missed", "invalid_predicted"])
-def test_where_lower_is_better_a_rise_is_the_drop(key):
-    low, high = Result(metrics={key: 0.1}), Result(metrics={key: 0.3})
-    assert check(high, max_drop={key: 0.1}, baseline=low) == [(key, False)]
-    assert check(low, max_drop={key: 0.1}, baseline=high) == [(key, True)]
+@pytest.mark.parametrize(("key", "lower"), [("hd95", True), ("error_free", False)])
+def test_the_scale_and_not_the_name_says_which_way_is_worse(key, lower):
+    low, high = (Result(metrics={key: x}, scales={key: Scale(0, None, lower)}) for x in (0.1, 0.3))
+    assert check(high, max_drop={key: 0.1}, baseline=low) == [(key, not lower)]
+    assert check(low, max_drop={key: 0.1}, baseline=high) == [(key, lower)]
+    (gate,) = Gates(GateSettings(max_drop={key: 0.1}, baseline=low)).check(high)
+    assert gate_sentence(gate, high).endswith(f"{'rise' if lower else 'drop'} <= 0.1 from 0.1000")
+
+    fall = Result(tables={"differences": [{"metric": key, "difference": -0.2, "p_value": 0.001}]})
+    fall.scales = low.scales
+    assert [gate.passed for gate in not_worse(fall, [key], 0.95)] == [lower]
 
 
 def test_classes_meet_their_baseline_by_name_or_else_by_id():
@@ -168,12 +176,14 @@ def test_classes_meet_their_baseline_by_name_or_else_by_id():
         ({"metrics": {}}, "miou", "baseline has no 'miou'"),
         ({"slices": []}, "miou@site:*", "baseline has no slice 'site:day'"),
         ({"per_class": classes(street=0.9)}, "iou[*]", r"baseline has no iou\[road\]"),
-        ({"schema_version": 2}, "miou", "schema_version 2"),
     ],
 )
 def test_a_baseline_that_measured_something_else(tmp_path, changes, name, message):
-    with pytest.raises(InputError, match=message):
-        check(street(), max_drop={name: 0.1}, baseline=saved(street(**changes), tmp_path))
+    result = street()
+    with pytest.raises(BaselineError, match=message) as refusal:
+        check(result, min={"miou": 0.5}, max_drop={name: 0.1}, baseline=saved(street(**changes), tmp_path))
+    assert {(gate.kind, gate.passed) for gate in result.gates} == {("min", True), ("max_drop", False)}
+    assert str(refusal.value) in result.warnings
 
 
 def test_settings_that_only_one_release_has_are_ignored():
@@ -182,7 +192,15 @@ def test_settings_that_only_one_release_has_are_ignored():
 
 
 @pytest.mark.parametrize(
-    "content", [None, "", "{", "[]", "{}", json.dumps({"schema_version": 1, "command": "a", "metrics": []})]
+    "content",
+    [
+        None,
+        "",
+        "{",
+        "[]",
+        "{}",
+        *(json.dumps({"schema_version": n, "command": "a", "metrics": m}) for n, m in [(1, []), (2, {})]),
+    ],
 )
 def test_a_bad_baseline_fails_before_the_run(tmp_path, content):
     if content is not None:
@@ -194,14 +212,160 @@ def test_a_bad_baseline_fails_before_the_run(tmp_path, content):
 def test_a_whole_run_as_the_baseline(tmp_path):
     settings = {"max_drop": {"miou": 0}, "baseline": saved(run_of(street()), tmp_path)}
     assert check(street(), "streets", **settings) == check(street(), **settings) == [("miou", True)]
-    with pytest.raises(InputError, match="Did you mean 'streets'"):
+    with pytest.raises(BaselineError, match="Did you mean 'streets'"):
         check(street(), "street", **settings)
-    with pytest.raises(InputError, match="failed in that run"):
+    with pytest.raises(BaselineError, match="failed in that run"):
         check(street(), "broken", **settings)
 
     results = {"a": street(), "b": street(metrics={"miou": 0.9})}
     jobs = [JobResult(name=name, command="mean-iou", exit_code=0, result=r) for name, r in results.items()]
     saved(RunResult(jobs=jobs), tmp_path)
     assert check(street(), "b", **settings) == [("miou", False)]
-    with pytest.raises(InputError, match="several mean-iou jobs"):
+    with pytest.raises(BaselineError, match="several mean-iou jobs"):
         check(street(), **settings)
+
+
+def animals(*slices, **support):
+    """Each class has a recall of 1 if it is labelled, and else of 0."""
+    rows = [
+        {"id": "cdf".index(n[0]), "name": n, "support": x, "recall": min(x, 1.0)} for n, x in support.items()
+    ]
+    counts = {"total": sum(support.values())}
+    return Result(metrics={"top1": 1.0}, counts=counts, per_class=rows, slices=list(slices))
+
+
+def site(value, **support):
+    part = animals(**support)
+    return Slice("site", value, part.metrics, part.counts, part.per_class)
+
+
+def failed(result, kind, name, baseline):
+    """The gates that fail under a limit that no value could break."""
+    limits = {"max_drop": {"top1": 1}, "baseline": baseline} if baseline else {}
+    limits[kind] = {name: 0 if kind == "min" else 100}
+    return [name for name, passed in check(result, **limits) if not passed]
+
+
+KINDS = pytest.mark.parametrize("kind", ["min", "max", "max_drop"])
+
+
+@KINDS
+@pytest.mark.parametrize("every", ["site:*", "*"])
+def test_a_vanished_slice_fails(kind, every):
+    before = animals(site("day", cat=1), site("night", cat=1), cat=2)
+    now = animals(site("day", cat=2), cat=2)
+    assert failed(before, kind, f"top1@{every}", before) == []
+    assert failed(now, kind, f"top1@{every}", before) == ["top1@site:night"]
+    assert failed(now, kind, f"recall[*]@{every}", before) == ["recall[cat]@site:night"]
+    assert failed(now, kind, f"recall[cat]@{every}", before) == ["recall[cat]@site:night"]
+    assert failed(animals(cat=2), kind, f"top1@{every}", before) == ["top1@site:day", "top1@site:night"]
+    assert failed(now, kind, "top1@site:day", before) == []
+
+
+@KINDS
+@pytest.mark.parametrize("still_predicted", [{}, {"dog": 0}])
+def test_a_vanished_class_fails(kind, still_predicted):
+    before = animals(site("day", cat=1, dog=1), site("night", dog=1), cat=1, dog=2)
+    moved = animals(site("day", cat=1, **still_predicted), site("night", dog=2), cat=1, dog=2)
+    assert failed(moved, kind, "recall[*]@site:*", before) == ["recall[dog]@site:day"]
+    assert failed(animals(cat=3, **still_predicted), kind, "recall[*]", before) == ["recall[dog]"]
+
+
+@KINDS
+def test_a_class_that_only_the_old_model_predicted_is_no_loss(kind):
+    before, now = animals(site("day", cat=1, fox=0), cat=1, fox=0), animals(site("day", cat=1), cat=1)
+    assert failed(now, kind, "recall[*]", before) == failed(now, kind, "recall[*]@site:*", before) == []
+
+
+@pytest.mark.parametrize("name", ["miou", "missed", "images", "iou[*]", "iou[road]"])
+@pytest.mark.parametrize(
+    "counts", [{"images": 0}, {"total": 0}, {"images": 2, "pixels": 0, "ignored": 8}, {"tokens": 0}]
+)
+def test_a_slice_with_no_scored_rows_fails_though_its_figures_are_zero(name, counts):
+    def result(*others):
+        day = Slice("site", "day", {"miou": 1.0, "missed": 0}, {"images": 1}, classes(road=1.0))
+        return street(metrics={"top1": 1.0} | day.metrics, slices=[day, *others])
+
+    now = result(Slice("site", "night", {"miou": 0.0, "missed": 0}, counts, classes(road=0.0)))
+    for kind, baseline in [("min", None), ("max", None), ("max_drop", now), ("max_drop", result())]:
+        assert failed(now, kind, f"{name}@site:*", baseline) == [f"{name}@site:night"]
+
+
+def test_an_empty_slice_that_is_named_keeps_only_its_counts():
+    now = street(slices=[Slice("site", "night", {"ece": 0.0}, {"pixels": 0})])
+    assert [passed for _, passed in check(now, max={"pixels@site:night": 0, "ece@site:night": 1})] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "limit", "remedy"),
+    [
+        ("max_drop", "miou", 5, "--max-drop miou=0.05"),
+        ("min", "miou", 76, "--min miou=0.76"),
+        ("max", "ece", 5, "--max ece=0.05"),
+        ("min", "iou[*]@site:*", 57, "--min 'iou[*]@site:*=0.57'"),
+        ("min", "pixel_accuracy", -2, "--min pixel_accuracy=-0.02"),
+        ("min", "miou", 760, "--accept limit-range"),
+        ("min", "miou", -0.5, "--accept limit-range"),
+        ("min", "miou", 0, None),
+        ("max", "miou", 1, None),
+        ("max_drop", "miou", 1, None),
+        ("max_drop", "miou", -1, None),
+        ("min", "pixel_accuracy", -1, None),
+        ("max", "images", 5000, None),
+        ("max_drop", "images", -5000, None),
+    ],
+)
+def test_a_limit_out_of_range_is_a_doubt(kind, name, limit, remedy):
+    scales = dict.fromkeys(["miou", "iou", "ece"], Scale())
+    result = street(scales=scales | {"pixel_accuracy": Scale(-1, 1), "images": Scale(0, None)})
+    check(result, **{kind: {name: limit}}, baseline=street() if kind == "max_drop" else None)
+    assert [(doubt.name, doubt.remedy) for doubt in result.doubts] == [("limit-range", remedy)] * bool(remedy)
+    assert all("fractions, not percentages" in doubt.message for doubt in result.doubts)
+
+
+def test_a_count_is_not_called_a_fraction():
+    result = street(scales={"images": Scale(0, None)})
+    check(result, min={"images": -1})
+    assert "fraction" not in result.doubts[0].message
+
+
+@pytest.mark.parametrize(("name", "passed"), [("ignored-255", False), ("header", True)])
+def test_no_gate_passes_while_255_is_in_doubt(name, passed):
+    result, compared = street(), comparison()
+    compared.tables["differences"][0]["p_value"] = 1.0
+    result.doubts = compared.doubts = [Doubt(name, "Why.", "--how")]
+    gates = check(result, min={"miou": 0}, max={"ece": 1}, max_drop={"miou": 1}, baseline=street())
+    assert [outcome for _, outcome in gates] == [passed] * 3
+    assert [gate.passed for gate in not_worse(compared, [], 0.95)] == [passed]
+    for judged in (result, compared):
+        assert any("No gate passes" in warning for warning in judged.warnings) != passed
+
+
+SPLITMIX_OF_ZERO = 16294208416658607535  # the generator's first output from seed 0
+
+
+@pytest.mark.parametrize(
+    ("images", "changes", "accepted"),
+    [
+        (0, {}, True),
+        (1, {}, True),
+        (5, {}, True),
+        (5, {"command": "nms"}, True),
+        (6, {}, False),
+        (-1, {}, False),
+        (1, {"scales": {"ap": Scale()}}, False),
+        (1, {"counts": {}}, False),
+        (1, {"command": "mean-iou"}, False),
+        (1, {"fingerprint": None}, False),
+    ],
+)
+def test_an_old_fingerprint_may_count_images_without_labels(images, changes, accepted):
+    labels = 0xFEDCBA9876543210
+    fields = {"command": changes.get("command", "mean-ap"), "metrics": {"ap": 0.5}, "counts": {"images": 5}}
+    old = fields | {"fingerprint": f"{(labels + images * SPLITMIX_OF_ZERO) % 2**64:016x}"} | changes
+    now = Result(**fields, fingerprint=f"{labels:016x}")
+    with nullcontext() if accepted else pytest.raises(BaselineError, match="other labels"):
+        assert check(now, max_drop={"ap": 0}, baseline=Result(**old)) == [("ap", True)]

@@ -1,14 +1,27 @@
 import io
+import re
 import subprocess
 import sys
 
 import pytest
 from rich.cells import cell_len
 
-from evalcli.reports import terminal
+from evalcli.reports import layout, screen, terminal
 from evalcli.reports.settings import ReportSettings
-from evalcli.result import Gate
-from tests.reports.results import HOSTILE, SPELT, comparison, gated, hostile_run, named, run_of, street
+from evalcli.result import Decision, Gate, Scale, Slice
+from tests.reports.results import (
+    DOUBT,
+    HOSTILE,
+    READ,
+    SPELT,
+    comparison,
+    doubted,
+    gated,
+    hostile_run,
+    named,
+    run_of,
+    street,
+)
 
 
 @pytest.fixture
@@ -71,6 +84,68 @@ def test_classes_without_labels_do_not_crowd_out_the_worst(show):
     rows = [{"id": i, "name": f"c{i}x", "support": i // 50, "iou": i // 50 * 0.5} for i in range(70)]
     out = show(street(per_class=rows)).out
     assert [i for i in range(70) if f"c{i}x" in out] == list(range(50, 70))
+
+
+def test_the_scale_says_which_classes_and_slices_are_worst(show):
+    rows = [{"id": i, "name": f"c{i}x", "iou": i / 100} for i in range(30)]
+    slices = [Slice("site", f"s{i}x", {"miou": i / 100}, {}) for i in range(30)]
+    scales = dict.fromkeys(["iou", "miou"], Scale(lower_is_better=True))
+    out = show(street(per_class=rows, slices=slices, scales=scales)).out
+    for letter in "cs":
+        assert [i for i in range(30) if f"{letter}{i}x" in out] == list(range(10, 30))
+
+
+def test_the_reading_stands_in_for_the_inputs(show):
+    out, err = show(doubted())
+    assert out.splitlines()[1:4] == READ
+    assert "masks.parquet" not in out
+    assert "Line 1" not in out
+    assert err == show(doubted(), quiet=True).err == f"warning: {DOUBT}\n"
+
+
+def test_a_long_value_keeps_both_ends():
+    columns = ",".join(f"prob_{i}" for i in range(1000))
+    (line,) = layout.reading([Decision("predictions", "scores column", columns, "name", "--column")])
+    assert line.startswith("predictions: scores column prob_0,prob_1,")
+    assert line.endswith(",prob_999")
+    assert len(line) < 110
+
+
+@pytest.mark.parametrize("columns", [1, 12, 20, 31, 47, 80])
+def test_no_width_cuts_a_number(show, columns):
+    rows = [{"id": 1234567, "name": "a long name " * 5, "iou": 0.4321, "support": 10**15}]
+    words = show(street(per_class=rows), columns).out.split()
+    assert {"1234567", "0.7000", "10,000,000,000,000"} <= set(words)
+    assert ("1,000,000,000,000,000" in words) == (columns == 80)
+    assert ("0.4321" in words) == (columns >= 31)
+
+
+def test_lines_and_a_table_of_strings(capsys, monkeypatch):
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setenv("COLUMNS", "40")
+    grid = layout.Grid("", ["column", "type"], [["[unk]", "int"], ["::a\n", ":smile:"]])
+    screen.show(["word " * 20 + "end", "", grid, "  ::b\x1b"])
+    assert capsys.readouterr().out.splitlines() == [
+        "word " * 20 + "end",
+        "",
+        "column  type",
+        "─" * 15,
+        "[unk]   int",
+        "\\::a\\n   :smile:",
+        "  \\::b\\x1b",
+    ]
+
+
+@pytest.mark.parametrize("colour", ["", "1"])
+@pytest.mark.parametrize("columns", [30, 80])
+def test_no_line_begins_a_workflow_command(show, monkeypatch, colour, columns):
+    monkeypatch.setenv("FORCE_COLOR", colour)
+    names = ["::error::a", " \u2003::error::b", "x" * 14 + " ::error::c " * 9, ":" * 99]
+    out, err = show(run_of(named(names), name=names[0], error="one\n::error::d\n\t::e"), columns)
+    assert ("\x1b" in out) == bool(colour)
+    for text in (re.sub(r"\x1b\[.*?m", "", out), err):
+        assert "::error::" in text
+        assert not [line for line in text.splitlines() if line.lstrip().startswith("::")]
 
 
 def test_a_wide_table_folds_text_and_names_the_columns_left_out(show):
@@ -146,7 +221,8 @@ import sys
 from evalcli.reports import gates, settings, terminal, write_reports
 from evalcli.result import Result
 reports = settings.ReportSettings(json="-")
-with terminal.progress("job") as update:
+sys.stderr.isatty = lambda: True
+with terminal.progress("job", quiet=True) as update:
     update(1, 1)
 write_reports(Result(), reports)
 terminal.show(Result(warnings=["w"]), reports)

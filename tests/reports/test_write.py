@@ -1,6 +1,8 @@
 import csv
+import html
 import io
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -10,7 +12,19 @@ from evalcli.errors import InputError
 from evalcli.reports import check_available, write, write_reports
 from evalcli.reports.markdown import escape
 from evalcli.reports.settings import ReportSettings
-from tests.reports.results import HOSTILE, SPELT, comparison, gated, hostile_run, named, run_of, street
+from tests.reports.results import (
+    DOUBT,
+    HOSTILE,
+    READ,
+    SPELT,
+    comparison,
+    doubted,
+    gated,
+    hostile_run,
+    named,
+    run_of,
+    street,
+)
 
 MIB = 1 << 20
 
@@ -137,3 +151,40 @@ def test_csv_holds_no_formula(report):
     rows = list(csv.DictReader(io.StringIO(report("csv", hostile_run()))))
     assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "@", "+", "-"))]
     assert [row["class_name"].removeprefix("'") for row in rows if row["kind"] == "class"] == SPELT
+
+
+def as_read(kind, text):
+    if kind == "markdown":
+        return "\n".join("".join(token.content for token in span) for span in parsed(text))
+    return html.unescape(text)
+
+
+@pytest.mark.parametrize("kind", ["markdown", "html", "junit", "csv"])
+@pytest.mark.parametrize("whole", [lambda result: result, run_of])
+def test_every_report_has_the_reading_and_each_doubt_once(report, kind, whole):
+    text = as_read(kind, report(kind, whole(doubted(warnings=["No train."]))))
+    assert [text.count(part) for part in (*READ, DOUBT, "Line 1", "No train.")] == [1] * 6
+    assert "masks.parquet" not in text
+    assert "masks.parquet (label=truth)" in report(kind, street())
+
+
+@pytest.mark.parametrize("kind", ["markdown", "html"])
+def test_strict_f1_is_told_from_the_flag(report, kind):
+    assert report(kind, street(metrics={"strict_f1": 0.5})).count("--strict concerns doubts") == 1
+    assert "--strict" not in report(kind, street())
+
+
+def test_the_page_keeps_users_text_as_text(report):
+    text = report("html", hostile_run())
+    assert set(SPELT) <= set(map(html.unescape, re.findall("<bdi>([^<]*)</bdi>", text)))
+    assert "<script" not in text
+    assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("kind", ["json", "markdown", "html", "junit", "csv"])
+def test_no_line_of_a_report_on_stdout_begins_a_workflow_command(capsys, kind):
+    result = street(warnings=["one", "::error::a"], slices=named(["::error::b"]).slices)
+    write_reports(run_of(result, "::error::c", "two\n  ::error::d"), ReportSettings(**{kind: "-"}))
+    out = capsys.readouterr().out
+    assert "error" in out
+    assert not [line for line in out.splitlines() if line.lstrip().startswith("::")]
