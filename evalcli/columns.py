@@ -71,6 +71,15 @@ def flat(column: Column) -> Column:
     return column.values if is_list(column) else column
 
 
+def map_values(column: Column, table: Array) -> Column:
+    """A column of ids, or of lists of them, with each looked up in `table`."""
+    return column.with_values(table[column.values]) if is_list(column) else table[column]
+
+
+def innermost(column: Column) -> Column:
+    return innermost(column.values) if is_list(column) else column
+
+
 def value_at(column: Column, row: int) -> Any:
     """One row as a Python value, for a message."""
     return column[row : row + 1].tolist()[0]

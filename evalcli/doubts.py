@@ -1,25 +1,29 @@
 """The names of doubts, which are a contract, and the settings that act on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Annotated, Literal, TypeAlias, get_args
 
 from msgspec import Struct
 
 from evalcli.errors import InputError, nearest
 from evalcli.options import option
-from evalcli.result import Doubt, Result
+from evalcli.result import Doubt
 
 Name: TypeAlias = Literal[
     "header", "quotes", "empty-file", "table-log",  # files
     "unused-column", "row-order", "own-labels", "class-order", "class-names",  # any command
     "one-score", "own-prediction", "ranked", "unknown-classes", "unnormalised", "equal-scores",  # classifiers
-    "ignored-255",  # masks
+    "ignored-255", "predicted-255",  # masks
     "box-format", "box-units", "score-position", "image-ids", "missing-images", "masks-as-boxes",  # boxes
-    "tokens", "scheme", "padding", "unused-scores",  # tags
+    "tokens", "padding", "unused-scores",  # tags
     "multi-label", "offsets", "keypoints", "rotated-boxes", "lvis", "file-per-class",  # not scored yet
     "limit-range", "unlike-settings",  # gates and comparisons
 ]  # fmt: skip
 NAMES: tuple[str, ...] = get_args(Name)
+
+
+# How a result can look. Some doubts stand only then.
+Outcome: TypeAlias = Literal["perfect", "poor"]
 
 
 def doubt(name: Name, message: str, remedy: str = "") -> Doubt:
@@ -36,17 +40,10 @@ class Strictness(Struct, kw_only=True, frozen=True):
             if name not in NAMES:
                 raise InputError(f"--accept: there is no doubt {name!r}. {nearest(name, NAMES)}")
 
-    def check(self, doubts: Sequence[Doubt]) -> None:
+    def check(self, doubts: Iterable[Doubt]) -> None:
         """With `strict`, refuse the doubts that were not accepted."""
         standing = [doubt for doubt in doubts if doubt.name not in self.accept]
         if self.strict and standing:
             lines = (f"[{doubt.name}] {doubt.message} Remedy: {doubt.remedy}" for doubt in standing)
             head = "--strict refuses an input in doubt. Apply each remedy, or --accept the doubt by name."
             raise InputError("\n".join([head, *lines]))
-
-    def settle(self, result: Result) -> None:
-        """Take the accepted doubts out of a result, with their warnings, and check the others."""
-        accepted = {doubt.message for doubt in result.doubts if doubt.name in self.accept}
-        result.doubts = [doubt for doubt in result.doubts if doubt.name not in self.accept]
-        result.warnings = [text for text in result.warnings if text not in accepted]
-        self.check(result.doubts)

@@ -14,6 +14,11 @@ class InputError(EvalError, ValueError):
 
     exit_code = 2
 
+    def __init__(self, message: str, *remedies: str) -> None:
+        """Each remedy is flags that may mend it, with FILE for a path. `inspect` tries them in turn."""
+        super().__init__(message)
+        self.remedies = remedies
+
 
 class BaselineError(InputError):
     """The baseline cannot be compared with. The run's `result` is sound, and can be the new baseline."""

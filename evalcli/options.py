@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, Literal
 
-from msgspec import Meta
+from msgspec import NODEFAULT, Meta, Struct, structs
 
 PathUse = Literal["data", "read", "write"]  # "data" is read too, and may be an array instead
 
@@ -26,3 +26,10 @@ def option(
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def defaults_of(struct: type[Struct]) -> dict[str, Any]:
+    return {
+        field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
+        for field in structs.fields(struct)
+    }

@@ -136,3 +136,9 @@ def join_offsets(parts: Sequence[Ragged]) -> tuple[Array, Array | None]:
         return offsets, None
     flags = [np.zeros(len(part), bool) if part.missing is None else part.missing for part in parts]
     return offsets, np.concatenate(flags)
+
+
+def by_sequence(places: Array, offsets: Array) -> Ragged:
+    """Ascending indices among all the values, as the positions within each row."""
+    rows = Ragged(places, np.searchsorted(places, offsets))
+    return rows.with_values(places - offsets[rows.owners()])

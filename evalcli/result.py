@@ -1,5 +1,6 @@
 """What a run found. Its JSON form is a contract: keys may be added, never renamed or removed."""
 
+from collections.abc import Collection
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -128,6 +129,12 @@ class Result(Struct, kw_only=True):
         """Add doubts, and their messages as warnings."""
         self.doubts = list(dict.fromkeys([*self.doubts, *doubts]))
         self.warnings = list(dict.fromkeys([*self.warnings, *(doubt.message for doubt in doubts)]))
+
+    def drop_doubts(self, names: Collection[str]) -> None:
+        """Take out the doubts of these names, with their warnings."""
+        messages = {doubt.message for doubt in self.doubts if doubt.name in names}
+        self.doubts = [doubt for doubt in self.doubts if doubt.name not in names]
+        self.warnings = [text for text in self.warnings if text not in messages]
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(self)

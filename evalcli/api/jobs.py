@@ -1,26 +1,28 @@
 """A job: one command with its settings checked. Flags, YAML and the Python functions all become one."""
 
-import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
 from evalcli import kernels
-from evalcli.api.options import Option, OptionError, build, options_in, paths_in, with_inputs
+from evalcli.api.options import Option, OptionError, build, options_in, paths_in
 from evalcli.api.targets import check_targets
 from evalcli.api.tensors import with_host_arrays
 from evalcli.doubts import Strictness
+from evalcli.engine.run import Judge, run
+from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
-from evalcli.errors import BaselineError, EvalError, InputError, nearest
+from evalcli.errors import BaselineError, InputError, nearest
+from evalcli.formats.location import Location
+from evalcli.inputs import resolve
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import STDOUT, GateSettings, ReportSettings
 from evalcli.result import Result
 from evalcli.tasks import task_type
-from evalcli.tasks.task import Task
 from evalcli.version import __version__
 
 __all__ = ["Job", "Option", "OptionError", "options_of", "parse_job", "run_job", "structs_of"]
@@ -119,69 +121,65 @@ def run_job(job: Job, progress: Progress | None = None) -> Result:
         from evalcli.reports.gates import Gates
 
         gates = Gates(job[GateSettings], job.name)
-    result = _compute(job, progress)
-    refusal = None
-    try:
-        result.gates += gates.check(result) if gates else []
-    except BaselineError as error:
-        refusal, error.result = error, result
-    job[Strictness].settle(result)
+    refusals: list[BaselineError] = []
+
+    def judge(result: Result) -> None:
+        try:
+            result.gates += gates.check(result) if gates else []
+        except BaselineError as error:
+            error.result = result
+            refusals.append(error)
+        if _compared(job.command) and (test := job[CompareSettings]).fail_if_worse:
+            from evalcli.reports.gates import not_worse
+
+            result.gates[:0] = not_worse(result, test.metric, test.confidence_level)
+        result.drop_doubts(job[Strictness].accept)
+        job[Strictness].check(result.doubts)
+
+    result = _compute(job, judge, progress)
     result.run.version = __version__
     result.run.seconds = time.perf_counter() - started
     write_reports(result, job[ReportSettings])
-    if refusal:
-        raise refusal
+    if refusals:
+        raise refusals[0]
     return result
 
 
-def _compute(job: Job, progress: Progress | None) -> Result:
+def _compute(job: Job, judge: Judge, progress: Progress | None) -> Result:
     if job.command == "merge":
         from evalcli.engine.saved import merge_states, state_files
 
         files = state_files(job[MergeSettings].states)
         check_targets(job.writes, files)
-        return merge_states(files, job[MergeSettings])
+        return merge_states(files, job[MergeSettings], judge)
     if _compared(job.command):
         from evalcli.engine.compare import compare
 
-        a, b = (_open(job, settings) for settings in job.settings[1:3])
-        wishes = job[CompareSettings]
-        result = compare(a, b, wishes, job[Execution], progress)
-        if wishes.fail_if_worse:
-            from evalcli.reports.gates import not_worse
+        scans = [replace(open_scan(job, settings), keep="identified") for settings in job.settings[1:3]]
+        return compare(scans, job[CompareSettings], judge, progress)
+    analysis, slicer = job[Analysis], None
+    if analysis.by:
+        from evalcli.inputs.slices import Slicer
 
-            result.gates = not_worse(result, wishes.metric, wishes.confidence_level)
-        return result
-    return _score_on_cluster(job, progress) if job[Scaling].scheduler else _score(job, progress)
-
-
-def _score(job: Job, progress: Progress | None) -> Result:
-    from evalcli.engine.run import run
-
-    reads = paths_in([job.settings[0], job[Analysis]], "data", "read")
-    files = [path for path in dict.fromkeys(reads) if os.path.isfile(path)]
-    return run(_open(job, job.settings[0]), job[Analysis], job[Execution], job[Scaling], files, progress)
+        slicer = Slicer(analysis.by, analysis.by_table)
+    scan = open_scan(job, job.settings[0], slicer.wanted if slicer else ())
+    if slicer:
+        slicer.check(scan.reading)
+    paths = map(Location.of, paths_in([job.settings[0], analysis], "data", "read"))
+    reads = [path for path in paths if path.is_file()]
+    return run(
+        replace(scan, slicer=slicer), analysis, job[Scaling], reads, job[Strictness].accept, judge, progress
+    )
 
 
-def _score_on_cluster(job: Job, progress: Progress | None) -> Result:
-    from evalcli.engine.anchor import anchored, unanchored
-
-    try:
-        result = _score(replace(job, settings=[with_inputs(s, anchored) for s in job.settings]), progress)
-    except EvalError as error:
-        error.args = (unanchored(str(error)),)
-        raise
-    result.warnings = list(map(unanchored, result.warnings))
-    for given in result.run.inputs:
-        given.path = unanchored(given.path)
-    return result
-
-
-def _open(job: Job, settings: Struct) -> Task:
-    device = job[Execution].device
-    backend = kernels.select(device)
-    with backend.current():
-        settings = settings if backend.name.startswith("cuda") else with_host_arrays(settings)
-        task = task_type(_compared(job.command) or job.command)(settings, device)
-    check_targets(job.writes, task.source.files)
-    return task
+def open_scan(job: Job, settings: Struct, by: Sequence[str] = ()) -> Scan:
+    """Resolve the reading, and make the task from its spec. A doubt that already stands is refused at once."""
+    command, device = _compared(job.command) or job.command, job[Execution].device
+    with (backend := kernels.select(device)).current():
+        reading = resolve(
+            command, settings if backend.name.startswith("cuda") else with_host_arrays(settings), by
+        )
+    check_targets(job.writes, map(str, reading.files))
+    job[Strictness].check(doubt for doubt, outcomes in reading.doubts.items() if not outcomes)
+    task = task_type(command)(reading.spec, device)
+    return Scan(reading, task, job[Execution], outputs=[*reading.outputs, *task.outputs(settings)])

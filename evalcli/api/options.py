@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from evalcli.errors import InputError, shorten
-from evalcli.options import PathUse, flag
+from evalcli.options import PathUse, defaults_of, flag
 
 S = TypeVar("S", bound=Struct)
 
@@ -69,13 +69,14 @@ class Option:
 @cache
 def options_in(struct: type[Struct]) -> dict[str, Option]:
     """Its arguments first, then its own options, then those that it inherits."""
-    options = []
+    options, defaults = [], defaults_of(struct)
     for field in msgspec.structs.fields(struct):
         meta = next(meta for meta in _annotations(field.type) if meta.description)
         extra = meta.extra or {}
-        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
         options.append(
-            Option(field.name, field.type, default, field.required, meta.description or "", **extra)
+            Option(
+                field.name, field.type, defaults[field.name], field.required, meta.description or "", **extra
+            )
         )
     own = struct.__annotations__
     options.sort(key=lambda option: (not option.required, option.name != "labels", option.name not in own))
@@ -102,16 +103,6 @@ def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
             if option.path in uses:
                 paths += [path for path in (value if option.repeatable else [value]) if option.is_path(path)]
     return paths
-
-
-def with_inputs(settings: S, change: Callable[[str], str]) -> S:
-    """The settings with `change` applied to each single path that they read."""
-    changed = {
-        name: change(value)
-        for name, option in options_in(type(settings)).items()
-        if option.path in ("data", "read") and option.is_path(value := getattr(settings, name))
-    }
-    return msgspec.structs.replace(settings, **changed)
 
 
 def _annotations(hint: Any) -> list[Meta]:

@@ -30,7 +30,8 @@ def execute(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit code."""
     sys.stdout, sys.stderr = sys.stdout or _closed_pipe(), sys.stderr or _closed_pipe()
     try:
-        from evalcli.cli import job, shortcut
+        from evalcli.api import shortcut
+        from evalcli.cli import job
 
         plain = shortcut.read(arguments)
         code = job.run_command(*plain) if plain else run_with_typer(arguments)

@@ -1,16 +1,16 @@
 """A YAML file of jobs, checked as a whole before any of them starts."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from evalcli.api.jobs import Job, Option, options_of, parse_job
-from evalcli.api.options import build, options_in
+from evalcli.api.options import OptionError, build, options_in
 from evalcli.cli.config_values import ConfigFile, Entries, Entry, key_name, parse_override, resolve, with_item
 from evalcli.errors import InputError, nearest, shorten
-from evalcli.formats.yaml import read_yaml
+from evalcli.formats.text.yaml import read_yaml
 from evalcli.reports.settings import ReportSettings
 from evalcli.tasks import COMMANDS
 
@@ -169,7 +169,9 @@ def _jobs(drafts: dict[str, _Draft]) -> list[PlannedJob]:
         try:
             jobs.append(PlannedJob(name, draft.head.place, parse_job(draft.command, values, name)))
         except InputError as error:
-            problems.append(f"{_culprit(error, draft.entries, draft.head.place)}: job {name!r}: {error}")
+            problems.append(
+                f"{_culprit(error, values, draft.entries, draft.head.place, partial(parse_job, draft.command))}: job {name!r}: {error}"
+            )
     if problems:
         raise InputError("\n".join(problems))
     return jobs
@@ -180,10 +182,26 @@ def _reports(entries: Entries, path: str) -> ReportSettings:
     try:
         return build(ReportSettings, values)
     except InputError as error:
-        raise InputError(f"{_culprit(error, entries, path)}: {error}") from None
+        raise InputError(
+            f"{_culprit(error, values, entries, path, partial(build, ReportSettings))}: {error}"
+        ) from None
 
 
-def _culprit(error: InputError, entries: Entries, otherwise: str) -> str:
-    """The place of the key that an error carries, or else of the first flag that it mentions."""
-    keys = [getattr(error, "key", ""), *map(key_name, re.findall(r"--[a-z][a-z-]*", str(error)))]
-    return next((entries[key].place for key in keys if key in entries), otherwise)
+def _culprit(
+    error: InputError,
+    values: Mapping[str, Any],
+    entries: Entries,
+    otherwise: str,
+    parse: Callable[[Any], object],
+) -> str:
+    """The place of the key that an error carries, or else of the first one without which it is gone."""
+    if isinstance(error, OptionError):
+        return entries[error.key].place if error.key in entries else otherwise
+    for key in values:
+        try:
+            parse({other: value for other, value in values.items() if other != key})
+        except InputError as rest:
+            if isinstance(rest, OptionError) or rest.args == error.args:
+                continue
+        return entries[key].place
+    return otherwise

@@ -1,6 +1,5 @@
 """How the files of a run's jobs bear on each other."""
 
-import glob
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from evalcli.api.jobs import Job
 from evalcli.api.targets import check_targets
 from evalcli.cli.config import Config
 from evalcli.errors import InputError
-from evalcli.formats.paths import expand, split_member
+from evalcli.formats.listing import list_files, split_member
 from evalcli.reports.settings import STDOUT, ReportSettings, is_step_summary
 
 
@@ -56,9 +55,11 @@ def handed_over(earlier: Job, later: Job) -> Iterator[str]:
 def missing_inputs(job: Job, earlier: list[Job]) -> Iterator[str]:
     """Those that are not there now, and that no earlier job will write."""
     for source in job.reads:
-        found = os.path.exists(split_member(source)[0]) or any(glob.iglob(source, recursive=True))
-        if not found and not any(_covers(source, path) for other in earlier for path in other.writes):
-            yield source
+        try:
+            split_member(source)[0].files()
+        except InputError:
+            if not any(_covers(source, path) for other in earlier for path in other.writes):
+                yield source
 
 
 def _is_shared(path: str) -> bool:
@@ -68,15 +69,15 @@ def _is_shared(path: str) -> bool:
 
 def _covers(source: str, path: str) -> bool:
     """Whether a file, a folder or a glob takes in this path, which need not exist yet."""
-    source, path = os.path.realpath(split_member(source)[0]), os.path.realpath(path)
+    source, path = os.path.realpath(split_member(source)[0].name), os.path.realpath(path)
     return os.path.commonpath([source, path]) in (source, path) or fnmatchcase(path, source)
 
 
 def _replaces(path: str, source: str) -> bool:
-    file = split_member(source)[0]
+    file = split_member(source)[0].name
     if os.path.realpath(path) == os.path.realpath(file):
         return True
     with suppress(InputError, OSError):  # an input that cannot be listed fails its own job
         if os.path.isfile(path) and (os.path.isfile(file) or _covers(source, path)):
-            return any(os.path.samefile(path, found) for found in expand(file))
+            return any(os.path.samefile(path, found.path) for found in list_files(file).files)
     return False

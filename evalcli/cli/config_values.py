@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from evalcli.api.options import Option
 from evalcli.errors import InputError, shorten
-from evalcli.formats.yaml import Document, Keys, parse_yaml
+from evalcli.formats.text.yaml import Document, Keys, parse_yaml
 from evalcli.reports.settings import STDOUT
 
 

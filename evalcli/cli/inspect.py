@@ -11,12 +11,14 @@ from evalcli.api.targets import check_targets
 from evalcli.cli.adapter import make_command
 from evalcli.errors import shorten
 from evalcli.options import option
+from evalcli.reports import layout
 from evalcli.reports.settings import STDOUT
-from evalcli.reports.text import counted, plain
+from evalcli.reports.text import counted
+from evalcli.reports.write import emit
 
 if TYPE_CHECKING:
-    from evalcli.api.suggestion import Suggestion
-    from evalcli.inputs.survey import ColumnSurvey, Survey
+    from evalcli.inspect.suggestion import Suggestion
+    from evalcli.inspect.survey import ColumnSurvey, Survey
 
 ALIKE = 6  # of adjacent columns with one type and role, such as a column for each class
 
@@ -42,8 +44,9 @@ def command() -> Callable[..., int]:
 
 
 def _run(values: dict[str, Any]) -> int:
-    from evalcli.api.suggestion import inspect
-    from evalcli.formats.atomic import replacing
+    from evalcli.formats.writers.atomic import replacing
+    from evalcli.inspect.suggestion import inspect
+    from evalcli.reports import screen
 
     settings = InspectSettings(**values)
     if settings.json and settings.json != STDOUT:
@@ -57,28 +60,26 @@ def _run(values: dict[str, Any]) -> int:
 
         text = json.dumps(document, indent=2) + "\n"
         if settings.json == STDOUT:
-            sys.stdout.write(text)
+            emit(text, sys.stdout)
             return 0
         with replacing(settings.json) as file:
             file.write(text.encode())
-    encoding = sys.stdout.encoding or "utf-8"
-    for line in _lines(found, suggestion):
-        print(plain(line).encode(encoding, "backslashreplace").decode(encoding))
+    screen.show(_lines(found, suggestion))
     return 0
 
 
-def _lines(found: "Survey", suggestion: "Suggestion") -> Iterator[str]:
+def _lines(found: "Survey", suggestion: "Suggestion") -> Iterator["str | layout.Grid"]:
     files = f"{found.files:,} files, " if found.files > 1 else ""
     yield f"{found.path}: {found.format}, {files}{counted(found.rows, 'row')}"
     yield ""
-    rows = [["column", "type", "shape", "role", "values"], *_column_rows(found)]
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    yield layout.Grid("", ["column", "type", "shape", "role", "values"], list(_column_rows(found)))
     if 0 < found.sampled_rows < found.rows:
         yield f"Shapes and values are those of the first {counted(found.sampled_rows, 'row')}."
     for column in found.columns:
         if names := column.class_names:
             yield f"{column.name} has {len(names):,} class names: {shorten(', '.join(names))}"
+    yield from ["", *layout.reading(found.reading)] if found.reading else ()
+    yield from (f"doubt [{doubt.name}]: {doubt.message} Remedy: {doubt.remedy}" for doubt in found.doubts)
     yield ""
     yield (
         "Score it with:" if suggestion.works else "No command line was found that works as it is. Start from:"
@@ -94,13 +95,13 @@ def _column_rows(found: "Survey") -> Iterator[list[str]]:
         for column in columns[:3] if cut else columns:
             sizes = [str(found.rows), *("varying" if size is None else str(size) for size in column.shape)]
             role = column.role or "index" * column.is_index
-            yield [plain(column.name), column.type, f"({', '.join(sizes)})", role, _values(column)]
+            yield [column.name, column.type, f"({', '.join(sizes)})", role, _values(column)]
         if cut:
             yield [f"and {len(columns) - 3:,} more", "", "", "", f"up to column {columns[-1].name}"]
 
 
 def _values(column: "ColumnSurvey") -> str:
-    from evalcli.inputs.survey import DISTINCT
+    from evalcli.inspect.survey import DISTINCT
 
     parts = []
     if column.kind == "text":

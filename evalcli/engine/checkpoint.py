@@ -7,16 +7,19 @@ from collections.abc import Sequence
 
 import msgspec
 
-from evalcli.engine.anchor import unanchored
 from evalcli.engine.scan import Scan
 from evalcli.errors import InputError
-from evalcli.formats.failures import reading, writing
-from evalcli.inputs.source import Shard
+from evalcli.formats.failures import writing
+from evalcli.formats.location import Location
+from evalcli.inputs.batch import Shard
+from evalcli.options import defaults_of
 
 _KEY_LENGTH = 16
 
 
-def checkpoint_folder(root: str, scan: Scan, shard: Shard, files: Sequence[str], notes: list[str]) -> str:
+def checkpoint_folder(
+    root: str, scan: Scan, shard: Shard, files: Sequence[Location], notes: list[str]
+) -> str:
     """A changed job gets a new folder, so it neither uses the old shards nor destroys them."""
     folder = os.path.join(os.path.abspath(root), _key(scan, shard, files))
     if not os.path.isdir(folder):
@@ -32,28 +35,23 @@ def checkpoint_folder(root: str, scan: Scan, shard: Shard, files: Sequence[str],
 
 def _describe(scan: Scan, shard: Shard) -> str:
     """Defaults are left out, so that a release that adds a setting still finds older checkpoints."""
-    given = scan.task.given
+    given = scan.reading.settings
     try:
-        settings = msgspec.to_builtins(given)
-        for field in msgspec.structs.fields(given):
-            default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-            if getattr(given, field.name) == default:
-                del settings[field.name]
+        settings = msgspec.to_builtins(given, str_keys=True)
+        for name, default in defaults_of(type(given)).items():
+            if getattr(given, name) == default or (name, getattr(given, name)) == ("iou_type", "bbox"):
+                del settings[name]
         slices = scan.slicer and [scan.slicer.names, scan.slicer.side_table]
         job = msgspec.json.encode([scan.task.name, settings, slices, scan.keep, shard], order="sorted")
     except TypeError:
         raise InputError(
             "--checkpoint needs inputs that are files: it could not tell if an array had changed."
         ) from None
-    return unanchored(job.decode())  # a cluster may come or go between tries
+    return job.decode()
 
 
-def _key(scan: Scan, shard: Shard, files: Sequence[str]) -> str:
+def _key(scan: Scan, shard: Shard, files: Sequence[Location]) -> str:
     key = hashlib.sha256(_describe(scan, shard).encode())
-    for path in files:
-        with reading(path):
-            status = os.stat(path)
-        # The change time also moves when a copy brings its old modification time along.
-        stamp = os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        key.update(ascii(stamp).encode())
+    for file in files:
+        key.update(ascii((os.path.abspath(file.path), *file.stamp())).encode())
     return key.hexdigest()[:_KEY_LENGTH]

@@ -1,21 +1,25 @@
 """Two models on the same samples: B's metrics minus A's, each with a paired interval and a p-value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from evalcli.columns import Column, Columns, take, to_rows, value_at
-from evalcli.engine.resample import bootstrap_interval, draw
+from evalcli.doubts import doubt
+from evalcli.engine.resample import bootstrap_interval, draw, permutation_test
+from evalcli.engine.run import Judge, unchanged
 from evalcli.engine.scan import ID, LABELS, POSITION, Scan
-from evalcli.engine.settings import CompareSettings, Execution
+from evalcli.engine.settings import CompareSettings
 from evalcli.engine.stream import Progress
 from evalcli.engine.totals import SUMMARIES, WHOLE
 from evalcli.errors import InputError, examples
+from evalcli.inputs.batch import Shard
 from evalcli.inputs.ids import lookup
-from evalcli.inputs.source import Shard
+from evalcli.inputs.reading import Reading
 from evalcli.ragged import Array
 from evalcli.result import Headline, Interval, Result, Row, Run, Scale
-from evalcli.stats import bootstrap
 from evalcli.stats.proportions import mcnemar, newcombe
 from evalcli.tasks.task import COUNT, MISTAKES, Task
 
@@ -24,12 +28,13 @@ LISTED = 20
 
 class _Model(NamedTuple):
     task: Task
+    reading: Reading
     result: Result
     samples: Columns  # its summaries, and what identifies each
 
     @property
     def name(self) -> str:
-        return self.task.source.inputs[0].path
+        return self.reading.inputs[0].path
 
     @property
     def ids(self) -> Column:
@@ -41,9 +46,9 @@ class _Model(NamedTuple):
 
 
 def compare(
-    first: Task, second: Task, settings: CompareSettings, execution: Execution, progress: Progress | None
+    scans: Sequence[Scan], settings: CompareSettings, judge: Judge, progress: Progress | None
 ) -> Result:
-    scans = [Scan(task, execution, keep="identified") for task in (first, second)]
+    """The scans are A's and B's, and keep identified samples."""
     a, b = (_scored(scan, progress) for scan in scans)
     b = b._replace(samples=take(b.samples, _partners(a, b)))
     _check_labels(a, b)
@@ -52,16 +57,21 @@ def compare(
         command="compare",
         metrics={name: _difference(a.result.metrics[name], b.result.metrics[name]) for name in names},
         counts={"samples": len(a.ids)},
-        settings={"command": first.name, **second.spec.settings, **settings.resampling()},
-        warnings=_warnings(a, b),
+        settings={"command": a.task.name, **b.task.spec.settings, **settings.resampling()},
         fingerprint=a.result.fingerprint,
         headline=Headline(a.result.headline.metric),
         run=Run(
-            backend=first.backend.name,
+            backend=a.task.backend.name,
             workers=scans[0].workers,
-            inputs=first.source.inputs + [x for x in second.source.inputs if x not in first.source.inputs],
+            inputs=[*a.reading.inputs, *(x for x in b.reading.inputs if x not in a.reading.inputs)],
+            reading=[
+                structs.replace(each, input=f"{label} {each.input}".strip())
+                for label, model in (("A", a), ("B", b))
+                for each in model.reading.decisions
+            ],
         ),
     )
+    _carry_doubts(a, b, result)
     p_values = _test(a, b, settings, scans[0].workers, result)
     result.tables["differences"] = [
         {
@@ -76,19 +86,26 @@ def compare(
         for name in names
     ]
     result.tables["moved_classes"] = _moved_classes(a.result, b.result)
-    _list_worse(a, b, settings.output, result)
+    worse = _list_worse(a, b, result)
     result.scales = dict.fromkeys(result.counts, COUNT) | {"worse": MISTAKES}
     result.scales |= {name: _of_differences(a.result.scales[name]) for name in names}
+    judge(result)
+    if settings.output:
+        from evalcli.formats.writers.tables import open_writer
+
+        with open_writer(settings.output) as writer:
+            writer.write(worse)
     return result
 
 
 def _scored(scan: Scan, progress: Progress | None) -> _Model:
-    task, totals = scan.task, scan.run(Shard(), [], progress)
-    totals.warn(task)
+    with unchanged(scan.reading):
+        task, totals = scan.task, scan.run(Shard(), [], progress)
+    totals.note(scan.reading, ())
     task.verify(task.spec, totals[WHOLE])
     if not (samples := totals[WHOLE].rows(SUMMARIES)):
-        raise InputError(f"{task.source.inputs[0].path} has no {task.sample} to compare.")
-    return _Model(task, totals.result(task.spec), samples)
+        raise InputError(f"{scan.reading.inputs[0].path} has no {task.sample} to compare.")
+    return _Model(task, scan.reading, totals.result(task.spec), samples)
 
 
 def _partners(a: _Model, b: _Model) -> Array:
@@ -96,10 +113,10 @@ def _partners(a: _Model, b: _Model) -> Array:
     key, what = (ID, "ids") if ID in a.samples and ID in b.samples else (POSITION, "positions")
     for one, other in ((b, a), (a, b)):
         rows = lookup(one.samples[key], other.samples[key])
-        if len(lonely := np.flatnonzero(rows < 0)):
+        if len(unpaired := np.flatnonzero(rows < 0)):
             raise InputError(
-                f"{len(lonely):,} of {len(rows):,} {a.task.sample} in {one.name} have no partner in "
-                f"{other.name}, with the {what} {examples(one.samples[key][lonely[:6]].tolist())}. "
+                f"{len(unpaired):,} of {len(rows):,} {a.task.sample} in {one.name} have no partner in "
+                f"{other.name}, with the {what} {examples(one.samples[key][unpaired[:6]].tolist())}. "
                 "Both models must be scored on the same samples."
             )
     return rows
@@ -116,19 +133,21 @@ def _check_labels(a: _Model, b: _Model) -> None:
         )
 
 
-def _warnings(a: _Model, b: _Model) -> list[str]:
-    found = [
-        text if text in other.result.warnings else f"{label}: {text}"
-        for label, one, other in (("A", a, b), ("B", b, a))
-        for text in one.result.warnings
-    ]
+def _carry_doubts(a: _Model, b: _Model, result: Result) -> None:
+    """With the warnings. What only one model has is marked as its own."""
+    for label, one, other in (("A", a, b), ("B", b, a)):
+        texts = {
+            text: text if text in other.result.warnings else f"{label}: {text}"
+            for text in one.result.warnings
+        }
+        result.warnings += texts.values()
+        result.doubt(*(structs.replace(each, message=texts[each.message]) for each in one.result.doubts))
     ours, theirs = a.task.spec.settings, b.task.spec.settings
-    found += [
-        f"The models were scored with different {key}: {ours[key]!r} for A and {theirs[key]!r} for B."
-        for key in ours
-        if theirs.get(key, ours[key]) != ours[key]
-    ]
-    return list(dict.fromkeys(found))
+    for key in (key for key in ours if theirs.get(key, ours[key]) != ours[key]):
+        message = (
+            f"The models were scored with different {key}: {ours[key]!r} for A and {theirs[key]!r} for B."
+        )
+        result.doubt(doubt("unlike-settings", message))
 
 
 def _of_differences(scale: Scale) -> Scale:
@@ -149,7 +168,7 @@ def _test(
     models = [(model.task.spec, model.summaries) for model in (a, b)]
     hits_a, hits_b = (task.hits(*model) for model in models)
     draws_a, draws_b = draw(task, models, settings, workers)
-    p_values: dict[str, float | None] = {}
+    p_values = permutation_test(task, models, settings, workers)
     for name, difference in result.metrics.items():
         if name in hits_a and name in hits_b:
             ours, theirs = hits_a[name], hits_b[name]
@@ -161,12 +180,8 @@ def _test(
                 mcnemar(only_a, only_b),
             )
         elif difference is not None and name in draws_a and name in draws_b:
-            draws = draws_b[name] - draws_a[name]
-            result.intervals[name], p_values[name] = (
-                bootstrap_interval(draws, settings),
-                bootstrap.p_value(draws),
-            )
-    return p_values
+            result.intervals[name] = bootstrap_interval(draws_b[name] - draws_a[name], settings)
+    return {name: p_values.get(name) for name in result.intervals}
 
 
 def _moved_classes(a: Result, b: Result) -> list[Row]:
@@ -176,15 +191,15 @@ def _moved_classes(a: Result, b: Result) -> list[Row]:
     by_both = {(row["id"], row["name"]): row for row in b.per_class}
     rows = []
     for row in a.per_class:
-        twin = by_both.get((row["id"], row["name"])) or by_name.get(row["name"], {})
-        if difference := _difference(row.get(key), twin.get(key)):
-            figures = {f"{key}_a": row[key], f"{key}_b": twin[key], "difference": difference}
+        other = by_both.get((row["id"], row["name"])) or by_name.get(row["name"], {})
+        if difference := _difference(row.get(key), other.get(key)):
+            figures = {f"{key}_a": row[key], f"{key}_b": other[key], "difference": difference}
             rows.append({"id": row["id"], "name": row["name"], **figures})
     return sorted(rows, key=lambda row: -abs(row["difference"]))[:LISTED]
 
 
-def _list_worse(a: _Model, b: _Model, output: str | None, result: Result) -> None:
-    before, after = (model.task.merit(model.task.spec, model.summaries) for model in (a, b))
+def _list_worse(a: _Model, b: _Model, result: Result) -> Columns:
+    before, after = (model.task.sample_scores(model.task.spec, model.summaries) for model in (a, b))
     worse = np.flatnonzero(after < before)
     result.counts |= {"better": int((after > before).sum()), "worse": len(worse)}
     ids = a.ids if ID in a.samples else b.ids
@@ -194,8 +209,4 @@ def _list_worse(a: _Model, b: _Model, output: str | None, result: Result) -> Non
         columns |= {name if name == "label" else f"{name}_{side}": rows for name, rows in answers.items()}
     order = np.argsort(columns["difference"], kind="stable")
     result.tables["worse_samples"] = to_rows(take(columns, order[:LISTED]))
-    if output:
-        from evalcli.formats.writers import open_writer
-
-        with open_writer(output) as writer:
-            writer.write(columns)
+    return columns

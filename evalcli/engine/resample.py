@@ -1,6 +1,6 @@
-"""The bootstrap of a task's metrics, for one model or for several on the same draws."""
+"""A task's metrics under the bootstrap, for one model or several on the same draws, and under permutation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -12,8 +12,9 @@ from evalcli.engine.stream import in_order
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array
 from evalcli.result import Interval
-from evalcli.stats import bootstrap
-from evalcli.tasks.task import Spec, Statistic, Task
+from evalcli.samples import Spec
+from evalcli.stats import bootstrap, permutation
+from evalcli.tasks.task import Statistic, Task
 
 MOST_THREADS = 4  # each holds a block of resamples, and one thread draws them all
 
@@ -22,17 +23,53 @@ def draw(
     task: type[Task], models: Sequence[tuple[Spec, Columns]], resampling: Resampling, workers: int
 ) -> list[dict[str, Array]]:
     """Each model's metrics on every resample. Row i of each model's summaries is the same sample."""
+    distinct, multiplicity = _kinds(models)
+    statistics = [task.statistic(spec, take(summaries, distinct)) for spec, summaries in models]
+    return _evaluated(
+        statistics, bootstrap.weights(multiplicity, resampling.resamples, resampling.seed), workers
+    )
+
+
+def permutation_test(
+    task: type[Task], models: Sequence[tuple[Spec, Columns]], resampling: Resampling, workers: int
+) -> dict[str, float | None]:
+    """Each metric's p-value for no difference between two models, whose answers are swapped sample by sample."""
+    distinct, multiplicity = _kinds(models)
+    spec, both = task.pooled(*models)
+    digests = digest(*(both[name] for name in sorted(both))).reshape(2, -1)
+    differ = np.flatnonzero(digests[0, distinct] != digests[1, distinct])
+    # Each kind with A's answer, and then those that differ with B's.
+    statistic = task.statistic(spec, take(both, np.append(distinct, digests.shape[1] + distinct[differ])))
+    counts = multiplicity[differ]
+
+    def differences(swapped: Array) -> dict[str, Array]:
+        weights = np.tile(np.append(multiplicity, counts).astype(np.float64), (2, len(swapped), 1))
+        weights[0][:, differ] = weights[1][:, len(distinct) :] = counts - swapped
+        weights[1][:, differ] = weights[0][:, len(distinct) :] = swapped
+        a, b = map(statistic, weights)
+        return {name: b[name] - a[name] for name in a}
+
+    swaps = permutation.swaps(counts, resampling.resamples, resampling.seed, len(distinct) + len(differ))
+    return {
+        name: permutation.p_value(each) for name, each in _evaluated([differences], swaps, workers)[0].items()
+    }
+
+
+def _kinds(models: Sequence[tuple[Spec, Columns]]) -> tuple[Array, Array]:
+    """A row for each kind of sample, and how many there are of it."""
     # Sorting by content makes the draws independent of batches, shards and row order.
     digests = digest(*(summaries[name] for _, summaries in models for name in sorted(summaries)))
-    _, distinct, multiplicity = np.unique(digests, return_index=True, return_counts=True)
-    statistics = [task.statistic(spec, take(summaries, distinct)) for spec, summaries in models]
-    calls = (
-        (0, partial(_evaluate, statistics, weights))
-        for weights in bootstrap.weights(multiplicity, resampling.resamples, resampling.seed)
-    )
+    return np.unique(digests, return_index=True, return_counts=True)[1:]
+
+
+def _evaluated(
+    statistics: Sequence[Statistic], draws: Iterable[Array], workers: int
+) -> list[dict[str, Array]]:
     threads = min(workers, MOST_THREADS)
     with ThreadPoolExecutor(threads) as executor:
-        blocks = list(in_order(executor, calls, threads + 1))
+        blocks = list(
+            in_order(executor, ((0, partial(_evaluate, statistics, block)) for block in draws), threads + 1)
+        )
     return [
         {name: np.concatenate([block[name] for block in model]) for name in model[0]}
         for model in zip(*blocks, strict=True)

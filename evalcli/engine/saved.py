@@ -9,18 +9,21 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from evalcli.engine.run import Judge
 from evalcli.engine.settings import Analysis, MergeSettings, Resampling
 from evalcli.engine.stream import usable_cores
 from evalcli.engine.totals import WHOLE, Totals
 from evalcli.errors import InputError, examples, shorten
-from evalcli.formats.failures import damaged, reading
+from evalcli.formats.failures import damaged
 from evalcli.formats.frames import frame_writer, read_frames
-from evalcli.formats.paths import every_file
-from evalcli.inputs.source import Shard
+from evalcli.formats.listing import is_litter
+from evalcli.formats.location import Location
+from evalcli.inputs.batch import Shard
+from evalcli.options import defaults_of
 from evalcli.result import Input, Result, Run
+from evalcli.samples import Spec
 from evalcli.state import Counts, Kept, Keyed, Lowest, State, Total
 from evalcli.tasks import task_type
-from evalcli.tasks.task import Spec
 
 _TALLIES: dict[str, Any] = {"total": Total, "counts": Counts, "keyed": Keyed, "kept": Kept, "lowest": Lowest}
 _KINDS = {tally: kind for kind, tally in _TALLIES.items()}
@@ -43,7 +46,7 @@ class Header(Struct, frozen=True):
     parts: list[Part]
 
     @classmethod
-    def of(cls, spec: Spec, analysis: Analysis, shard: Shard, files: Sequence[str]) -> "Header":
+    def of(cls, spec: Spec, analysis: Analysis, shard: Shard, files: Sequence[Location]) -> "Header":
         resampling = Resampling(**analysis.resampling())
         identity = _content_key(files) if shard.parts > 1 else os.urandom(8).hex()
         part = Part(identity, shard.part + 1, shard.parts)
@@ -52,18 +55,16 @@ class Header(Struct, frozen=True):
         )
 
 
-def _content_key(files: Sequence[str]) -> str:
+def _content_key(files: Sequence[Location]) -> str:
     """The same for copies of the input on other machines: every file's size, and some bytes of a few."""
     key = hashlib.sha256()
     for index, path in enumerate(files):
-        with reading(path):
-            size = os.path.getsize(path)
-            key.update(size.to_bytes(8))
-            if index % -(-len(files) // _SAMPLED_FILES) == 0:
-                with open(path, "rb") as file:
-                    for start in (0, size // 2, max(size - _SAMPLED_BYTES, 0)):
-                        file.seek(start)
-                        key.update(file.read(_SAMPLED_BYTES))
+        key.update((size := path.size()).to_bytes(8))
+        if index % -(-len(files) // _SAMPLED_FILES) == 0:
+            with path.open() as file:
+                for start in (0, size // 2, max(size - _SAMPLED_BYTES, 0)):
+                    file.seek(start)
+                    key.update(file.read(_SAMPLED_BYTES))
     return key.hexdigest()[:16]
 
 
@@ -98,13 +99,17 @@ def load(path: str) -> tuple[Header, Totals]:
 
 
 def state_files(sources: Sequence[str]) -> list[str]:
-    files = [path for source in sources for path in every_file(source)]
+    files = [
+        file.name
+        for source in sources
+        for file in Location.of(source).files(lambda entry: not is_litter(entry))
+    ]
     if not files:
         raise InputError(f"{examples(sources)} holds no state files. They are made with --save-state.")
     return files
 
 
-def merge_states(files: Sequence[str], settings: MergeSettings) -> Result:
+def merge_states(files: Sequence[str], settings: MergeSettings, judge: Judge) -> Result:
     first, totals = load(files[0])
     holders = dict.fromkeys(first.parts, files[0])
     for path in files[1:]:
@@ -127,9 +132,10 @@ def merge_states(files: Sequence[str], settings: MergeSettings) -> Result:
             )
         resampling = Resampling()
     result = totals.result(first.spec, resampling, usable_cores())
+    result.run = Run(inputs=[Input(path) for path in files])
+    judge(result)
     if settings.save_state:
         save(settings.save_state, msgspec.structs.replace(first, parts=list(holders)), totals)
-    result.run = Run(inputs=[Input(path) for path in files])
     return result
 
 
@@ -147,8 +153,9 @@ def _check_alike(first_path: str, first: Header, path: str, header: Header) -> N
         }
 
     ours, theirs = described(first), described(header)
+    defaults = defaults_of(task_type(first.spec.command).Settings)  # stand in for what a release lacked
     for key in ours | theirs:
-        if ours.get(key) != theirs.get(key):
+        if ours.get(key, defaults.get(key)) != theirs.get(key, defaults.get(key)):
             raise InputError(
                 f"{first_path} and {path} differ in {key}: {shorten(repr(ours.get(key)))} against "
                 f"{shorten(repr(theirs.get(key)))}. "

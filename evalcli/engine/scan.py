@@ -15,12 +15,14 @@ from evalcli.engine.settings import Execution
 from evalcli.engine.stream import Progress, in_order, usable_cores
 from evalcli.engine.totals import COUNTS, FINGERPRINT, IDS, LABELLED_IDS, SUMMARIES, WHOLE, Totals
 from evalcli.formats.table import Plan
+from evalcli.inputs.batch import Pending, Shard
+from evalcli.inputs.reading import Reading
 from evalcli.inputs.slices import Slicer
-from evalcli.inputs.source import Batch, Pending, Shard
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
+from evalcli.samples import Output, Samples
 from evalcli.state import Kept, Keyed, State, Total
-from evalcli.tasks.task import Output, Task
+from evalcli.tasks.task import Task
 
 BUDGET = 64 << 20  # bytes in all the batches in flight, whatever the core count
 
@@ -37,10 +39,12 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
+    reading: Reading
     task: Task
     execution: Execution
     slicer: Slicer | None = None
     keep: Keep = "nothing"
+    outputs: Sequence[Output] = ()
 
     @property
     def workers(self) -> int:
@@ -49,10 +53,10 @@ class Scan:
     def run(
         self, shard: Shard, writers: Sequence[Callable[[Columns], None]], progress: Progress | None
     ) -> Totals:
-        """`writers` take the rows of the task's outputs."""
+        """`writers` take the rows of `outputs`."""
         totals, done = Totals(), 0
-        expected = self.task.source.samples
-        with closing(self._scored(shard, self.task.outputs())) as results:
+        expected = self.reading.source.count(quick=True)
+        with closing(self._scored(shard)) as results:
             for scored in results:
                 totals.update(scored.totals)
                 for write, rows in zip(writers, scored.rows, strict=False):
@@ -62,32 +66,30 @@ class Scan:
                     progress(done, expected and -(-expected // shard.parts))
         return totals
 
-    def _scored(self, shard: Shard, outputs: Sequence[Output]) -> Generator[Scored, None, None]:
+    def _scored(self, shard: Shard) -> Generator[Scored, None, None]:
         backend, most = self.task.backend, 2 * self.workers + 2
         budget = max(BUDGET, 4 * backend.batch_bytes)
         plan = Plan(
             min(backend.batch_bytes, budget // self.workers), self.execution.batch_size, backend.allocate
         )
-        batches: Iterator[Pending] = self.task.source.batches(plan, shard)
+        batches: Iterator[Pending] = self.reading.batches(plan, shard)
         first = list(islice(batches, 2))
         if len(first) < 2:
-            yield from (self._score(pending, outputs) for pending in first)
+            yield from (self.score(pending) for pending in first)
             return
-        calls = (
-            (pending.nbytes, partial(self._score, pending, outputs)) for pending in chain(first, batches)
-        )
+        calls = ((pending.nbytes, partial(self.score, pending)) for pending in chain(first, batches))
         with ThreadPoolExecutor(self.workers) as threads:
             yield from in_order(threads, calls, most, budget)
 
-    def _score(self, pending: Pending, outputs: Sequence[Output]) -> Scored:
+    def score(self, pending: Pending) -> Scored:
         with self.task.backend.current():
-            return self._score_here(pending, outputs)
+            return self._score_here(pending)
 
-    def _score_here(self, pending: Pending, outputs: Sequence[Output]) -> Scored:
-        batch = pending.load()
-        if len(batch):
-            batch = self.task.check(batch)
-        totals = Totals()
+    def _score_here(self, pending: Pending) -> Scored:
+        batch, totals = pending.load(), Totals()
+        totals.doubt(dict.fromkeys(batch.doubts, ()))
+        for key, _ in self.slicer.split(batch.dropped, scored=False) if self.slicer and batch.dropped else ():
+            totals[key].update(State())  # so that a slice without a scored sample is seen
         if batch.counts:
             totals[WHOLE].add(COUNTS, Keyed(Strings.of(batch.counts), np.array(list(batch.counts.values()))))
         if not len(batch):
@@ -101,7 +103,7 @@ class Scan:
             totals[WHOLE].add(SUMMARIES, Kept(self.task.summarise(samples) | _identity(batch, digests)))
         for key, rows in self.slicer.split(batch) if self.slicer else ():
             totals[key].update(self._tally(take(samples, rows)))
-        return Scored(pending.samples, totals, [output.rows(batch, samples) for output in outputs])
+        return Scored(pending.samples, totals, [output.rows(batch, samples) for output in self.outputs])
 
     def _tally(self, samples: Columns) -> State:
         state = self.task.tally(samples)
@@ -110,14 +112,17 @@ class Scan:
         return state
 
 
-def _fingerprints(batch: Batch, labels: Array) -> State:
+def _fingerprints(batch: Samples, labels: Array) -> State:
     digests = {FINGERPRINT: labels}
-    if "id" in batch:
-        ids = digest(batch["id"])
+    if "id" in batch.carried:
+        ids = digest(batch.ids)
         digests |= {IDS: ids, LABELLED_IDS: digest(ids ^ labels)}
-    return State({name: Total(int(column.sum())) for name, column in digests.items()})
+    rows = (
+        slice(None) if batch.labelled is None else batch.labelled
+    )  # whatever only a model named is no label
+    return State({name: Total(int(column[rows].sum())) for name, column in digests.items()})
 
 
-def _identity(batch: Batch, digests: Array | None) -> Columns:
-    columns = {ID: batch.columns.get("id"), POSITION: batch.positions, LABELS: digests}
+def _identity(batch: Samples, digests: Array | None) -> Columns:
+    columns = {ID: batch.carried.get("id"), POSITION: batch.positions, LABELS: digests}
     return {name: column for name, column in columns.items() if column is not None}

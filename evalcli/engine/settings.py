@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from evalcli import kernels
 from evalcli.errors import InputError
-from evalcli.inputs.source import Shard
+from evalcli.inputs.batch import Shard
 from evalcli.options import option
 
 SaveState = Annotated[str | None, option("Save the counts, for evalcli merge.", "FILE", path="write")]
@@ -109,7 +109,7 @@ class CompareSettings(Resampling, kw_only=True, frozen=True):
                 f"{self.confidence_level}. Take at least {2 / (1 - self.confidence_level) + 1:.0f} resamples."
             )
         if self.output is not None:
-            from evalcli.formats.writers import check_ending
+            from evalcli.formats.writers.tables import check_ending
 
             if check_ending(self.output) == ".npy":
                 raise InputError(f"--output {self.output}: a comparison writes a table, such as a .csv file.")

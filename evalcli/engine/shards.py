@@ -17,7 +17,8 @@ from evalcli.engine.totals import Totals
 from evalcli.errors import InputError
 from evalcli.formats.failures import writing
 from evalcli.formats.frames import frame_writer, read_frames
-from evalcli.inputs.source import Shard
+from evalcli.formats.location import Location
+from evalcli.inputs.batch import Shard
 
 SHARD_BYTES = 1 << 28
 LEAST_SHARDS = 8
@@ -28,13 +29,13 @@ SHARDS_PER_THREAD = 4
 def run_in_shards(
     scan: Scan,
     scaling: Scaling,
-    files: Sequence[str],
+    files: Sequence[Location],
     writers: Sequence[Callable[[Columns], None]],
     notes: list[str],
     progress: Progress | None,
 ) -> Totals:
     own = scaling.own_shard()
-    scan.task.source.count()  # once here, not in every shard
+    scan.reading.source.count()  # once here, not in every shard
     count = _shard_count(files, own)
     with ExitStack() as stack:
         if checkpoint := scaling.checkpoint:
@@ -81,7 +82,7 @@ def run_in_shards(
 
 def score_shard(scan: Scan, shard: Shard, folder: str, keep_state: bool) -> Totals:
     """Its output rows go to parts in `folder`. Running it twice, as after a lost worker, does no harm."""
-    state, *parts = _paths(folder, shard, len(scan.task.outputs()))
+    state, *parts = _paths(folder, shard, len(scan.outputs))
     with ExitStack() as stack:
         totals = scan.run(shard, [stack.enter_context(frame_writer(part)) for part in parts], None)
     if keep_state:
@@ -105,15 +106,15 @@ def _is_whole(paths: Sequence[str]) -> bool:
     return True
 
 
-def _shard_count(files: Sequence[str], own: Shard) -> int:
-    size = sum(os.path.getsize(path) for path in files) // own.parts
+def _shard_count(files: Sequence[Location], own: Shard) -> int:
+    size = sum(file.size() for file in files) // own.parts
     return min(max(size // SHARD_BYTES, LEAST_SHARDS), MOST_SHARDS)
 
 
 @contextmanager
 def _parts_folder(scan: Scan) -> Iterator[str]:
     """Beside the output, which is on storage that the workers share."""
-    outputs = scan.task.outputs()
+    outputs = scan.outputs
     if not outputs:
         yield ""
         return

@@ -1,12 +1,17 @@
 """The states of a run, for the whole input and for each slice, and the result that they give."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 
+import msgspec
+
+from evalcli.doubts import Outcome
 from evalcli.engine.settings import Resampling
-from evalcli.result import Interval, Result, Slice
+from evalcli.inputs.reading import Reading
+from evalcli.result import Doubt, Interval, Result, Slice
+from evalcli.samples import Spec
 from evalcli.state import State
 from evalcli.tasks import task_type
-from evalcli.tasks.task import Spec, Task
 
 WHOLE = ("", "")  # any other key is a slice's column and value
 
@@ -15,7 +20,8 @@ COUNTS = "<counts>"
 FINGERPRINT = "<fingerprint>"
 IDS, LABELLED_IDS = "<ids>", "<labelled ids>"
 SUMMARIES = "<summaries>"
-WARNINGS = "<warnings>"
+WARNINGS, DOUBTS, SETTLED = "<warnings>", "<doubts>", "<settled>"
+_Raised = tuple[Doubt, tuple[Outcome, ...]]
 
 
 class Totals:
@@ -29,20 +35,39 @@ class Totals:
         for key, state in other.states.items():
             self.states[key].update(state)
 
-    def warn(self, task: Task) -> None:
-        """Add what the task found in its inputs, outside any batch."""
-        if warnings := [*task.source.warnings, *task.warnings]:
-            self[WHOLE].note(WARNINGS, warnings)
+    def doubt(self, doubts: Mapping[Doubt, tuple[Outcome, ...]]) -> None:
+        if doubts:
+            self[WHOLE].note(DOUBTS, (msgspec.json.encode(raised).decode() for raised in doubts.items()))
 
-    def result(self, spec: Spec, resampling: Resampling | None = None, workers: int = 1) -> Result:
-        """With intervals, if `resampling` is given."""
+    def _doubts(self) -> list[_Raised]:
+        return [msgspec.json.decode(text, type=_Raised) for text in self[WHOLE].notes(DOUBTS)]
+
+    def note(self, reading: Reading, accepted: Collection[str]) -> None:
+        """Add what was found outside any batch. Accepted doubts are dropped, and so reach no merge."""
+        doubts = {**dict(self._doubts()), **reading.doubts}
+        self[WHOLE].tallies.pop(DOUBTS, None)
+        self.doubt({doubt: outcomes for doubt, outcomes in doubts.items() if doubt.name not in accepted})
+        for name, texts in ((WARNINGS, reading.warnings), (SETTLED, reading.settled)):
+            if texts:
+                self[WHOLE].note(name, texts)
+
+    def result(
+        self, spec: Spec, resampling: Resampling | None = None, workers: int = 1, complete: bool = True
+    ) -> Result:
+        """With intervals, if `resampling` is given. Only `complete` figures can raise a doubt."""
         whole = self[WHOLE]
         result = _report(spec, whole, resampling, workers)
         result.command, result.settings = spec.command, spec.settings | result.settings
         names, counts = whole.keyed(COUNTS)
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
-        result.scales = task_type(spec.command).scales_in(result)
-        result.warnings = list(dict.fromkeys(whole.notes(WARNINGS) + result.warnings))
+        task = task_type(spec.command)
+        result.scales, outcome = task.scales_in(result), task.outcome(result) if complete else None
+        result.drop_doubts(whole.notes(SETTLED) if complete else [doubt.name for doubt in result.doubts])
+        own, texts = result.doubts, result.warnings
+        result.doubts, result.warnings = [], whole.notes(WARNINGS)
+        result.doubt(*(doubt for doubt, outcomes in self._doubts() if not outcomes or outcome in outcomes))
+        result.warnings += texts
+        result.doubt(*own)
         if FINGERPRINT in whole.tallies:
             result.fingerprint = _hexadecimal(whole.total(FINGERPRINT))
         if IDS in whole.tallies:

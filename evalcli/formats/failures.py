@@ -1,7 +1,6 @@
 """What the system and the decoders raise, as errors that name the file."""
 
 import errno
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ def reading(path: object) -> Iterator[None]:
         yield
     except MemoryError as error:
         asked = re.search(r"of size (\d+)", str(error))  # pyarrow believes the sizes that a file states
-        if asked and os.path.isfile(str(path)) and int(asked[1]) > EXPANSION * os.path.getsize(str(path)):
+        if asked and hasattr(path, "size") and int(asked[1]) > EXPANSION * path.size():
             raise damaged(path, f"it claims to hold {int(asked[1]):,} bytes") from error
         raise ResourceError(f"{path}: out of memory while reading it.") from error
     except FileNotFoundError as error:

@@ -1,22 +1,22 @@
 """Many files as one table."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from urllib.parse import unquote
 
 import numpy as np
 
 from evalcli.columns import Column, Columns, concat, is_list
+from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
-from evalcli.formats.arrays import common_shape, repeated
-from evalcli.formats.failures import reading
-from evalcli.formats.paths import natural_order, stems_of
-from evalcli.formats.records import Records
-from evalcli.formats.table import FILE, ROWS, Field, Piece, Plan, Table
+from evalcli.formats.arrays.table import common_shape, repeated
+from evalcli.formats.arrow.records import Records
+from evalcli.formats.listing import Listing
+from evalcli.formats.location import Location
+from evalcli.formats.table import ROWS, Field, Piece, Plan, Request, Table
 from evalcli.ragged import Array, Ragged, Strings, offsets_of
 
 NUMBERS = ("bool", "int", "float")  # each holds those before it
@@ -32,26 +32,34 @@ class TextOrNumbers(InputError):
     column: str
 
 
+def open_folder(listing: Listing, open_file: Callable[..., Table], request: Request) -> Table:
+    while True:
+        try:
+            return FolderTable(listing, partial(open_file, request=request), request.text)
+        except TextOrNumbers as clash:
+            if clash.column in request.text:
+                raise
+            request = replace(request, text=(*request.text, clash.column))
+
+
 class FolderTable(Table):
     """Files in the order given, with `key=value` folders as columns. `open_file` must be picklable."""
 
     def __init__(
-        self, name: str, files: Sequence[str], open_file: Callable[[str], Table], text: Collection[str] = ()
+        self, listing: Listing, open_file: Callable[[Location], Table], text: Collection[str] = ()
     ) -> None:
-        self.name, self.files, self.open_file = name, files, open_file
-        self.stems = stems_of(name, files)
+        self.listing, self.open_file, files = listing, open_file, listing.files
+        self.name, self.files, self.stems = listing.source.name, files, listing.stems()
         self._rows = np.empty(len(files), np.int64)  # -1 until counted
         self._bytes = np.empty(len(files), np.int64)
         self._layouts = np.empty(len(files), np.int64)  # equal where shapes and types are
-        self._held: dict[str, Table] = {}
+        self._held: dict[Location, Table] = {}
         model: Table | None = None
         room = HELD_BYTES
         for index, path in enumerate(files):
-            with reading(path):
-                table = open_file(path)
-                self._bytes[index] = min(
-                    os.path.getsize(path) if table.nbytes is None else table.nbytes, 1 << 48
-                )
+            table = open_file(path)
+            self._bytes[index] = min(path.size() if table.nbytes is None else table.nbytes, 1 << 48)
+            self._account(table, path)
             cost = 4 * int(self._bytes[index]) + COLUMN_BYTES * (len(table.fields) + 1)
             if table.format in ("CSV", "JSON") and cost <= min(room, HELD_BYTES // 64):
                 self._held[path], room = table, room - cost
@@ -59,6 +67,7 @@ class FolderTable(Table):
             self._layouts[index] = hash(frozenset((f.name, f.shape, f.stored) for f in table.fields.values()))
             if model is None or (model.rows == 0 and (table.rows != 0 or not model.fields)):
                 model, self.fields, self.format = table, dict(table.fields), table.format
+                self.choices, self.first_line = table.choices, table.first_line
             elif table.rows != 0:
                 self._agree(model, table)
         self.rows = None if (self._rows < 0).any() else int(self._rows.sum())
@@ -66,29 +75,36 @@ class FolderTable(Table):
         self.partitions = self._find_partitions(text)
         self.fields |= self.partitions
 
+    def _account(self, table: Table, file: Location) -> None:
+        """Keep the first doubt of each kind. Spark writes empty parts, and says that it finished."""
+        found = list(table.doubts)
+        if not table.fields and not file.parent.child("_SUCCESS").exists():
+            found.append(
+                doubt("empty-file", f"{file} is empty, as if its writer had died, and adds no rows.")
+            )
+        self.doubts = list({each.name: each for each in (*found, *self.doubts)}.values())
+        self.skipped_lines += table.skipped_lines
+
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_held": {}}
 
-    @cached_property
+    @property
     def file_rows(self) -> Array:
         for index in np.flatnonzero(self._rows < 0).tolist():
             self._rows[index] = self.open_file(self.files[index]).count_rows()
         return self._rows
 
-    def in_natural_order(self) -> "FolderTable":
-        files = natural_order(self.files)
-        if files == list(self.files):
-            return self
+    def ordered(self, files: Sequence[Location]) -> "FolderTable":
+        """The same files in another order."""
         places = {path: index for index, path in enumerate(self.files)}
-        order = [places[path] for path in files]
-        table = copy(self)
-        table.files, table.stems, table._held = files, stems_of(self.name, files), self._held
+        order, table = [places[path] for path in files], copy(self)
+        table.listing, table.files = replace(self.listing, files=files), files
+        table.stems, table._held = table.listing.stems(), self._held
         table._rows, table._bytes, table._layouts = (
             self._rows[order],
             self._bytes[order],
             self._layouts[order],
         )
-        vars(table).pop("file_rows", None)
         return table
 
     def count_rows(self) -> int:
@@ -198,7 +214,7 @@ class FolderTable(Table):
         table = self._held.get(path) or self.open_file(path)
         if table.rows is not None and self._rows[index] not in (-1, table.rows):
             raise InputError(f"{path} changed while it was being read.")
-        own = [name for name in columns if name != FILE and name not in self.partitions]
+        own = [name for name in columns if name not in self.partitions]
         values = self._partition(index) if self.partitions else {}
 
         def read(piece: Piece, start: int, stop: int) -> Columns:
@@ -210,8 +226,6 @@ class FolderTable(Table):
             for name, field in self.partitions.items():
                 if name in columns or ROWS in columns:
                     found[name] = _constant(values.get(name, HIVE_NULL), field, rows)
-            if FILE in columns:
-                found[FILE] = repeated(self.stems[index], rows)
             if ROWS in columns and self.partitions:
                 found[ROWS] = Records.of({name: found[name] for name in (ROWS, *self.partitions)})
             return {name: found[name] for name in columns}

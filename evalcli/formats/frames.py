@@ -18,9 +18,10 @@ import msgspec
 import numpy as np
 
 from evalcli.errors import InputError
-from evalcli.formats.atomic import replacing
-from evalcli.formats.failures import damaged, reading
-from evalcli.formats.records import Records
+from evalcli.formats.arrow.records import Records
+from evalcli.formats.failures import damaged
+from evalcli.formats.location import AnyPath, Location
+from evalcli.formats.writers.atomic import replacing
 from evalcli.ragged import Array, Ragged, Strings
 
 MAGIC = b"evalcli state\n"
@@ -77,8 +78,8 @@ class _Encoder:
         return value
 
 
-def read_frames(path: str) -> Iterator[Any]:
-    with reading(path), open(path, "rb") as file:
+def read_frames(path: AnyPath) -> Iterator[Any]:
+    with Location.of(path).open() as file:
         size, head = os.fstat(file.fileno()).st_size, file.read(len(MAGIC) + 4)
         if not head.startswith(MAGIC) or len(head) < len(MAGIC) + 4:
             raise InputError(

@@ -1,21 +1,28 @@
 """What every readable format offers: named columns, read as a stream of row ranges."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
 from evalcli.columns import Columns, concat, row_count, take
 from evalcli.errors import InputError, nearest
+from evalcli.formats.location import Location
 from evalcli.ragged import Array
+from evalcli.result import Doubt, Evidence
 
+if TYPE_CHECKING:
+    from evalcli.formats.arrays.table import Member
+    from evalcli.formats.conll.layout import ConllLayout
+
+Content: TypeAlias = Literal["table", "boxes", "tags", "images"]
 Kind: TypeAlias = Literal["bool", "int", "float", "text", "bytes", "other"]
 
 ARRAY = "array"  # the only column of a bare array
-FILE = "<file>"  # on request from any table: each row's file, relative to its folder, without the ending
+RECORD = "<record>"  # on request from COCO: each row's JSON, as it stands in the file
 ROWS = "<rows>"  # on request from any table: whole rows with their own types, for writers to expand
 
 
@@ -29,6 +36,21 @@ class Field:
     class_names: tuple[str, ...] | None = None  # where the file stores them
     is_index: bool = False  # a data frame's index, not data
     stored: str = field(default="", compare=False)  # the file's own type; "null" if it holds no value
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a reader is told beside its files."""
+
+    name: str = "array"  # of the setting; messages call data in memory so
+    contents: tuple[Content, ...] = ()  # what may be there; a table always may, and is likelier if listed
+    given: Mapping[str, str] = field(default_factory=dict)  # what --read says of this input
+    scored: bool = False  # whether boxes are detections
+    score_position: str | None = None
+    text: tuple[str, ...] = ()  # columns that stay text in formats that store no types
+
+    def flag(self, key: str, value: str) -> str:
+        return f"--read {self.name}.{key}={value}"
 
 
 def host_bytes(size: int) -> Array:
@@ -81,6 +103,9 @@ class Piece:
     def load(self) -> Columns:
         return self.read(0, self.rows)
 
+    def mapped(self, change: Callable[[Columns], Columns]) -> "Piece":
+        return Piece(self.rows, self.nbytes, lambda start, stop: change(self.read(start, stop)))
+
     def cut(self, start: int, stop: int) -> "Piece":
         size = self.nbytes * (stop - start) // max(self.rows, 1)
         return Piece(stop - start, size, lambda a, b: self.read(start + a, start + b))
@@ -105,11 +130,16 @@ class Table(ABC):
     name: str  # as the user gave it
     fields: dict[str, Field]  # in file order
     rows: int | None  # None where counting takes a pass over the data
-    files: Sequence[str] = ()
+    files: Sequence[Location] = ()
     format: str = "table"  # for people to read
-    warnings: Sequence[str] = ()
     nbytes: int | None = None  # about what all of it holds once decoded, if known
-    may_be_titled = False  # its first row could as well be a header
+    members: Mapping[str, "Member"] = {}  # an archive's arrays, which may differ in length
+    conll: "ConllLayout | None" = None
+    stems: Sequence[str] = ()  # of its files, if each may hold one sample
+    choices: Mapping[str, tuple[str, Evidence]] = {}  # by the key of --read
+    skipped_lines = 0  # titles, comments, empty rows and repeated headers
+    doubts: Sequence[Doubt] = ()
+    first_line: str | None = None  # of a single column, if it could be a header as well as a value
 
     @abstractmethod
     def pieces(
@@ -125,17 +155,24 @@ class Table(ABC):
         """The file and the row (from 0) or line (from 1), for a message."""
         return f"{self.name}, row {row}"
 
-    def titled(self) -> "Table":
-        """With its first row as the header, if it `may_be_titled`."""
+    @property
+    def file_rows(self) -> Array:
+        return np.array([self.count_rows()])
+
+    def ordered(self, files: Sequence[Location]) -> "Table":
+        """With its files in another order."""
         return self
 
-    def in_natural_order(self) -> "Table":
-        """With its files by their numbers, batch_9 before batch_10; itself if they are so already."""
-        return self
+    def per_sample(self, name: str) -> None:  # noqa: B027
+        """From now on, give one value of this column for each row, if the rows are made of several."""
+
+    def has_rows(self, name: str) -> bool:
+        """Whether a column has an entry for each row: an archive can hold settings beside its rows."""
+        return name not in self.members or self.members[name].rows == self.rows
 
     def require(self, columns: Sequence[str]) -> None:
         for name in columns:
-            if name not in self.fields and name not in (FILE, ROWS):
+            if name not in self.fields and name != ROWS:
                 raise InputError(f"{self.name} has no column {name!r}. {nearest(name, self.fields)}")
 
     def count_rows(self) -> int:

@@ -3,27 +3,75 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from evalcli import limits
-from evalcli.columns import Column, to_host, value_at
-from evalcli.errors import InputError, nearest
-from evalcli.inputs.roles import loose
+from evalcli.columns import Column, innermost, to_host, value_at
+from evalcli.errors import InputError, examples, nearest
+from evalcli.formats.table import Plan, Table
+from evalcli.inputs.reading import Resolver
+from evalcli.names import folded
+from evalcli.options import flag
 from evalcli.ragged import Array, Strings
-
-Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its file and row
+from evalcli.result import Evidence
+from evalcli.samples import Where
 
 IGNORED = -1
 MISSING = -2  # an empty cell, a null or a NaN
 _UNKNOWN = -3
-# LABEL_3 is Hugging Face's name for class 3.
-_NUMBERED = re.compile(r"(?:LABEL_|class_)?([0-9]{1,18})(?:\.0*)?")
+# LABEL_3 is Hugging Face's name for class 3, and numpy.savetxt writes 3.0e+00.
+_NUMBERED = re.compile(r"(?:LABEL_|class_)?(-?[0-9]{1,18})(?:\.0*)?|(-?[0-9]\.[0-9]+e\+0[0-9])")
+
+
+def class_number(text: str) -> int | None:
+    """The id that a text spells, if any."""
+    if not (match := _NUMBERED.fullmatch(text.strip())):
+        return None
+    return int(match[1]) if match[1] else int(float(text)) if float(text).is_integer() else None
+
+
+def plain_name(name: str) -> str:
+    """Without outer spaces, and with accents stored in one way: macOS keeps them apart from their letters."""
+    return normalize("NFC", name.strip())
+
+
+def distinct_texts(table: Table, columns: Sequence[str], start: int = 0) -> set[str]:
+    """Every value of some columns as text, from a pass over them."""
+    texts = set[str]()
+    for values in (
+        innermost(column)
+        for piece in table.pieces(columns, Plan(), start)
+        for column in piece.load().values()
+    ):
+        if isinstance(values, Strings):
+            texts.update(text.strip() for text in values.factorize()[1].tolist())
+        else:
+            texts.update(f"{value:.17g}" for value in np.unique(to_host(values)).tolist() if value == value)
+        limits.check(len(texts), limits.CLASSES, "classes or more", table.name)
+    return texts - {""}
+
+
+def choose_names(
+    resolver: Resolver, *declared: Sequence[str] | None, key: str = "classes", input: str = ""
+) -> list[str] | None:
+    """The names in id order: those of the setting `key`, or else the first that a file declares."""
+    given = load_class_names(getattr(resolver.settings, key))
+    names = given or list(next(filter(None, declared), ())) or None
+    note_classes(resolver, names, "flag" if given else "file", key=key, input=input)
+    return names
+
+
+def note_classes(
+    resolver: Resolver, names: Sequence[str] | None, by: Evidence, key: str = "classes", input: str = ""
+) -> None:
+    value = f"{len(names):,} names: {examples(names, 3)}" if names else "ids, without names"
+    resolver.decide("classes", value, by if names else "default", f"{flag(key)} FILE", input=input)
 
 
 def load_class_names(setting: Any) -> list[str] | None:
@@ -31,7 +79,7 @@ def load_class_names(setting: Any) -> list[str] | None:
     if setting is None:
         return None
     if isinstance(setting, str | os.PathLike):
-        from evalcli.formats.class_names import read_class_names
+        from evalcli.formats.text.class_names import read_class_names
 
         return read_class_names(os.fspath(setting))
     if isinstance(setting, Mapping):
@@ -46,10 +94,6 @@ def load_class_names(setting: Any) -> list[str] | None:
     return names
 
 
-def class_name(names: Sequence[str] | None, index: int) -> str:
-    return names[index] if names else str(index)
-
-
 @dataclass(frozen=True)
 class ClassSet:
     count: int | None = None  # None: as many as occur
@@ -58,18 +102,21 @@ class ClassSet:
     any_case: bool = False  # the names are column headers, which spreadsheets restyle
 
     @cached_property
-    def by_loose_name(self) -> dict[str, int]:
-        return ClassSet(None, [loose(name) for name in self.names or ()]).by_name if self.any_case else {}
+    def by_folded_name(self) -> dict[str, int]:
+        return ClassSet(None, [folded(name) for name in self.names or ()]).by_name if self.any_case else {}
 
     @cached_property
     def by_name(self) -> dict[str, int]:
-        uses = Counter(self.names or ())
-        return {name: index for index, name in enumerate(self.names or ()) if uses[name] == 1}
+        """Each name as it is and as a `plain_name`, unless that is several classes'."""
+        found: dict[str, int] = {}
+        for names in (list(map(plain_name, self.names or ())), self.names or ()):
+            uses = Counter(names)
+            found |= {name: index for index, name in enumerate(names) if uses[name] == 1}
+        return found
 
     @cached_property
     def has_numbered_names(self) -> bool:
-        matches = map(_NUMBERED.fullmatch, self.names or ())
-        return any(match and int(match[1]) != index for index, match in enumerate(matches))
+        return any(class_number(name) not in (None, index) for index, name in enumerate(self.names or ()))
 
 
 def class_ids(
@@ -80,10 +127,12 @@ def class_ids(
     *,
     ignore: int | None = None,
     missing_ok: bool = False,
+    lenient: bool = False,
 ) -> Array:
     """One int64 id for each name, integer, whole float or flag in a flat column.
 
-    `ignore` becomes IGNORED and, with `missing_ok`, an absent value MISSING. Anything else is an error.
+    `ignore` becomes IGNORED and, with `missing_ok`, an absent value MISSING. Anything else is an error,
+    or if `lenient` negative.
     """
     values = to_host(values)
     count = limits.CLASSES if classes.count is None else classes.count
@@ -98,9 +147,12 @@ def class_ids(
             return np.asarray(values, np.int64)
         ids = _from_numbers(values, count, ignore)
     bad = (ids >= count) | (ids < (MISSING if missing_ok else IGNORED))
+    if lenient:
+        return np.where(bad, MISSING, ids)
     if bad.any():
         index = int(bad.argmax())
-        raise InputError(f"{where(index)}: {_explain(values, ids, index, classes, what)}")
+        message, *remedies = _explain(values, ids, index, classes, what)
+        raise InputError(f"{where(index)}: {message}", *remedies)
     return ids
 
 
@@ -131,49 +183,47 @@ def _from_names(values: Column, classes: ClassSet, ignore: int | None) -> Array:
 
     # R writes NA for a missing number.
     among_numbers = not classes.names and all(
-        text in ("NA", "") or _NUMBERED.fullmatch(text) for text in texts
+        text in ("NA", "") or class_number(text) is not None for text in texts
     )
 
     def find(text: str) -> int:
         if text.strip() == str(ignore) and ignore is not None:
             return IGNORED
-        # macOS stores the accents in a folder's name apart from their letters.
-        for name in (text, bare := text.strip(), normalize("NFC", bare), normalize("NFD", bare)):
+        for name in (text, plain_name(text)):
             if name in classes.by_name:
                 return classes.by_name[name]
         if not text.strip() or (text == "NA" and among_numbers):
             return MISSING
-        if classes.any_case and loose(text) in classes.by_loose_name:
-            return classes.by_loose_name[loose(text)]
-        numbered = _NUMBERED.fullmatch(text.strip())
-        return int(numbered[1]) if numbered and not classes.has_numbered_names else _UNKNOWN
+        if classes.any_case and folded(text) in classes.by_folded_name:
+            return classes.by_folded_name[folded(text)]
+        number = class_number(text)
+        return _UNKNOWN if number is None or number < 0 or classes.has_numbered_names else number
 
     return np.array([find(text) for text in texts], np.int64)[codes]
 
 
-def _explain(values: Column, ids: Array, index: int, classes: ClassSet, what: str) -> str:
-    value = value_at(values, index)
+def _explain(values: Column, ids: Array, index: int, classes: ClassSet, what: str) -> list[str]:
+    """The fault, and any remedies."""
+    value, is_label = value_at(values, index), what == "label"
     if ids[index] == MISSING:
-        advice = " Pass --on-invalid skip to leave out and count such rows." if what == "label" else ""
-        return f"the {what} is missing.{advice}"
+        advice = " Pass --on-invalid skip to leave out and count such rows." * is_label
+        return [f"the {what} is missing.{advice}", *["--on-invalid skip"] * is_label]
     if isinstance(value, str) or classes.numbers_are_names:
         if not classes.names:
-            return (
-                f"the {what} {value!r} is a name, not a class id. Give the names in id order with --classes."
-            )
+            advice = "Give the names in id order with --classes."
+            return [f"the {what} {value!r} is a name, not a class id. {advice}", "--classes FILE"]
         if value in classes.names:
-            return f"the {what} {value!r} names several classes. Use ids, or distinct names in --classes."
-        return f"the {what} {value!r} is not one of the classes. {nearest(str(value), classes.names)}"
+            return [f"the {what} {value!r} names several classes. Use ids, or distinct names in --classes."]
+        return [f"the {what} {value!r} is not one of the classes. {nearest(str(value), classes.names)}"]
     if isinstance(value, float) and not value.is_integer():
-        return f"the {what} {value} is not a whole number; expected a class id."
+        return [f"the {what} {value} is not a whole number; expected a class id."]
     count = classes.count or limits.CLASSES
-    if value == count and not (values == 0).any():
-        advice = f" The {what}s look 1-based; class ids start at 0."
-    else:
-        advice = (
-            f" If it marks what is not to be scored, pass --ignore-index {value:.0f}."
-            if what == "label"
-            else ""
-        )
     bounds = "of 0 or more" if classes.count is None and value < 0 else f"from 0 to {count - 1}"
-    return f"the {what} is {value}; expected a class id {bounds}.{advice}"
+    fault = f"the {what} is {value}; expected a class id {bounds}."
+    if value == count and not (values == 0).any():
+        return [f"{fault} The {what}s look 1-based; class ids start at 0."]
+    remedy = f"--ignore-index {value:.0f}"
+    return [
+        fault + f" If it marks what is not to be scored, pass {remedy}." * is_label,
+        *[remedy] * (value == -1),
+    ]

@@ -1,23 +1,24 @@
 """Which columns hold the samples' ids, in one table or in two."""
 
-import re
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from evalcli.columns import Column, to_host
+from evalcli.columns import as_strings, to_host
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Plan
 from evalcli.inputs.ids import MissingId, digests_of, looks_shuffled, repeats, rises
-from evalcli.inputs.roles import ID, Side, is_id_name, is_key_name, loose
+from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import ID, Side, is_id_name, is_key_name
 from evalcli.inputs.shapes import HEAD_ROWS
+from evalcli.inputs.spellings import barest, match_names
 from evalcli.kernels.digest import digest
+from evalcli.names import folded
 from evalcli.ragged import Array
 
 MOST_KEYS = 8  # columns of each table that are compared with the other's
-_FOLDERS_AND_ENDING = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$")
 
 
 class Alike(NamedTuple):
@@ -26,95 +27,104 @@ class Alike(NamedTuple):
 
     @property
     def is_namesake(self) -> bool:
-        return loose(self.columns[0]) == loose(self.columns[1])
+        return folded(self.columns[0]) == folded(self.columns[1])
 
 
-def choose_ids(sides: Sequence[Side]) -> list[str]:
-    """Give each side its id column, if it has one, preferring one that the sides share. Gives warnings."""
+def choose_ids(resolver: Resolver, sides: Sequence[Side]) -> None:
+    """Give each side its id column, if it has one, preferring one that the sides share."""
     found = [side.find(ID) for side in sides]
-    open_to_choice = [side for side in sides if "id" not in side.overrides]
+    open_to_choice = [side for side in sides if not side.is_fixed("id")]
     if len(open_to_choice) < len(sides):
-        found = [field for side, field in zip(sides, found, strict=True) if "id" in side.overrides]
+        found = [field for side, field in zip(sides, found, strict=True) if side.is_fixed("id")]
     for field in filter(None, found):
         if all(side.named(field.name) for side in open_to_choice):
             for side in open_to_choice:
-                side.bind("id", (side.named(field.name) or field).name)
-            return []
-    if all("id" in side.chosen for side in sides) or any(
-        side.overrides.get("id") == "none" for side in sides
+                side.bind("id", (side.named(field.name) or field).name, "name")
+            return
+    if all("id" in side.chosen for side in sides) or any(map(declines_ids, sides)):
+        return
+    if len(sides) == 1:
+        _bind(sides, _indexes(sides))
+    elif _bind(sides, _unusual(*sides) or _indexes(sides) or _respelt(*sides)):
+        _doubt_order(resolver, sides)
+
+
+def declines_ids(side: Side) -> bool:
+    return side.is_fixed("id") and "id" not in side.chosen
+
+
+def _bind(sides: Sequence[Side], columns: Sequence[str]) -> bool:
+    for side, name in zip(sides, columns, strict=False):
+        side.bind("id", name, "values")
+    return bool(columns)
+
+
+def _doubt_order(resolver: Resolver, sides: Sequence[Side]) -> None:
+    """Row numbers that were given out afresh on one side look like ids, and are none."""
+    fields = [side.column("id") for side in sides]
+    if (
+        len({looks_shuffled(side, side.column("id").name) for side in sides}) == 1
+        or sides[0].is_fixed("id")
+        or sides[1].is_fixed("id")
     ):
-        return []
-    if len(sides) == 2 and _share_unusual(*sides):
-        return []
-    warnings = _share_indexes(sides)
-    if len(sides) == 2 and not all("id" in side.chosen for side in sides):
-        _refuse_respelt(*sides)
-    return warnings
+        return
+    indexes = all(field.is_index or folded(field.name) == "index" for field in fields)
+    joined = "the data frames' indexes" if indexes else repr(fields[0].name)
+    message = (
+        f"The rows were joined on {joined}, shuffled on one side "
+        "only. If the rows were saved in the same order, pass --column id=none."
+    )
+    resolver.doubt("row-order", message, "--column id=none", *() if indexes else ("poor",))
 
 
-def _refuse_respelt(first: Side, second: Side) -> None:
-    """`val/7.jpg` and `7` cannot be joined, but they do show when rows are in different orders."""
+def _respelt(first: Side, second: Side) -> Sequence[str]:
+    """Columns that name the same samples in other spellings, if they show rows in different orders."""
+
+    def names(side: Side, column: str, rows: int | None = None) -> list[str]:
+        return as_strings(to_host(side.table.read([column], rows).get(column, np.zeros(0)))).tolist()
+
     heads = [
         {
-            field.name: _bare_names(side.table.read([field.name], HEAD_ROWS).get(field.name))
+            field.name: head
             for field in _keys(side)[:MOST_KEYS]
-            if not _is_unnamed(field) and (field.kind == "text" or is_id_name(field.name))
+            if not _is_unnamed(field) and (field.kind == "text" or is_id_name(field.name)) and not field.shape
+            if len(set(head := barest(names(side, field.name, HEAD_ROWS)))) == len(head) > 1
         }
         for side in (first, second)
     ]
-    unique = (
-        [name for name, values in head.items() if len(set(values)) == len(values) > 3] for head in heads
-    )
-    pairs = list(product(*unique))
-    if any(heads[0][a] == heads[1][b] for a, b in pairs):
-        return
-    for a, b in pairs:
-        if "text" not in (first.table.fields[a].kind, second.table.fields[b].kind):
-            continue
-        absent = set(heads[0][a])
-        for piece in second.table.pieces([b], Plan(1 << 19)):
-            absent.difference_update(_bare_names(piece.load()[b]))
-        if not absent:
-            raise InputError(
-                f"Column {a!r} of {first.table.name} and {b!r} of {second.table.name} name the same samples "
-                "with other folders or endings, and in different orders, so their rows do not line up. Spell "
-                "the ids alike in both, or pass --column id=none to pair them by position."
-            )
+    for a, b in sorted(product(*heads), key=lambda pair: heads[0][pair[0]] != heads[1][pair[1]]):
+        if "text" in (first.table.fields[a].kind, second.table.fields[b].kind):
+            theirs = names(second, b)
+            if set(barest(theirs)).issuperset(heads[0][a]):
+                places = match_names(names(first, a), theirs).places
+                return (a, b) if places.min() >= 0 and (np.diff(places) < 0).any() else ()
+    return ()
 
 
-def _bare_names(column: Column | None) -> list[str]:
-    texts = [] if column is None else map(str, to_host(column).tolist())
-    return [_FOLDERS_AND_ENDING.sub("", text) for text in texts]
-
-
-def _share_indexes(sides: Sequence[Side]) -> list[str]:
-    """A data frame's index is an id if its values never repeat."""
+def _indexes(sides: Sequence[Side]) -> Sequence[str]:
+    """The data frames' indexes, if their values never repeat."""
     indexes = [
-        next((field.name for field in _keys(side) if field.is_index or "id" in side.overrides), "")
+        next((field.name for field in _keys(side) if field.is_index or side.is_fixed("id")), "")
         for side in sides
     ]
-    if not (all(indexes) and all(map(_is_unique, sides, indexes))):
-        return []
-    for side, name in zip(sides, indexes, strict=True):
-        side.bind("id", name)
-    if len(set(map(looks_shuffled, sides, indexes))) == 1 or any("id" in side.overrides for side in sides):
-        return []
-    return [
-        "The rows were joined on the data frames' indexes, of which only one is shuffled. If the rows were "
-        "saved in the same order, pass --column id=none."
-    ]
+    return indexes if all(indexes) and all(map(_is_unique, sides, indexes)) else ()
 
 
-def _share_unusual(first: Side, second: Side) -> bool:
-    """Columns of any name are ids if both tables have the same values in them, once each."""
+def _unusual(first: Side, second: Side) -> Sequence[str]:
+    """Columns of any name with the same values in both tables, once each; or a key that both have."""
     alike = _alike(first, second)
     for pair in alike:
         if _is_unique(first, pair.columns[0]):
-            first.bind("id", pair.columns[0])
-            second.bind("id", pair.columns[1])
-            return True
-    if _share((first, second), [field for field in _keys(first) if is_key_name(field.name)]):
-        return True
+            return pair.columns
+    for field in (field for field in _keys(first) if is_key_name(field.name)):
+        other = second.named(field.name)
+        if (
+            other
+            and other in _keys(second)
+            and _is_unique(first, field.name)
+            and _is_unique(second, other.name)
+        ):
+            return field.name, other.name
     for pair in alike:
         if pair.shuffled and pair.is_namesake and not _indexed(first, second):
             raise InputError(
@@ -122,7 +132,7 @@ def _share_unusual(first: Side, second: Side) -> bool:
                 f"{pair.columns[0]!r} in different orders, so their rows do not line up, and no column has "
                 "ids to join them on. Save an id in both, or pass --column id=none to pair them by position."
             )
-    return False
+    return ()
 
 
 def _indexed(*sides: Side) -> bool:
@@ -133,26 +143,9 @@ def _indexed(*sides: Side) -> bool:
 
 def _keys(side: Side) -> list[Field]:
     """The columns that could be ids, by their types."""
-    own = [side.table.fields[str(side.chosen["id"])]] if "id" in side.chosen else []
-    if "id" in side.overrides:
-        return own
-    members = getattr(side.table, "members", {})  # an archive's arrays need not be equally long
-    return own + [
-        field
-        for field in side.free()
-        if ID.fits(field) and (field.name not in members or members[field.name].rows == side.table.rows)
-    ]
-
-
-def _share(sides: Sequence[Side], candidates: Sequence[Field]) -> bool:
-    """Choose the first of the columns that every side has, and whose values never repeat."""
-    for field in candidates:
-        twins = [(side, side.named(field.name)) for side in sides]
-        if all(twin in _keys(side) and twin and _is_unique(side, twin.name) for side, twin in twins):
-            for side, twin in twins:
-                side.bind("id", (twin or field).name)
-            return True
-    return False
+    own = [side.column("id")] if "id" in side.chosen else []
+    others = [] if side.is_fixed("id") else side.free()
+    return own + [field for field in others if ID.fits(field) and side.table.has_rows(field.name)]
 
 
 def _is_unique(side: Side, column: str) -> bool:
@@ -172,7 +165,9 @@ def _alike(first: Side, second: Side) -> list[Alike]:
         (a.name, b.name)
         for a, b in product(*keys)
         if a.kind == b.kind
-        and (loose(a.name) == loose(b.name) or a.kind != "int" or (is_id_name(a.name) and is_id_name(b.name)))
+        and (
+            folded(a.name) == folded(b.name) or a.kind != "int" or (is_id_name(a.name) and is_id_name(b.name))
+        )
     ]
     if not pairs:
         return []

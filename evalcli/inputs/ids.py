@@ -5,7 +5,9 @@ import numpy as np
 from evalcli.columns import Column, as_strings, concat_column, factorize
 from evalcli.errors import InputError, examples
 from evalcli.formats.table import Plan
+from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
+from evalcli.inputs.spellings import match_names, note_match
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Ragged, Strings
 
@@ -95,7 +97,8 @@ def repeated_error(side: Side, column: str, rows: Array) -> InputError:
     return InputError(
         f"{side.table.name}: {len(rows):,} rows repeat an earlier id in column {column!r}: {examples(ids)}; "
         f"the first is at {side.table.locate(int(rows[0]))}. If a distributed sampler padded them, pass "
-        f"--on-duplicate first; if the column is not an id, {side.flag} id=none."
+        f"--on-duplicate first; if the column is not an id, {side.flag} id=none.",
+        "--on-duplicate first",
     )
 
 
@@ -109,9 +112,9 @@ def lookup(ids: Column, among: Column) -> Array:
     return found
 
 
-def join(first: Side, second: Side) -> Array | None:
+def join(resolver: Resolver, first: Side, second: Side) -> Array | None:
     """For each row of `first`, the row of `second` with its id; None if they already line up."""
-    kinds = {side.table.fields[str(side.chosen["id"])].kind for side in (first, second)}
+    kinds = {side.column("id").kind for side in (first, second)}
     if len(kinds) == 1 and first.table.count_rows() == second.table.count_rows():
         mine, theirs = (_all_digests(side, str(side.chosen["id"])) for side in (first, second))
         if np.array_equal(mine, theirs):
@@ -124,33 +127,31 @@ def join(first: Side, second: Side) -> Array | None:
             rows = np.empty_like(order)
             rows[order] = other_order
             return rows
-    return _join_values(first, second)
+    return _join_values(resolver, first, second)
 
 
-def _join_values(first: Side, second: Side) -> Array | None:
+def _join_values(resolver: Resolver, first: Side, second: Side) -> Array | None:
     """By the ids themselves, which takes several times the memory, where their digests do not pair up."""
     ids, others = (read_ids(side, str(side.chosen["id"])) for side in (first, second))
-    if len(ids) == len(others) and _equal(ids, others):
-        return None
     rows = lookup(ids, others)
+    if (rows < 0).all():
+        (codes, own), (_, theirs) = factorize(ids), factorize(others)
+        names = as_strings(own).tolist(), as_strings(theirs).tolist()
+        note_match(resolver, match := match_names(*names), *names, "--column id=NAME")
+        rows = np.append(lookup(theirs, others), -1)[match.places][codes]
+    paired = np.isin(lookup(others, others), rows)
     problems = [
-        f"{len(lonely):,} of {len(values):,} ids in {side.table.name} have no partner in {other.table.name}: "
-        f"{examples(values[lonely[:6]].tolist())}"
-        for side, other, values, lonely in (
+        f"{len(unpaired):,} of {len(values):,} ids in {side.table.name} have no partner in {other.table.name}: "
+        f"{examples(values[unpaired[:6]].tolist())}"
+        for side, other, values, unpaired in (
             (first, second, ids, np.flatnonzero(rows < 0)),
-            (second, first, others, np.flatnonzero(lookup(others, ids) < 0)),
+            (second, first, others, np.flatnonzero(~paired)),
         )
-        if len(lonely)
+        if len(unpaired)
     ]
     if problems:
         raise InputError(
             f"{'; and '.join(problems)}. Every sample needs its label. If other columns hold the ids, name "
             "them with --column id=NAME and --labels-column id=NAME (id=none pairs by position)."
         )
-    return rows
-
-
-def _equal(ids: Column, others: Column) -> bool:
-    if isinstance(ids, Strings) and isinstance(others, Strings):
-        return np.array_equal(ids.offsets, others.offsets) and np.array_equal(ids.values, others.values)
-    return type(ids) is type(others) and np.array_equal(ids, others)
+    return None if np.array_equal(rows, np.arange(len(others))) else rows

@@ -1,15 +1,19 @@
 """Finding the column that plays each role in a table."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from types import MappingProxyType
+from typing import TypeAlias
 
-from evalcli.errors import InputError, examples, nearest
-from evalcli.formats.table import ARRAY, Field, Table
-from evalcli.result import Input
+from evalcli.errors import InputError, examples, nearest, shorten
+from evalcli.formats.table import ARRAY, Field, Plan, Table
+from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, folded, is_usual
+from evalcli.options import flag
+from evalcli.result import Decision, Evidence, Input
 
+Chosen: TypeAlias = Mapping[str, str | tuple[str, ...]]  # by role; several columns go on a new last axis
 NUMERIC = ("bool", "int", "float")
 
 
@@ -21,13 +25,7 @@ class Role:
     expects: str  # what fits, in words
 
 
-@lru_cache(maxsize=1 << 16)
-def loose(name: str) -> str:
-    """A column's name without regard to letter case, spaces or dashes."""
-    return re.sub(r"[^\w<>]|_", "", unicodedata.normalize("NFC", name).casefold())
-
-
-def rank(field: Field) -> int:
+def axes_of(field: Field) -> int:
     """The axes of one row, not counting leftover ones of size 1."""
     return sum(size != 1 for size in field.shape)
 
@@ -41,32 +39,22 @@ ID = Role(
         "file_path image_path img_path path file",
     ),
     lambda field: (
-        not rank(field)
+        not axes_of(field)
         and (
             field.kind in ("int", "float", "text")
-            or (field.kind == "bytes" and loose(field.name).endswith("id"))
+            or (field.kind == "bytes" and folded(field.name).endswith("id"))
         )
     ),
     "one number or text a row",
 )
 LENGTH = Role(
     "length",
-    ("length lengths seq_len seq_length sequence_length num_tokens",),
-    lambda field: not rank(field) and field.kind in NUMERIC,
+    (
+        "length lengths seq_len seq_length sequence_length num_tokens",
+        "len lens seq_lens seq_lengths sequence_lengths input_length input_lengths n_tokens",
+    ),
+    lambda field: not axes_of(field) and field.kind in NUMERIC,
     "one integer a row",
-)
-LABEL_NAMES = (
-    "label labels true_label true_labels y_true target targets gold gold_label ground_truth truth gt gt_label"
-    " label_id label_ids true_class actual actual_label true reference references correct_label"
-    " correct_answer gold_answer",
-    "y y_test y_val class class_id category category_id label_name class_name gold_tags true_tags true_id"
-    " true_idx label_idx class_idx label_index class_index actual_class expected answer",
-    "tag tags tag_ids ner_tags pos_tags upos",
-)
-PREDICTION_NAMES = (
-    "prediction predictions pred preds predicted y_pred y_hat pred_label pred_labels predicted_label"
-    " predicted_labels pred_class predicted_class pred_id pred_ids pred_tags predicted_tags"
-    " pred_idx y_preds prediction_label",
 )
 _KEYS = {"image", "img", "name", "key", "sample", "idx", "index", "row"}
 _SPLIT = re.compile("^(all|val|valid|test|eval)[ _]", re.IGNORECASE)
@@ -74,8 +62,8 @@ _SPLIT = re.compile("^(all|val|valid|test|eval)[ _]", re.IGNORECASE)
 
 def is_key_name(name: str) -> bool:
     """Whether a column is named as an id might be. Only its values can settle that."""
-    return loose(name) in _KEYS or (
-        loose(name).endswith("id") and not is_usual(name, LABEL_NAMES + PREDICTION_NAMES)
+    return folded(name) in _KEYS or (
+        folded(name).endswith("id") and not is_usual(name, LABEL_NAMES + PREDICTION_NAMES)
     )
 
 
@@ -83,49 +71,78 @@ def is_id_name(name: str) -> bool:
     return is_usual(name, ID.usual) or is_key_name(name)
 
 
-def is_usual(name: str, groups: Sequence[str]) -> bool:
-    return any(loose(name) in _loose_names(group) for group in groups)
-
-
-@cache
-def _loose_names(group: str) -> frozenset[str]:
-    return frozenset(map(loose, group.split()))
+def columns_in(chosen: Chosen, *but: str) -> list[str]:
+    groups = ([own] if isinstance(own, str) else own for role, own in chosen.items() if role not in but)
+    return list(dict.fromkeys(name for names in groups for name in names))
 
 
 class Side:
-    """A table, and the columns chosen in it. `overrides` are the user's ROLE=NAME pairs, given by `flag`."""
+    """The search for one input's columns. `overrides` are the user's ROLE=NAME pairs, given by `flag`."""
 
-    def __init__(self, table: Table, overrides: Mapping[str, str] | None = None, flag: str = "--column"):
-        self.table = table
-        self.overrides = dict(overrides or {})
-        self.flag = flag
-        self.chosen: dict[str, str | tuple[str, ...]] = {}  # several columns are stacked on a new last axis
-        self._sought: set[str] = set()
+    def __init__(
+        self, table: Table, overrides: Mapping[str, str] | None = None, flag: str = "--column", name: str = ""
+    ) -> None:
+        self.table, self.overrides, self.flag, self.name = (
+            table,
+            MappingProxyType(overrides or {}),
+            flag,
+            name,
+        )
+        self.chosen: dict[str, str | tuple[str, ...]] = {}
+        self._evidence: dict[str, Evidence] = {}  # of each role that was sought, found or not
+        self._pins: dict[str, str] = {}
+
+    def is_fixed(self, role: str) -> bool:
+        """Whether the user or the file itself says which column plays the role, or that none does."""
+        return role in self.overrides or self._evidence.get(role) == "file"
+
+    def column(self, role: str) -> Field:
+        return self.table.fields[str(self.chosen[role])]
+
+    def bind(
+        self, role: str, columns: str | Iterable[str] | None, by: Evidence, pin: str | None = None
+    ) -> None:
+        """Choose without searching; None for no column. `pin` is how to ask for it, if not by its name."""
+        self._evidence[role] = "flag" if role in self.overrides else by
+        if columns is None:
+            self.chosen.pop(role, None)
+            return
+        self.chosen[role] = own = columns if isinstance(columns, str) else tuple(columns)
+        self._pins[role] = own if pin is None and isinstance(own, str) else pin or ""
 
     def find(self, role: Role) -> Field | None:
         """Choose the column for a role: the user's, or else the one with a usual name that fits."""
-        self._sought.add(role.name)
-        if role.name in self.overrides:
-            if self.overrides[role.name] == "none":
-                return None
-            field = self.named(self.overrides[role.name])
-            return self._choose(role, field) if field else self._no_such_column(role)
+        if self.overrides.get(role.name) == "none":
+            self.bind(role.name, None, "flag")
+        elif name := self.overrides.get(role.name):
+            if not (field := self.named(name) or self.named(f"{name}.bytes")):
+                hint = nearest(name, self.table.fields)
+                raise InputError(f"{self.table.name}: no column {name!r} for {self.flag} {role.name}. {hint}")
+            self._choose(role, field, "flag")
+        if self.is_fixed(role.name):
+            return self.column(role.name) if role.name in self.chosen else None
+        self._evidence.setdefault(role.name, "default")
         fitting = [field for field in self.free() if role.fits(field) and not self._is_null_path(field)]
         inner = [field for field in fitting if not field.name.endswith(".path")]
-        for names in map(_loose_names, role.usual):
+        for group in role.usual:
             found = (
-                [field for field in fitting if loose(field.name) in names]
-                or [field for field in inner if loose(field.name.rpartition(".")[2]) in names]
-                or [field for field in fitting if loose(_SPLIT.sub("", field.name)) in names]
+                [field for field in fitting if is_usual(field.name, [group])]
+                or [field for field in inner if is_usual(field.name.rpartition(".")[2], [group])]
+                or [field for field in fitting if is_usual(_SPLIT.sub("", field.name), [group])]
             )
             if len(found) > 1:
                 raise InputError(
                     f"{self.table.name}: the columns {examples(field.name for field in found)} could each be "
-                    f"the {role.name}. Choose one with {self.flag} {role.name}=NAME."
+                    f"the {role.name}. Choose one with {self.flag} {role.name}=NAME.",
+                    *(self.asking(role.name, field.name) for field in found if self.flag),
                 )
             if found:
-                return self._choose(role, found[0])
+                return self._choose(role, found[0], "name")
         return None
+
+    def asking(self, role: str, name: str) -> str:
+        """The flag that gives a role to a column."""
+        return f"{self.flag} {shlex.quote(f'{role}={name}')}"
 
     def require(self, role: Role) -> Field:
         """As `find`, but a table's only column will do whatever its name, and finding none is an error."""
@@ -145,48 +162,70 @@ class Side:
             and fields[0] in self.free()
             and (fields[0].name == ARRAY or role.fits(fields[0]))
         ):
-            return self._choose(role, fields[0])
+            return self._choose(role, fields[0], "default")
         return None
 
-    def missing(self, role: Role, advice: str = "") -> InputError:
+    def missing(self, role: Role, advice: str = "", *remedies: str) -> InputError:
         return InputError(
             f"{self.table.name}: no {role.name} column ({role.expects}) among "
-            f"{examples(self.table.fields, 12)}. Name it with {self.flag} {role.name}=NAME{advice}."
+            f"{examples(self.table.fields, 12)}. Name it with {self.flag} {role.name}=NAME{advice}.",
+            *remedies,
         )
-
-    def bind(self, role: str, columns: str | Iterable[str]) -> None:
-        """Choose without searching."""
-        self._sought.add(role)
-        self.chosen[role] = columns if isinstance(columns, str) else tuple(columns)
 
     def named(self, name: str) -> Field | None:
         fields = self.table.fields
-        close = [field for field in fields.values() if loose(field.name) == loose(name)]
+        close = [field for field in fields.values() if folded(field.name) == folded(name)]
         return fields.get(name) or (close[0] if len(close) == 1 else None)
 
     def free(self) -> list[Field]:
         """The columns that have no role yet, and that the user has not named for one."""
-        taken = {*self.columns(), *self.overrides.values()}
+        taken = {*columns_in(self.chosen), *self.overrides.values()}
         return [field for field in self.table.fields.values() if field.name not in taken]
 
-    def columns(self, but: str = "") -> list[str]:
-        chosen = (
-            [names] if isinstance(names, str) else names for role, names in self.chosen.items() if role != but
-        )
-        return list(dict.fromkeys(name for names in chosen for name in names))
+    def spare(self) -> list[Field]:
+        """The free columns that hold data, and are not named as ids are."""
+        return [field for field in self.free() if not (field.is_index or is_id_name(field.name))]
 
     def check_overrides(self) -> None:
-        for role in self.overrides.keys() - self._sought:
+        for role in self.overrides.keys() - self._evidence:
             raise InputError(
                 f"{self.flag} {role}={self.overrides[role]}: {self.table.name} is not read for a role "
-                f"{role!r}. {nearest(role, sorted(self._sought))}"
+                f"{role!r}. {nearest(role, sorted(self._evidence))}"
             )
 
     def describe(self) -> Input:
-        names = {
-            role: name if isinstance(name, str) else ",".join(name) for role, name in self.chosen.items()
+        names = {role: own if isinstance(own, str) else ",".join(own) for role, own in self.chosen.items()}
+        shown = {
+            role: own for role, own in names.items() if ":" not in role and own not in ("<lines>", "<path>")
         }
-        return Input(self.table.name, names)
+        return Input(self.table.name, shown)
+
+    def decisions(self) -> Iterator[Decision]:
+        if self.table.format == "images":
+            return
+        overrule = f"{self.flag} {{}}=NAME" if self.flag else f"{flag(self.name)} FILE:COLUMN"
+        for role, names in self.describe().columns.items():
+            if names != ARRAY and not names.startswith("<"):
+                asked = role.removeprefix("label_")  # the tokens of a second side
+                pin = (self.flag, f"{asked}={self._pins[role]}") if self.flag and self._pins[role] else ()
+                yield Decision(
+                    self.name, f"{role} column", names, self._evidence[role], overrule.format(asked), pin
+                )
+        if unused := [field.name for field in self.free() if not field.name.startswith("<")]:
+            yield Decision(self.name, "unused columns", ", ".join(unused), "default", overrule.format("ROLE"))
+
+    def require_numbers(self, column: str) -> None:
+        """One stray cell makes a column of CSV or JSON text. The error names that cell."""
+        if self.table.fields[column].kind != "text":
+            return
+        cells = (
+            cell for piece in self.table.pieces([column], Plan()) for cell in piece.load()[column].tolist()
+        )
+        row, cell = next(((row, cell) for row, cell in enumerate(cells) if not _is_numeric(cell)), (0, None))
+        found = "text" if cell is None else f"the text {shorten(repr(cell))}"
+        raise InputError(
+            f"{self.table.locate(row)}: column {column!r} holds {found}; expected numbers, written alike in every row."
+        )
 
     def _is_null_path(self, field: Field) -> bool:
         """The `path` inside a Hugging Face image is often null, and then says nothing of the row."""
@@ -195,7 +234,7 @@ class Side:
         first = self.table.read([field.name], 1).get(field.name)
         return first is None or field.kind != "text" or not first.lengths.all()
 
-    def _choose(self, role: Role, field: Field) -> Field:
+    def _choose(self, role: Role, field: Field, by: Evidence) -> Field:
         if not role.fits(field):
             what = "the array" if field.name == ARRAY else f"column {field.name!r}"
             shape = ", ".join(["rows", *("list" if size is None else str(size) for size in field.shape)])
@@ -203,12 +242,13 @@ class Side:
                 f"{self.table.name}: {what} holds {field.kind} values of shape ({shape}); "
                 f"as the {role.name}, expected {role.expects}."
             )
-        self.chosen[role.name] = field.name
+        self.bind(role.name, field.name, by)
         return field
 
-    def _no_such_column(self, role: Role) -> Field:
-        name = self.overrides[role.name]
-        raise InputError(
-            f"{self.table.name}: no column {name!r} for {self.flag} {role.name}. "
-            f"{nearest(name, self.table.fields)}"
-        )
+
+def _is_numeric(cell: object) -> bool:
+    try:
+        [float(word) for word in re.sub(r"[][,']", " ", str(cell)).split()]
+    except ValueError:
+        return False
+    return True

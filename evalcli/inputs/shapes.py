@@ -4,11 +4,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evalcli.columns import Column, as_ragged, is_list, to_host, value_at
+from evalcli.columns import Column, as_ragged, innermost, is_list, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Table
-from evalcli.inputs.classes import Where
 from evalcli.ragged import Array, Ragged, Strings, ranges
+from evalcli.samples import Where
 
 Shape: TypeAlias = tuple[int | None, ...]  # of one row; None where it varies
 
@@ -76,8 +76,7 @@ def matrix(column: Column, width: int, where: Where, what: str) -> Column:
             row = int(uneven.argmax())
             found = "null" if column.missing is not None and column.missing[row] else f"{sizes[row]:,}"
             raise InputError(f"{where(row)}: expected {width:,} {what} but found {found}.")
-        while is_list(column):
-            column = column.values
+        column = innermost(column)
     if isinstance(column, Strings):
         return column
     if column.size != rows * width:

@@ -1,5 +1,6 @@
 """Which slice each sample of a batch belongs to, from the inputs' own columns or from a side table."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,43 +8,49 @@ import numpy as np
 
 from evalcli.columns import Column, as_strings, factorize, is_list, value_at
 from evalcli.errors import InputError, examples
-from evalcli.formats import open_table
+from evalcli.formats.opening import open_table
+from evalcli.formats.table import Request
 from evalcli.inputs import ids
+from evalcli.inputs.batch import SLICE
+from evalcli.inputs.reading import Reading
 from evalcli.inputs.roles import ID, Role, Side
 from evalcli.inputs.shapes import scalars
-from evalcli.inputs.source import SLICE, Batch, Source
+from evalcli.inputs.spellings import barest
 from evalcli.ragged import Array, Strings
+from evalcli.samples import Samples
 
 MISSING = "(missing)"
-
 _KEY = Role("id", (*ID.usual, "image img name key"), ID.fits, ID.expects)
 
 
 class Slicer:
-    def __init__(self, source: Source, names: Sequence[str], side_table: Any) -> None:
+    def __init__(self, names: Sequence[str], side_table: Any) -> None:
         self.names, self.side_table = list(dict.fromkeys(names)), side_table
         self._table = None if side_table is None else _SideTable(side_table, self.names)
         self._external = self._table.columns if self._table else {}
         self.files = self._table.files if self._table else ()
-        for name in self.names:
-            if name not in self._external and not source.carry(name):
-                paths = [given.path for given in source.inputs] + ([self._table.name] if self._table else [])
-                raise InputError(
-                    f"--by {name}: there is no such column in {' or '.join(paths)}. "
-                    "It can also come from a table keyed by id or image, with --by-table."
-                )
+        self.wanted = [name for name in self.names if name not in self._external]  # of the inputs
 
-    def split(self, batch: Batch) -> Iterator[tuple[tuple[str, str], Array]]:
-        """Each slice's column and value, and its rows in the batch."""
-        rows = self._table.rows_of(batch) if self._table and self._external else None
+    def check(self, reading: Reading) -> None:
+        for name in (name for name in self.wanted if name not in reading.carried):
+            paths = [given.path for given in reading.inputs] + ([self._table.name] if self._table else [])
+            raise InputError(
+                f"--by {name}: there is no such column in {' or '.join(paths)}. "
+                "It can also come from a table keyed by id or image, with --by-table."
+            )
+
+    def split(self, batch: Samples, scored: bool = True) -> Iterator[tuple[tuple[str, str], Array]]:
+        """Each slice's column and value, and its rows. Samples that are not `scored` need have no slice."""
+        rows = self._table.rows_of(batch, scored) if self._table and self._external else None
         for name in self.names:
-            column = self._external[name][rows] if name in self._external else batch[SLICE + name]
+            column = self._external[name][rows] if name in self._external else batch.carried[SLICE + name]
             if is_list(column) or getattr(column, "ndim", 1) > 1:
                 column = scalars(column, lambda _: f"--by {name}", "value for each sample")  # noqa: B023
             codes, values = factorize(column)
             groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-            for value, group in zip(_names(values), groups, strict=True):
-                yield (name, value), group
+            for value, group in zip(_names(values), groups, strict=False):
+                if scored or value != MISSING:
+                    yield (name, value), group
 
 
 def _names(values: Column) -> list[str]:
@@ -52,14 +59,14 @@ def _names(values: Column) -> list[str]:
 
 
 class _SideTable:
-    """Held in memory. A sample's id is looked up as it is, then without its folders and ending."""
+    """Held in memory. A sample's id is looked up as it is, and then in its barest spelling."""
 
     def __init__(self, source: Any, names: Sequence[str]) -> None:
-        side = Side(open_table(source, "by_table"))
+        side = Side(open_table(source, Request("by_table")))
         self.name, self.files = side.table.name, side.table.files
         fields = {name: field.name for name in names if (field := side.named(name))}
         for name, column in fields.items():
-            side.bind(SLICE + name, column)
+            side.bind(SLICE + name, column, "flag")
         key = side.find(_KEY)
         if key is None:
             raise InputError(
@@ -74,30 +81,24 @@ class _SideTable:
         if len(self._rows) < len(keys):
             repeated = [text for row, text in enumerate(keys) if self._rows[text] != row]
             raise InputError(f"{self.name}: {len(repeated):,} ids occur again: {examples(repeated)}.")
-        self._stems: dict[str, int] = {}
-        for text, row in self._rows.items():
-            self._stems[_stem(text)] = -1 if _stem(text) in self._stems else row
+        uses = Counter(bare := barest(keys))
+        self._bare = {text: row for row, text in enumerate(bare) if uses[text] == 1}
 
-    def rows_of(self, batch: Batch) -> Array:
+    def rows_of(self, batch: Samples, required: bool) -> Array:
         rows = self._find(batch.ids)
-        if "file_name" in batch:  # a COCO image has both: names go first unless the table holds numbers
-            by_name = self._find(batch["file_name"])
+        if "file_name" in batch.carried:  # a COCO image has both: names go first unless the table has numbers
+            by_name = self._find(batch.carried["file_name"])
             rows = np.where((by_name >= 0) & self._by_name | (rows < 0), by_name, rows)
-        if (rows < 0).any():
+        if required and (rows < 0).any():
             raise InputError(
                 f"{self.name} has no row for the id {value_at(batch.ids, int(rows.argmin()))!r}; "
                 f"its ids are {examples(self._rows)}. Every sample needs its slice."
             )
-        return rows
+        return rows[rows >= 0]
 
     def _find(self, keys: Column) -> Array:
         texts = as_strings(keys).tolist()
-        return np.array([self._rows.get(text, self._stems.get(_stem(text), -1)) for text in texts])
-
-
-def _stem(path: str) -> str:
-    """`val/007.jpg` and `7` name the same sample."""
-    name = path.replace("\\", "/").rpartition("/")[2]
-    stem, _, ending = name.rpartition(".")
-    name = stem if stem and ending.isalpha() else name
-    return (name.lstrip("0") or "0") if name.isdecimal() else name
+        rows = np.array([self._rows.get(text, -1) for text in texts])
+        absent = np.flatnonzero(rows < 0)
+        rows[absent] = [self._bare.get(text, -1) for text in barest([texts[row] for row in absent])]
+        return rows

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from evalcli.errors import BaselineError, InputError, examples, nearest, shorten
-from evalcli.formats.text import read_json
+from evalcli.formats.text.decoding import read_json
 from evalcli.result import SCHEMA_VERSION, Result, RunResult
 
 _EMPTY_IMAGE = 0xE220A8397B1DCDAF  # what `digest_unordered` gives an empty row

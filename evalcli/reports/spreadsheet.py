@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from evalcli.formats.writers import spreadsheet_safe
+from evalcli.formats.writers.tables import spreadsheet_safe
 from evalcli.reports import layout
 from evalcli.reports.figures import Scope, class_keys, class_name
 from evalcli.reports.text import plain, warnings

@@ -26,7 +26,7 @@ def check_available(settings: ReportSettings) -> None:
 
 
 def write_reports(document: Result | RunResult, settings: ReportSettings) -> None:
-    from evalcli.formats.atomic import replacing
+    from evalcli.formats.writers.atomic import replacing
 
     # Standard output comes last, so that a closed pipe loses no file.
     for kind, path in sorted(settings.targets().items(), key=lambda target: target[1] == STDOUT):

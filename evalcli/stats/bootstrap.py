@@ -10,6 +10,10 @@ _BLOCK_WEIGHTS = 1 << 20
 _BLOCK_RESAMPLES = 64
 
 
+def block_size(kinds: int) -> int:
+    return max(1, min(_BLOCK_RESAMPLES, _BLOCK_WEIGHTS // kinds))
+
+
 def weights(multiplicity: Array, resamples: int, seed: int) -> Iterator[Array]:
     """Blocks of (resamples, kinds) float64: how often each kind of sample is drawn.
 
@@ -21,7 +25,7 @@ def weights(multiplicity: Array, resamples: int, seed: int) -> Iterator[Array]:
     common = np.flatnonzero(multiplicity >= 8)
     rare = np.repeat(np.arange(kinds), np.where(multiplicity < 8, multiplicity, 0))  # each sample's kind
     shares = np.append(len(rare), multiplicity[common]) / samples
-    step = max(1, min(_BLOCK_RESAMPLES, _BLOCK_WEIGHTS // kinds))
+    step = block_size(kinds)
     for start in range(0, resamples, step):
         block = np.empty((min(step, resamples - start), kinds))
         for row in block:
@@ -40,13 +44,3 @@ def interval(draws: Array, level: float) -> tuple[float | None, float | None]:
         return None, None
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
-
-
-def p_value(differences: Array) -> float | None:
-    """Two-sided, for no difference: twice the share of resamples on the rarer side of 0, and never 0."""
-    differences = differences[~np.isnan(differences)]
-    if not len(differences):
-        return None
-    rounding = 1e-12
-    rarer = min(np.count_nonzero(differences <= rounding), np.count_nonzero(differences >= -rounding))
-    return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))

@@ -9,18 +9,18 @@ if TYPE_CHECKING:
     from evalcli.tasks.task import Task
 
 COMMANDS = {
-    "accuracy": "Accuracy",
-    "mean-iou": "MeanIou",
-    "viterbi": "Viterbi",
-    "nms": "Nms",
-    "mean-ap": "MeanAp",
-    "span-f1": "SpanF1",
+    "accuracy": "accuracy.task:Accuracy",
+    "mean-iou": "mean_iou.task:MeanIou",
+    "viterbi": "tagging.viterbi:Viterbi",
+    "nms": "detection.nms:Nms",
+    "mean-ap": "detection.mean_ap:MeanAp",
+    "span-f1": "tagging.span_f1:SpanF1",
 }
 
 
 def task_type(command: str) -> "type[Task]":
     if command not in COMMANDS:
         raise InputError(f"There is no command {command!r}. {nearest(command, COMMANDS)}")
-    module = import_module(f"{__name__}.{command.replace('-', '_')}")
-    task: type[Task] = getattr(module, COMMANDS[command])
+    module, _, name = COMMANDS[command].partition(":")
+    task: type[Task] = getattr(import_module(f"{__name__}.{module}"), name)
     return task

@@ -1,6 +1,6 @@
 """Sparse counts of (label, prediction) pairs, for the tasks that have classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from evalcli.result import Row
 from evalcli.state import Keyed
 
 LISTED = 200
+_ENOUGH = 30  # samples, to tell a pattern of mistakes from chance
 
 
 def tally_pairs(labels: Array, predictions: Array, counts: Array) -> Keyed:
@@ -35,3 +36,30 @@ def most_confused(labels: Array, predictions: Array, counts: Array, name: Callab
             *(column[cells].tolist() for column in (labels, predictions, counts)), strict=True
         )
     ]
+
+
+def class_name(names: Sequence[str] | None, index: int) -> str:
+    return names[index] if names else str(index)
+
+
+def renumbering(
+    labels: Array, predictions: Array, counts: Array, name: Callable[[int], str], unit: str
+) -> str:
+    """In words, another order of the classes that would make most `unit` right; empty if there is none."""
+    total, correct = counts.sum(), counts[labels == predictions].sum()
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    # The pairs that are the commonest both for their label and for their prediction, commonest first.
+    by_label, by_prediction = (np.unique(ids[order], return_index=True)[1] for ids in (labels, predictions))
+    pairs = order[np.intersect1d(by_label, by_prediction)]
+    swaps, right = pairs[labels[pairs] != predictions[pairs]], counts[pairs].sum()
+    side = {(1,): "above", (-1,): "below"}.get(tuple(np.unique((predictions - labels)[swaps]).tolist()))
+    # Any one sample fits some numbering, and so do a few; but pixels are seldom all off by one by chance.
+    evidence = right if side and unit == "pixels" else (right - len(pairs)) * (total >= _ENOUGH)
+    if len(swaps) < 2 or 2 * evidence < total or evidence < 2 * correct:
+        return ""
+    label, prediction = (name(int(classes[swaps[0]])) for classes in (labels, predictions))
+    return (
+        f"The predictions may number the classes {f'one {side} their labels' if side else 'differently'}: "
+        f"{label!r} is mostly predicted as {prediction!r}, and {right:,} of {total:,} {unit} would be right in "
+        "another order."
+    )

@@ -1,91 +1,50 @@
 """What the engine needs from a command.
 
-Each batch goes through `check`, `observe` and `tally` on a worker thread. The per-sample columns between
-the last two also feed `--output`, slices, the fingerprint, the bootstrap and `compare`.
+Each batch goes through `observe` and `tally` on a worker thread. The per-sample columns between
+the two also feed `--output`, slices, the fingerprint, the bootstrap and `compare`.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
-
-from msgspec import Struct
+from typing import Any, ClassVar, TypeAlias
 
 from evalcli import kernels
-from evalcli.columns import Columns
-from evalcli.inputs.source import Batch, Source
+from evalcli.columns import Columns, concat
+from evalcli.doubts import Outcome
 from evalcli.kernels.backend import Backend
 from evalcli.ragged import Array
 from evalcli.result import Result, Scale
+from evalcli.samples import Output, Spec
+from evalcli.settings.common import TaskSettings
 from evalcli.state import State
-from evalcli.tasks.settings import TaskSettings
-
-if TYPE_CHECKING:
-    from evalcli.formats.writers import Writer
 
 # How often each sample is drawn, (resamples, samples) -> each metric, (resamples,), NaN where undefined.
 Statistic: TypeAlias = Callable[[Array], dict[str, Array]]
 
 
+POOR = 0.25  # of a main metric
 SHARE, COUNT, MISTAKES = Scale(), Scale(high=None), Scale(high=None, lower_is_better=True)
 
 
-class Spec(Struct, frozen=True):
-    """All that turns a state into a result, in plain JSON types (lists, not tuples; text keys).
-
-    It is saved with a state, and only states with equal specs merge. So it holds no path, and nothing that
-    depends on which samples were read.
-    """
-
-    command: str
-    settings: dict[str, Any]  # whatever can change the figures, with defaults resolved
-    classes: list[str] | None = None
-    facts: dict[str, Any] = {}  # anything else that the report needs
-
-
-@dataclass(frozen=True)
-class Output:
-    """A file of per-sample rows. `rows` runs on a worker; the engine writes them in input order."""
-
-    path: str
-    rows: Callable[[Batch, Columns], Columns]
-    open: Callable[[str], AbstractContextManager["Writer"]] | None = None  # by default, by its ending
-
-    def writer(self) -> AbstractContextManager["Writer"]:
-        from evalcli.formats.writers import open_writer
-
-        return (self.open or open_writer)(self.path)
-
-
 class Task(ABC):
-    """One job with its inputs opened. It can be pickled, and its methods may run on many threads."""
+    """The arithmetic of one command, which knows its input only as typed batches. It can be pickled, and its methods may run on many threads."""
 
     name: ClassVar[str]
     Settings: ClassVar[type[TaskSettings]]  # its docstring is the command's help
     sample: ClassVar[str]  # what one sample is, in the plural
     scales: ClassVar[Mapping[str, Scale]]  # by a pattern of names: every metric, and any figure but a COUNT
 
-    source: Source
-    spec: Spec
-
-    def __init__(self, settings: Any, device: str) -> None:
-        """Subclasses go on to open the inputs, and set `source` and `spec`."""
-        self.given, self.device = settings, device
-        self.warnings: list[str] = []  # found while opening
+    def __init__(self, spec: Spec, device: str = "cpu") -> None:
+        self.spec, self.device = spec, device
 
     @property
     def backend(self) -> Backend:
         return kernels.select(self.device)
 
-    def check(self, batch: Batch) -> Batch:
-        """Refuse bad values and bring the columns into the kernels' form. It may drop samples."""
-        return batch
-
     @abstractmethod
-    def observe(self, batch: Batch) -> Columns:
-        """Run the kernels on a checked batch that is not empty: columns with one row per sample."""
+    def observe(self, batch: Any) -> Columns:
+        """Run the kernels on a batch that is not empty: columns with one row per sample."""
 
     @abstractmethod
     def tally(self, samples: Columns) -> State:
@@ -105,14 +64,20 @@ class Task(ABC):
             for name in (*result.metrics, *result.counts, *of_classes)
         }
 
+    @classmethod
+    def outcome(cls, result: Result) -> Outcome | None:
+        """Whether the result is so good or so bad that it tells against a guess."""
+        value = result.metrics.get(result.headline.metric)
+        return "perfect" if value == 1 else "poor" if value is not None and 0 <= value < POOR else None
+
     @classmethod  # noqa: B027
     def verify(cls, spec: Spec, state: State) -> None:
         """Refuse what only the whole input shows, such as having no rows. Not run on slices or shards."""
 
-    def outputs(self) -> list[Output]:
+    def outputs(self, settings: Any) -> list[Output]:
         return []
 
-    def label_digests(self, batch: Batch, samples: Columns) -> Array | None:
+    def label_digests(self, batch: Any, samples: Columns) -> Array | None:
         """Each sample's `digest` of its labels alone, the same in any file format; None without labels."""
         return None
 
@@ -133,7 +98,7 @@ class Task(ABC):
 
     @abstractmethod
     def summarise(self, samples: Columns) -> Columns:
-        """The few small columns that `statistic` and `merit` need. They are kept for the whole input.
+        """The few small columns that `statistic` and `sample_scores` need. They are kept for the whole input.
 
         Equal rows are resampled as one, so leave out ids and whatever else the figures do not depend on.
         """
@@ -145,8 +110,13 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def merit(cls, spec: Spec, summaries: Columns) -> Array:
+    def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
         """How well each sample did, higher being better: `compare` lists those that got worse."""
+
+    @classmethod
+    def pooled(cls, a: tuple[Spec, Columns], b: tuple[Spec, Columns]) -> tuple[Spec, Columns]:
+        """Two models' summaries as one model's, A's first, so that `statistic` can mix them."""
+        return a[0], concat([{name: own[name] for name in a[1] if name in b[1]} for _, own in (a, b)])
 
     def answers(self, summaries: Columns) -> Columns:
         """What `compare` shows of those samples, such as their `label` and `prediction`."""

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from evalcli.cli import execute
-from evalcli.formats.yaml import parse_yaml
+from evalcli.formats.text.yaml import parse_yaml
 from tests.conftest import ROOT
 
 

@@ -53,7 +53,7 @@ def test_the_table_is_short_and_harmless(tmp_path, capsys):
     shown = capsys.readouterr().out
     assert "\x1b" not in shown
     assert "and 9 more" in shown
-    assert shown.endswith(f"Score it with:\n  evalcli accuracy {path}\n")
+    assert f"Score it with:\n  evalcli accuracy {path} --column label=label " in shown
 
 
 def test_the_suggestion_gives_every_manifest_entrys_counts(data, monkeypatch, follow):

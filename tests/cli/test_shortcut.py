@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from evalcli import cli
+from evalcli.api import shortcut
 from evalcli.api.jobs import options_of
-from evalcli.cli import job, shortcut
+from evalcli.cli import job
 from evalcli.options import flag
 from evalcli.tasks import COMMANDS
 from tests.conftest import ROOT

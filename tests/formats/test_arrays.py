@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from evalcli import InputError
-from evalcli.formats import npy, open_table
+from evalcli.formats.arrays import npy
+from evalcli.formats.opening import open_table
 from evalcli.formats.table import ARRAY, Plan
 from tests.classifier import Saver
 

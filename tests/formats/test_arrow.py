@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import evalcli
-from evalcli.formats import open_table, parquet
+from evalcli.formats.arrow import parquet
+from evalcli.formats.opening import open_table
 from evalcli.formats.table import Plan
 from tests.classifier import (
     CLASSES,

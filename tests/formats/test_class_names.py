@@ -5,7 +5,7 @@ import pytest
 
 import evalcli
 from evalcli import InputError, limits
-from evalcli.formats.class_names import read_class_names
+from evalcli.formats.text.class_names import read_class_names
 from tests.classifier import Saver
 
 NAMES = ["NA", "None", "no", "007", "sea lion", "1e3", "épée", "crane", "true", "null", "3.10", "x"]

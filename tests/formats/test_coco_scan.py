@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from evalcli.formats import coco_records
-from evalcli.formats.coco_records import Annotation, scan, to_columns, unwrap_rles
+from evalcli.formats.boxes import coco_records
+from evalcli.formats.boxes.coco_records import Annotation, scan, to_columns, unwrap_rles
 from evalcli.ragged import Strings
 from tests.conftest import unavailable
 

@@ -6,10 +6,12 @@ import pytest
 
 from evalcli.columns import concat
 from evalcli.errors import InputError
-from evalcli.formats import conll
-from evalcli.formats.conll import LINES, ConllTable, open_conll
-from evalcli.formats.conll_writer import open_conll_writer
-from evalcli.formats.table import Plan
+from evalcli.formats.conll import table as conll
+from evalcli.formats.conll.table import LINES, ConllTable
+from evalcli.formats.location import Location
+from evalcli.formats.opening import open_table
+from evalcli.formats.table import Plan, Request
+from evalcli.formats.writers.tables import open_writer
 from evalcli.ragged import Ragged, Strings
 
 CLEAN = "Ada\tB-PER\nran\tO\n\nTo\tO\nNew\tB-LOC\nYork\tI-LOC\n"
@@ -21,7 +23,7 @@ def read(tmp_path):
     def read(content, columns=("1", "2")):
         path = tmp_path / "tags.conll"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        found = open_conll(str(path))[0].read(columns)
+        found = open_table(path, Request(contents=("tags",))).read(columns)
         return tuple(found[name].tolist() for name in columns)
 
     return read
@@ -144,7 +146,7 @@ def test_pieces_do_not_depend_on_how_the_file_is_cut(tmp_path, monkeypatch, plan
         lines += [" "] * rng.integers(1, 3)
     path = tmp_path / "tags.conll"
     path.write_bytes("\r\n".join(lines).encode())
-    table = ConllTable(str(path))
+    table = ConllTable(Location.of(path))
     found = concat([piece.load() for piece in table.pieces(["1", LINES], plan, 5, 33)])
     assert found[LINES].tolist() == expected[5:33]
     assert [[int(word.strip("#é")) for word in words] for words in found["1"].tolist()] == expected[5:33]
@@ -157,7 +159,7 @@ def test_the_writer_keeps_each_token_on_its_line(tmp_path):
     tokens, tags = (
         Ragged.from_lengths(Strings.of(texts), lengths) for texts in (["é\ta", "", "b\nc"], "OBO")
     )
-    with open_conll_writer(str(tmp_path / "out.conll")) as writer:
+    with open_writer(str(tmp_path / "out.conll"), "conll") as writer:
         writer.write({"token": tokens, "tag": tags})
         writer.write({"token": tokens[1:2], "tag": tags[1:2]})
     assert (tmp_path / "out.conll").read_text("utf-8") == "é a\tO\n\tB\n\nb c\tO\n\n"

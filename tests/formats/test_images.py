@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from evalcli.errors import InputError
-from evalcli.formats.images import decode_mask, read_mask
+from evalcli.formats.images.masks import decode_mask, read_mask
+from evalcli.formats.location import Location
 from tests.damage import damaged_copies
 
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
@@ -147,7 +148,7 @@ BYTES = mask(256).astype(np.uint8)
 def test_refusals_name_the_file_and_the_cause(either_decoder, tmp_path, data, message):
     (tmp_path / "a.png").write_bytes(data)
     with pytest.raises(InputError, match=f"a.png.*{message}"):
-        read_mask(tmp_path / "a.png")
+        read_mask(Location.of(tmp_path / "a.png"))
 
 
 @pytest.mark.parametrize("data", [png(BYTES), png(mask(4), 2, PALETTE, True)], ids=["grey", "interlaced"])

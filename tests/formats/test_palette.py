@@ -1,7 +1,7 @@
 import pytest
 
 from evalcli.errors import InputError
-from evalcli.formats.palette import read_palette
+from evalcli.formats.text.palette import read_palette
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import evalcli
-from evalcli.formats import open_table, text_table
+from evalcli.formats.opening import open_table
+from evalcli.formats.text import table as text_table
 from tests.classifier import (
     EXPECTED,
     IDS,

@@ -107,12 +107,11 @@ def test_classes_in_another_order_are_named_but_a_bad_model_is_not():
 @pytest.mark.parametrize(
     "theirs", [np.arange(ROWS), [f"{row}.png" for row in range(ROWS)]], ids=["numbers", "files"]
 )
-def test_ids_spelt_in_two_ways_show_rows_in_another_order(spelling, theirs):
+def test_ids_spelt_in_two_ways_are_joined(spelling, theirs):
     predictions = frame(photo=[spelling.format(row) for row in range(ROWS)], pred=PREDICTED)
     truth = frame(image=theirs, label=LABELS)
     assert scored(evalcli.accuracy(predictions, truth)) == EXPECTED
-    with pytest.raises(evalcli.InputError, match="name the same samples"):
-        evalcli.accuracy(predictions.iloc[SHUFFLE].reset_index(drop=True), truth)
+    assert scored(evalcli.accuracy(predictions.iloc[SHUFFLE].reset_index(drop=True), truth)) == EXPECTED
 
 
 @pytest.mark.parametrize(

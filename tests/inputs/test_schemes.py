@@ -2,7 +2,7 @@ from itertools import pairwise, product
 
 import pytest
 
-from evalcli.inputs.schemes import TagSet, parse_tag, scheme_index
+from evalcli.schemes import TagSet, parse_tag, scheme_index
 from tests.tasks.tag_oracles import SHAPES, legal_sequences, tag_names
 
 

@@ -1,10 +1,13 @@
 import pytest
 
-from evalcli.columns import concat
 from evalcli.errors import InputError
-from evalcli.formats.table import Plan
-from evalcli.inputs.source import Shard
-from evalcli.inputs.tag_files import is_conll, open_tag_source
+from evalcli.formats.listing import list_files
+from evalcli.formats.registry import choose
+from evalcli.formats.table import Plan, Request
+from evalcli.inputs import resolve
+from evalcli.inputs.batch import Shard
+from evalcli.ragged import Strings
+from evalcli.settings.accuracy import AccuracySettings
 
 
 @pytest.fixture
@@ -17,9 +20,19 @@ def write(tmp_path):
 
 
 def tags(predictions, labels=None, column=None, labels_column=None):
-    source = open_tag_source(predictions, labels, column or {}, labels_column or {})
-    found = concat([pending.load().columns for pending in list(source.batches(Plan(), Shard()))])
-    return found["label"].tolist(), found["prediction"].tolist()
+    settings = AccuracySettings(
+        predictions=predictions, labels=labels, column=column or {}, labels_column=labels_column or {}
+    )
+    reading = resolve("accuracy", settings)
+    (batch,) = [pending.load() for pending in list(reading.batches(Plan(), Shard()))]
+    names = Strings.of(reading.spec.classes)
+    return tuple(
+        batch.places.with_values(names[ids]).tolist() for ids in (batch.labels, batch.predictions[:, 0])
+    )
+
+
+def is_conll(path):
+    return choose(list_files(path), Request(contents=("table", "tags")))[0].name == "CoNLL"
 
 
 @pytest.mark.parametrize(
@@ -40,10 +53,6 @@ def tags(predictions, labels=None, column=None, labels_column=None):
 )
 def test_telling_conll_from_other_text(write, name, content, expected):
     assert is_conll(write(name, content)) is expected
-
-
-def test_data_in_memory_is_not_conll():
-    assert not is_conll([["O"]])
 
 
 def test_parts_of_speech_are_the_last_two_columns(write):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
-from evalcli.inputs.schemes import TagSet
 from evalcli.kernels.spans import find_spans, pair_spans
 from evalcli.ragged import offsets_of
+from evalcli.schemes import TagSet
 from tests.tasks.tag_oracles import tag_names
 
 TAGS = TagSet(tag_names("bioes", "XY"))

@@ -1,31 +1,57 @@
 """From the columns that were read to checked boxes, scores and classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from evalcli.columns import Column, Columns, is_list, take, to_host, value_at
 from evalcli.errors import InputError
+from evalcli.formats.table import Table
 from evalcli.inputs.boxes.classes import ClassReader
-from evalcli.inputs.boxes.geometry import from_xywh, sides
-from evalcli.inputs.boxes.grouping import INDEX
-from evalcli.inputs.boxes.layout import Boxes
+from evalcli.inputs.boxes.grouping import INDEX, Grouping
+from evalcli.inputs.roles import Chosen
 from evalcli.inputs.shapes import scalars
+from evalcli.kernels.detection.geometry import from_xywh, sides
 from evalcli.ragged import Array, Strings
 
 SKIP = "Pass --on-invalid skip to leave out and count such boxes."
 FAR = 1e30  # a coordinate beyond this counts as infinite, so that no area overflows
 
 
+@dataclass(frozen=True)
+class BoxInput:
+    """How one input's boxes are read."""
+
+    truth: bool
+    table: Table  # with a row for each box
+    chosen: Chosen
+    width: int  # of the box's own column
+    packed: Mapping[str, int]  # the roles that follow the four numbers there
+    format: str
+    stated: bool  # by a flag or the columns' names
+    relative: bool  # to the image's size
+    padded: bool  # with no lengths to say where the padding begins
+    classes: ClassReader
+    grouping: Grouping
+    numbers: Array  # of each of the job's images in the grouping, or -1
+    passed: Sequence[str]  # further columns, to be passed on as they are
+    box_bytes: int
+
+    @property
+    def format_flag(self) -> str:
+        return "--label-box-format" if self.truth else "--box-format"
+
+
 def checked(
-    boxes: Boxes, classes: ClassReader, read: Columns, sizes: Callable[[], Array], skip: bool
+    boxes: BoxInput, read: Columns, sizes: Callable[[], Array], skip: bool
 ) -> tuple[Columns, Array | None]:
     """A column for each role, and flags for the rows that remain if some were skipped.
 
     The box keeps its format. `sizes` gives the width and height of each box's image.
     """
-    chosen, count = boxes.side.chosen, len(read[INDEX])
+    chosen, count = boxes.chosen, len(read[INDEX])
 
     def where(row: int) -> str:
         return boxes.table.locate(int(read[INDEX][row]))
@@ -37,7 +63,7 @@ def checked(
         found[role] = scalars(read[str(chosen[role])], where, role)
         if role != "class" and isinstance(found[role], Strings):
             raise InputError(
-                f"{boxes.file.name}: {chosen[role]!r} holds text; as the {role}, expected numbers."
+                f"{boxes.table.name}: {chosen[role]!r} holds text; as the {role}, expected numbers."
             )
     if boxes.padded:
         _refuse_padding(packed, found.get("scores"), where)
@@ -52,7 +78,7 @@ def checked(
             (~finite, lambda row: f"the score is {value_at(found['scores'], row)}; expected a finite number.")
         )
     if "class" in found:
-        found["class"], missing = classes.read(found["class"], where)
+        found["class"], missing = boxes.classes.read(found["class"], where)
         if missing is not None:
             faults.append((missing, lambda _: "the class is missing."))
 
@@ -64,7 +90,7 @@ def checked(
     if not skip:
         row = int(bad.argmax())
         explain = next(explain for flags, explain in faults if flags[row])
-        raise InputError(f"{where(row)}: {explain(row)} {SKIP}")
+        raise InputError(f"{where(row)}: {explain(row)} {SKIP}", f"{boxes.format_flag} xywh")
     return take(found, np.flatnonzero(~bad)), ~bad
 
 
@@ -93,7 +119,7 @@ def _sound(packed: Array, box: Array, format: str) -> bool:
     )
 
 
-def _box_faults(box: Array, boxes: Boxes) -> list[tuple[Array, Callable[[int], str]]]:
+def _box_faults(box: Array, boxes: BoxInput) -> list[tuple[Array, Callable[[int], str]]]:
     width, height = sides(box, boxes.format)
 
     def broken(row: int) -> str:
@@ -123,17 +149,18 @@ def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], 
             raise InputError(
                 f"{where(row)}: {value_at(packed, row)} looks like padding. "
                 "Give the number of real boxes in each "
-                "image with --lengths, or in a column named length."
+                "image with --lengths, or in a column named length.",
+                "--lengths FILE",
             )
 
 
 def _add_masks(
-    found: Columns, read: Columns, boxes: Boxes, sizes: Array
+    found: Columns, read: Columns, boxes: BoxInput, sizes: Array
 ) -> list[tuple[Array, Callable[[int], str]]]:
     """Add each mask with its box and area. They stand in where the input has no box or area of its own."""
     from evalcli.inputs.boxes.masks import read_masks
 
-    chosen = boxes.side.chosen
+    chosen = boxes.chosen
     masks, faults = read_masks(read[str(chosen["mask"])], read.get(str(chosen.get("mask_size"))), sizes)
     found |= masks
     boxless = np.isnan(found["box"]).all(axis=1)

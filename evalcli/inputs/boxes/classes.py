@@ -1,46 +1,23 @@
-"""The classes of boxes as int64 keys that the detections and the truth share.
+"""The classes of boxes as int64 keys that the detections and the truth share: an id, or a name's digest."""
 
-A declared class's key is its id. A name that nothing declares gets a negative digest of itself, so that
-states from different images agree on it without knowing each other's names.
-"""
-
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from evalcli import limits
-from evalcli.columns import Column, flat, to_host, value_at
+from evalcli.columns import Column, to_host, value_at
 from evalcli.errors import InputError, examples
-from evalcli.formats.table import Plan
-from evalcli.inputs.boxes.layout import Boxes
+from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.roles import CLASS
-from evalcli.inputs.roles import is_usual
+from evalcli.inputs.classes import class_number, distinct_texts, load_class_names, plain_name
+from evalcli.inputs.reading import Resolver
 from evalcli.kernels.detection.ordering import code_keys
-from evalcli.kernels.digest import digest
+from evalcli.names import is_usual
+from evalcli.options import flag
 from evalcli.ragged import Array, Strings
-
-NAMED = -(1 << 62)  # the keys of undeclared names lie below this
-_ID = re.compile(r"(-?\d{1,18})(\.0*)?")
-_SCIENTIFIC = re.compile(r"-?\d\.\d+e\+0\d")  # as numpy.savetxt writes every number
-
-
-def _id_of(text: str) -> int | None:
-    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
-        return int(float(text))
-    return int(match[1]) if (match := _ID.fullmatch(text)) else None
-
-
-def name_keys(names: Sequence[str]) -> list[int]:
-    return [NAMED - 1 - bits for bits in (digest(Strings.of(names)) >> 3).tolist()]
-
-
-def _plain(name: str) -> str:
-    """Without outer spaces, and with accents stored in one way."""
-    return unicodedata.normalize("NFC", name.strip())
+from evalcli.result import Evidence
+from evalcli.samples import NAMED, name_keys
 
 
 @dataclass
@@ -49,7 +26,7 @@ class Catalogue:
     others: dict[int, str] = field(default_factory=dict)  # the undeclared names of the input
 
     def keys_of(self, names: Sequence[str], where: str) -> list[int]:
-        names, declared = list(map(_plain, names)), list(map(_plain, self.declared.values()))
+        names, declared = list(map(plain_name, names)), list(map(plain_name, self.declared.values()))
         uses, known = Counter(declared), dict(zip(declared, self.declared, strict=True))
         if repeated := [name for name in names if uses[name] > 1]:
             raise InputError(
@@ -120,42 +97,53 @@ class ClassReader:
 
 
 def read_classes(
-    detections: Boxes, truth: Boxes | None, names: Sequence[str] | None, label_names: Sequence[str] | None
+    resolver: Resolver, detections: BoxSide, truth: BoxSide | None
 ) -> tuple[Catalogue, list[ClassReader]]:
-    """The result's classes, and a reader for each input. `names` stand in where the truth declares none."""
-    own = (dict(enumerate(names)), "--classes") if names else _declared(detections)
+    """The result's classes, and a reader for each input. --classes stands in where the truth declares none."""
+    own = _declared(resolver, detections, "classes")
     inputs = [(detections, own)]
     if truth:
-        theirs = (dict(enumerate(label_names)), "--label-classes") if label_names else _declared(truth)
+        theirs = _declared(resolver, truth, "label_classes")
         if not own[0]:
             _prefer_names(detections, list(theirs[0].values()))
         theirs = theirs if theirs[0] else own
         inputs = [(detections, own if own[0] else theirs), (truth, theirs)]
     catalogue = Catalogue(inputs[-1][1][0])
-    readers = [_reader(boxes, *listing, catalogue, bool(own[0])) for boxes, listing in inputs]
+    texts = [_texts(boxes, str(boxes.side.chosen.get("class"))) for boxes, _ in inputs]
+    readers = [
+        _reader(boxes, *listing, catalogue, bool(own[0]), sorted(ours), others)
+        for (boxes, listing), ours, others in zip(inputs, texts, texts[::-1], strict=True)
+    ]
+    for (boxes, (listing, listed_by)), reader in zip(inputs, readers, strict=True):
+        value = "names" if reader.named else f"ids, as in {listed_by}" if listing else "ids"
+        overrule = "--label-classes FILE" if boxes.truth else "--classes FILE"
+        by: Evidence = "flag" if listed_by.startswith("--") else "file" if listing else "values"
+        resolver.decide("classes", value if boxes.has("class") else "one", by, overrule, input=boxes.name)
     if truth:
         _check_kinds([boxes for boxes, _ in inputs], readers, catalogue)
     return catalogue, readers
 
 
-def _prefer_names(detections: Boxes, declared: Sequence[str]) -> None:
+def _prefer_names(detections: BoxSide, declared: Sequence[str]) -> None:
     """A model's ids need not be the labels', so a column of the labels' names beside them says more."""
     side = detections.side
     if not declared or len(set(declared)) < len(declared) or detections.nested:
         return
-    if "class" not in side.chosen or "class" in side.overrides or "class" in detections.others:
+    if "class" not in side.chosen or side.is_fixed("class") or "class" in detections.others:
         return
     for column in side.free():
         if column.kind != "text" or column.shape or not is_usual(column.name, CLASS.usual[-1:]):
             continue
         texts = _texts(detections, column.name)
         if 2 * len(texts.intersection(declared)) > min(len(texts), len(declared)):
-            side.bind("class", column.name)
+            side.bind("class", column.name, "values")
             return
 
 
-def _declared(boxes: Boxes) -> tuple[dict[int, str], str]:
-    """The classes that a file itself declares."""
+def _declared(resolver: Resolver, boxes: BoxSide, key: str) -> tuple[dict[int, str], str]:
+    """The classes that the setting `key` declares, or else the file itself, and which of them it is."""
+    if names := load_class_names(getattr(resolver.settings, key)):
+        return dict(enumerate(names)), flag(key)
     categories = boxes.categories
     by_id = {key: name for key, name in categories.items() if isinstance(key, int) and abs(key) < -NAMED}
     classes = dict(sorted(by_id.items()) if len(by_id) == len(categories) else enumerate(categories.values()))
@@ -164,12 +152,20 @@ def _declared(boxes: Boxes) -> tuple[dict[int, str], str]:
 
 
 def _reader(
-    boxes: Boxes, listing: dict[int, str], listed_by: str, catalogue: Catalogue, has_list: bool
+    boxes: BoxSide,
+    listing: dict[int, str],
+    listed_by: str,
+    catalogue: Catalogue,
+    has_list: bool,
+    texts: Sequence[str],
+    others: set[str],
 ) -> ClassReader:
     if not boxes.has("class"):
         return ClassReader(constant=next(iter(catalogue.declared), 0))
-    texts, where = sorted(_texts(boxes, str(boxes.side.chosen.get("class")))), boxes.file.name
-    by_text = {text: number for text in texts if (number := _id_of(text)) is not None}
+    where, names = boxes.file.name, others.union(catalogue.declared.values())
+    shared = not names.isdisjoint(texts)  # then LABEL_1 is a name, and no id
+    numbers = {text: class_number(text) for text in texts if not (shared and text[0].isalpha())}
+    by_text = {text: number for text, number in numbers.items() if number is not None}
     # Digits are ids, unless they are the very names of the classes.
     are_names = set(texts) <= set(catalogue.declared.values()) and not (has_list and boxes.origin == "file")
     if texts and (are_names or len(by_text) < len(texts)):
@@ -183,17 +179,12 @@ def _reader(
     return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by)
 
 
-def _texts(boxes: Boxes, name: str) -> set[str]:
-    """The distinct values of a class column that holds text."""
-    found: set[str] = set()
-    if name in boxes.table.fields and boxes.table.fields[name].kind == "text":
-        for piece in boxes.table.pieces([name], Plan()):
-            found.update(text.strip() for text in flat(piece.load()[name]).factorize()[1].tolist())
-            limits.check(len(found), limits.CLASSES, "classes or more", boxes.file.name)
-    return found - {""}
+def _texts(boxes: BoxSide, name: str) -> set[str]:
+    is_text = name in boxes.table.fields and boxes.table.fields[name].kind == "text"
+    return distinct_texts(boxes.table, [name]) if is_text else set()
 
 
-def _check_kinds(inputs: Sequence[Boxes], readers: Sequence[ClassReader], catalogue: Catalogue) -> None:
+def _check_kinds(inputs: Sequence[BoxSide], readers: Sequence[ClassReader], catalogue: Catalogue) -> None:
     """Refuse classes that could never meet."""
     if not all(boxes.table.count_rows() for boxes in inputs):
         return
@@ -206,8 +197,9 @@ def _check_kinds(inputs: Sequence[Boxes], readers: Sequence[ClassReader], catalo
                 f"class=NAME, or score without classes with {other.side.flag} class=none."
             )
         if readers[second].named and not readers[first].named and not catalogue.declared:
-            flag = "--label-classes" if boxes.truth else "--classes"
+            remedy = "--label-classes" if boxes.truth else "--classes"
             raise InputError(
                 f"{other.file.name} has class names, such as {examples(readers[second].by_text, 3)}, but "
-                f"{boxes.file.name} has ids. List its names in id order with {flag}."
+                f"{boxes.file.name} has ids. List its names in id order with {remedy}.",
+                f"{remedy} FILE",
             )

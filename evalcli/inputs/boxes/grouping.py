@@ -12,9 +12,9 @@ import numpy as np
 
 from evalcli.columns import Column, Columns, concat, factorize, take, to_host
 from evalcli.errors import InputError
+from evalcli.formats.cursor import Cursor
 from evalcli.formats.failures import writing
 from evalcli.formats.table import Plan, Table
-from evalcli.inputs.cursor import Cursor
 from evalcli.inputs.shapes import scalars
 from evalcli.kernels.detection.ordering import code_keys, count_keys, run_starts
 from evalcli.ragged import Array, Strings, offsets_of

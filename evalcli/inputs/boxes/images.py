@@ -1,22 +1,21 @@
 """Matching one input's images to another's, and finding their sizes."""
 
 import math
-import os
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from evalcli.columns import to_rows
-from evalcli.errors import InputError, examples
-from evalcli.formats import paths
-from evalcli.formats.box_table import BoxTable
+from evalcli.errors import InputError, examples, nearest
+from evalcli.formats.boxes.table import BoxTable
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.grouping import ImageId, image_id
-from evalcli.inputs.boxes.layout import Boxes
-from evalcli.inputs.boxes.tables import open_boxes
+from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.boxes.per_image import values_of
+from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Role, Side
+from evalcli.inputs.spellings import Match, barest, match_names, note_match
 from evalcli.ragged import Array
 
 Image = Mapping[str, Any]  # COCO's keys: an id, and perhaps a file_name, a width, a height and more
@@ -25,55 +24,28 @@ WIDTH = Role("width", ("image_width img_width", "width w"), roles.AREA.fits, "on
 HEIGHT = Role("height", ("image_height img_height", "height h"), roles.AREA.fits, "one number a row")
 
 
-def _stem(key: object) -> str:
-    text = str(key).replace("\\", "/")
-    return paths.without_ending(text) if paths.ending(text) in paths.IMAGES else text
+def _spelt(images: Sequence[Image], key: str) -> list[str]:
+    return ["" if image.get(key) is None else str(image_id(image[key])) for image in images]
 
 
-def _base(key: object) -> str:
-    return _stem(key).rpartition("/")[2]
-
-
-def _number(key: object) -> str:
-    text = _base(key)
-    return text.lstrip("0") if text.isdecimal() else text
-
-
-_SPELLINGS: tuple[Callable[[object], str], ...] = (str, _stem, _base, _number)
-
-
-def find_images(ids: Sequence[ImageId], images: Sequence[Image], are_files: bool = False) -> Array:
-    """The place of each id among `images`, or -1.
-
-    Ids meet their ids or their file names: as they are, without ending or folder, or without leading zeros.
-    The first way that finds the most is used for all of them.
-    """
-    own = {image["id"]: place for place, image in enumerate(images)}
-    if not are_files and len(own) == len(images) and all(key in own for key in ids):
-        return np.array([own[key] for key in ids], np.int64)
-    best = np.full(len(ids), -1)
-    keys = (
-        ("file_name", "id")
-        if are_files and not isinstance(images[0]["id"] if images else 0, str)
-        else ("id", "file_name")
-    )
-    for key, spell in ((key, spell) for key in keys for spell in _SPELLINGS):
-        if (best >= 0).all():
+def find_images(ids: Sequence[ImageId], images: Sequence[Image], keys: Sequence[str]) -> tuple[str, Match]:
+    """The key of the images that pairs the most ids, in the plainest spelling, and the pairs."""
+    names, best = list(map(str, ids)), None
+    for key in keys:
+        match = match_names(names, _spelt(images, key))
+        if best is None or (match.found, -match.way) > (best[1].found, -best[1].way):
+            best = key, match
+        if match.found == len(names) and (not match.way or key == "file_name"):
             break
-        spelt = [spell(image[key]) if image.get(key) not in (None, "") else None for image in images]
-        uses = Counter(spelt)
-        places = {text: place for place, text in enumerate(spelt) if uses[text] == 1}
-        found = [places.get(spell(each), -1) for each in ids]
-        if len(set(found) - {-1}) == len(found) - found.count(-1) > np.count_nonzero(best >= 0):
-            best = np.array(found)
+    assert best
     return best
 
 
-def images_of(boxes: Boxes) -> tuple[list[Image], Array]:
+def images_of(boxes: BoxSide) -> tuple[list[Image], Array]:
     """The images that an input declares, or else those that it has, with each one's number in it or -1."""
     declared = {str(image_id(image["id"])): image for image in boxes.images}
     ids = boxes.grouping.ids
-    if not declared or "image" in boxes.side.overrides:
+    if not declared:
         return [{"id": key} for key in ids], np.arange(len(ids))
     numbers = {str(key): number for number, key in enumerate(ids)}
     if unknown := [ids[number] for key, number in numbers.items() if key not in declared]:
@@ -83,15 +55,34 @@ def images_of(boxes: Boxes) -> tuple[list[Image], Array]:
     return list(declared.values()), np.array([numbers.get(key, -1) for key in declared])
 
 
-def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tuple[Array, list[str]]:
-    """The place of each of the detections' images among the truth's, or -1, and any warnings."""
+def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images: Sequence[Image]) -> Array:
+    """The place of each of the detections' images among the truth's, or -1."""
     ids, names = detections.grouping.ids, (detections.file.name, truth.file.name)
-    theirs = [image["id"] for image in images]
-    places = find_images(ids, images, detections.origin == "file")
-    if (named := _by_file_name(detections, images)) is not None and (named != places).any():
-        return named, [
-            f"{names[0]} and {names[1]} number their images differently, so file names paired them."
-        ]
+    theirs, keys = [image["id"] for image in images], ["id", "file_name"]
+    if truth.image_key and not any(truth.image_key in image for image in images):
+        hint = nearest(truth.image_key, [*truth.file.fields, *images[0]])
+        raise InputError(f"{names[1]}: no column {truth.image_key!r} for --labels-column image. {hint}")
+    are_files = detections.origin == "file" and not any(isinstance(key, str) for key in theirs[:1])
+    key, match = find_images(
+        ids, images, [truth.image_key] if truth.image_key else keys[:: -1 if are_files else 1]
+    )
+    places, overrule = match.places, "--labels-column image=NAME"
+    pin = f"--labels-column image={key}" * bool(truth.images)
+    resolver.decide(
+        "pairing", f"by the images' {key}", "flag" if truth.image_key else "values", overrule, pin
+    )
+    if (
+        not truth.image_key
+        and (named := _by_file_name(detections, images)) is not None
+        and (named != places).any()
+    ):
+        resolver.decide("pairing", "by the file_name of both", "file", overrule)
+        message = f"{names[0]} and {names[1]} number their images differently, so file_name paired them."
+        resolver.warnings.append(message)
+        return named
+    note_match(resolver, match, list(map(str, ids)), _spelt(images, key), overrule)
+    if key == "id" and not truth.image_key:
+        _doubt_numbered_files(resolver, ids, images, places)
     if detections.origin == "position" and not all(key in ids for key in theirs):
         if len(ids) != len(images):
             raise InputError(
@@ -100,12 +91,20 @@ def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tup
                 "paired by position, so expected as many. If a column holds the ids, "
                 "pass --column image=NAME."
             )
-        warning = "The detections have no image ids, so they were paired with the labels' images by position."
-        return np.arange(len(ids)), [warning] * (len(ids) > 1)
-    strays = np.flatnonzero((places < 0) & (detections.grouping.counts > 0))
-    unknown = [ids[number] for number in strays.tolist()]
+        resolver.decide("pairing", "by position", "default", "--column image=NAME")
+        if len(ids) > 1 and "image" not in detections.side.overrides:
+            message = (
+                "The detections have no image ids, so they were paired with the labels' images by position."
+            )
+            resolver.doubt(
+                "row-order", f"{message} If that is right, pass --column image=none.", "--column image=none"
+            )
+        return np.arange(len(ids))
+    unknown = [
+        ids[number] for number in np.flatnonzero((places < 0) & (detections.grouping.counts > 0)).tolist()
+    ]
     if not unknown:
-        return places, []
+        return places
     if (places < 0).all():
         raise InputError(
             f"The image ids do not meet: {names[0]} has {examples(unknown, 3)}, but {names[1]} has "
@@ -118,35 +117,52 @@ def pair_images(detections: Boxes, truth: Boxes, images: Sequence[Image]) -> tup
             f"{examples(unknown)}. "
             "Expected only the labels' images; one without objects must be listed there too."
         )
-    return places, [
+    resolver.warnings.append(
         f"{len(unknown):,} images have detections but are not in the labels, and were scored as having no "
         f"objects: {examples(sorted(unknown, key=str))}."
-    ]
+    )
+    return places
 
 
-def _by_file_name(detections: Boxes, images: Sequence[Image]) -> Array | None:
-    """For a data set of detections, whose images all have their file's name among the truth's."""
-    own = {str(image_id(image["id"])): image.get("file_name") for image in detections.images}
-    if not own or detections.origin != "column" or "image" in detections.side.overrides:
+def _by_file_name(detections: BoxSide, images: Sequence[Image]) -> Array | None:
+    """For detections that name each image's file beside its id, if the truth has all those files."""
+    side, ids = detections.side, detections.grouping.ids
+    if detections.origin != "column" or "image" in side.overrides or not any(_spelt(images[:1], "file_name")):
         return None
-    names = [str(own.get(str(key)) or "") for key in detections.grouping.ids]
-    places = find_images(names, [{"id": "", "file_name": image.get("file_name")} for image in images])
-    return places if (places >= 0).all() else None
+    own = dict(zip(_spelt(detections.images, "id"), _spelt(detections.images, "file_name"), strict=True))
+    names = [own.get(str(key), "") for key in ids]
+    if not own and (field := side.named("file_name")) and field in side.free() and not field.shape:
+        names = [name or "" for name in values_of(detections, field.name, f"column {field.name!r}")]
+    places = match_names(names, _spelt(images, "file_name")).places if all(names) else None
+    return places if places is not None and (places >= 0).all() else None
 
 
-def read_sizes(source: Any) -> list[Image]:
+def _doubt_numbered_files(
+    resolver: Resolver, ids: Sequence[ImageId], images: Sequence[Image], places: Array
+) -> None:
+    """Some tools number an image by its file's name, whatever id the labels give it."""
+    some = [*images[:8], *images[-8:]]
+    if any(
+        name.isdecimal() and name != id
+        for name, id in zip(barest(_spelt(some, "file_name")), _spelt(some, "id"), strict=True)
+    ):
+        other = find_images(ids, images, ["file_name"])[1].places
+        if (other >= 0).all() and (other != places).any():
+            remedy = "--labels-column image=file_name"
+            message = (
+                "The detections' image ids fit the numbers in the labels' file names too, and AP is low."
+            )
+            resolver.doubt("image-ids", f"{message} If that is what they are, pass {remedy}.", remedy, "poor")
+
+
+def read_sizes(resolver: Resolver) -> list[Image]:
     """From image files, VOC XML, a COCO data set, or a table with an id, a width and a height."""
-    if isinstance(source, str | os.PathLike):
-        files = paths.expand(source)
-        if paths.ending(files[0]) in paths.IMAGES:
-            from evalcli.formats.images import image_size
+    table = resolver.open("image_sizes", "boxes", "images")
+    if table.format == "images":
+        from evalcli.formats.images.masks import image_size
 
-            stems = paths.stems_of(os.fspath(source), files)
-            return [
-                {"id": stem} | dict(zip(("width", "height"), image_size(path), strict=True))
-                for stem, path in zip(stems, files, strict=True)
-            ]
-    table = open_boxes(source, "image_sizes", scored=False)
+        sizes = zip(table.stems, map(image_size, table.files), strict=True)
+        return [{"id": stem, "width": width, "height": height} for stem, (width, height) in sizes]
     if isinstance(table, BoxTable) and table.images:
         return list(table.images)
     side = Side(table)
@@ -173,7 +189,8 @@ def sizes_of(images: Sequence[Image], listed: Sequence[Image] | None) -> Array:
     if listed:
         spellings = ([image.get(key) or image["id"] for image in images] for key in ("id", "file_name"))
         places = max(
-            (find_images(ids, listed) for ids in spellings), key=lambda found: np.count_nonzero(found >= 0)
+            (find_images(ids, listed, ["id", "file_name"])[1].places for ids in spellings),
+            key=lambda found: np.count_nonzero(found >= 0),
         )
         sizes[places >= 0] = np.array([_size(image) for image in listed])[places[places >= 0]]
     sizes[~((sizes > 0) & (sizes < 1 << 31)).all(axis=1)] = np.nan

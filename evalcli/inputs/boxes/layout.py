@@ -1,74 +1,81 @@
 """One input's boxes: their columns, their format and their images, however they were saved."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from evalcli.errors import InputError, examples
-from evalcli.formats import open_table
-from evalcli.formats.box_table import BoxTable
-from evalcli.formats.box_text import BoxTextTable
+from evalcli.errors import InputError
+from evalcli.formats.boxes.table import BoxTable
+from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.table import ARRAY, Table
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.grouping import Grouping
-from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths, open_boxes, whole_column
-from evalcli.inputs.roles import Role, Side, loose
+from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths, whole_column
+from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import Role, Side, columns_in
 from evalcli.inputs.shapes import checked_lengths, row_shape
+from evalcli.names import folded
+from evalcli.options import flag
 from evalcli.ragged import Array
+from evalcli.result import Evidence
+from evalcli.settings.detection import DetectionSettings
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the user said about one input."""
-
-    source: Any
-    truth: bool = False
-    overrides: Mapping[str, str] = field(default_factory=dict)
-    box_format: str | None = None
-    usual_format: str = "xyxy"  # if neither the user nor the file says
-    score_position: Literal["first", "last"] | None = None
-    normalized: bool = False
-    masks: bool = False
-    others: Mapping[str, Any] = field(default_factory=dict)  # role -> an input that holds only that role
+_OF_BOTH = {"box": "bbox", "class": "category_id", "image": "image_id"}
+_COCO_KEYS = {
+    "detections": _OF_BOTH | {"scores": "score"},
+    "labels": _OF_BOTH | {"area": "area", "crowd": "iscrowd"},
+}
 
 
-class Boxes:
-    """`table` has a row for each box, and `side.chosen` names its columns by role."""
+class BoxSide:
+    """The search for what one input holds. `table` has a row for each box, and `side` its columns by role."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.truth = reading.truth
-        self.format_flag = "--label-box-format" if self.truth else "--box-format"
-        self.file = open_boxes(
-            reading.source, "labels" if self.truth else "detections", not self.truth, reading.score_position
+    def __init__(self, resolver: Resolver, settings: DetectionSettings, name: str) -> None:
+        self.name, self.truth = name, name == "labels"
+        self.file = resolver.open(name, "boxes")
+        self.side = Side(
+            self.file,
+            settings.labels_column if self.truth else settings.column,
+            "--labels-column" if self.truth else "--column",
+            name,
         )
-        self.side = Side(self.file, reading.overrides, "--labels-column" if self.truth else "--column")
         declaring = self.file if isinstance(self.file, BoxTable) else None
-        self.images = declaring.images if declaring else []
-        self.categories = declaring.categories if declaring else {}
-        self.mask_bytes = declaring.mask_bytes if declaring else 0
-        self.own_format = declaring.box_format if declaring else None
-        if self.own_format:  # COCO's own keys come before any others
-            own = {"box": "bbox", "class": "category_id"} | ({} if self.truth else {"scores": "score"})
-            usual = {role: key for role, key in own.items() if key in self.file.fields}
-            self.side.overrides = usual | self.side.overrides
-        self.warnings: list[str] = []
-        self.relative = reading.normalized  # to the image's size
-        self.format = self._find_box(reading)
+        self.images, self.categories = (declaring.images, declaring.categories) if declaring else ([], {})
+        self.image_key = self.side.overrides.get("image") if self.images else None
+        if self.image_key in self.file.fields:  # else it is a key of the declared images
+            self.images, self.image_key = self.images if self.image_key == "image_id" else [], None
+        own_format = declaring.box_format if declaring else None
+        for role, key in _COCO_KEYS[name].items() if own_format else ():
+            if key in self.file.fields and role not in self.side.overrides:
+                self.side.bind(role, key, "file")
+        self.relative = settings.normalized in (name, "both")  # to the image's size
+        self.format_key = "label_box_format" if self.truth else "box_format"
+        self.format, self.format_by = self._find_box(resolver, settings, own_format)
+        if "box" in self.side.chosen:
+            resolver.decide(
+                "box format",
+                self.format,
+                self.format_by,
+                f"{flag(self.format_key)} FORMAT",
+                f"{flag(self.format_key)} {self.format}",
+                name,
+            )
+        others = (
+            {"length": "label_lengths"}
+            if self.truth
+            else {"scores": "scores", "class": "class_ids", "length": "lengths"}
+        )
         self.others = {
-            role: Side(open_table(source, role), flag="")
-            for role, source in reading.others.items()
-            if source is not None
+            role: resolver.extra(key) for role, key in others.items() if getattr(settings, key) is not None
         }
         self.nested, self.width = self._shape()
         self.packed = self._packed()  # the roles that follow the four numbers in the box's own column
-        rows = self._find_roles(reading)
+        rows = self._find_roles(settings.iou_type == "segm" and settings.labels is not None)
         self.origin: Literal["column", "file", "position"] = "position"  # of the image ids
         self.table, self.grouping = self._group(rows)
         self.side.check_overrides()
-        self._warn_of_unused()
 
     def has(self, role: str) -> bool:
         return role in self.side.chosen or role in self.packed
@@ -80,22 +87,31 @@ class Boxes:
             return True
         return self.nested or self.origin == "position" or (self.origin == "file" and not self.relative)
 
-    def _find_box(self, reading: Reading) -> str:
+    def _find_box(
+        self, resolver: Resolver, settings: DetectionSettings, own: str | None
+    ) -> tuple[str, Evidence]:
         """Choose the box's columns, and give their format."""
-        table, wanted = self.file, reading.box_format
+        table, wanted, named = self.file, getattr(settings, self.format_key), None
         if isinstance(table, BoxTextTable):
-            self.side.bind("box", table.box)
+            self.side.bind("box", table.box, "values", pin="")
             self.relative |= table.relative
-            return wanted or ("cxcywh" if table.relative else reading.usual_format)
-        named = roles.find_box(self.side)
-        if not isinstance(self.side.chosen.get("box"), tuple) or not named:
-            return wanted or named or self.own_format or reading.usual_format
-        first = loose(self.side.chosen["box"][0])
-        if wanted == "cxcywh" and named == "xywh" and first.endswith("x"):  # x and y do not say which point
-            return wanted
-        if wanted not in (None, named):
-            self.warnings.append(f"{self.format_flag} {wanted} was not used: the columns' names say {named}.")
-        return named
+            named = "cxcywh" if table.relative else None
+        elif (named := roles.find_box(self.side)) and not self.side.is_fixed("box"):
+            columns = self.side.chosen["box"]
+            centred = wanted == "cxcywh" and named == "xywh" and folded(columns[0]).endswith("x")
+            if (
+                isinstance(columns, tuple) and wanted not in (None, named) and not centred
+            ):  # x and y name no point
+                message = f"{flag(self.format_key)} {wanted} was not used: the columns' names say {named}."
+                resolver.doubt("box-format", message, self.side.asking("box", "+".join(columns)))
+                wanted = None
+        choices: list[tuple[str | None, Evidence]] = [
+            (wanted, "flag"),
+            (named, "values" if isinstance(table, BoxTextTable) else "name"),
+            (own, "file"),
+            (settings.box_format, "flag"),
+        ]
+        return next(((format, by) for format, by in choices if format), ("xyxy", "default"))
 
     def _shape(self) -> tuple[bool, int]:
         """Whether a row holds a list of boxes, and how many numbers a box's column has."""
@@ -123,7 +139,7 @@ class Boxes:
         places = zip(names, range(4, self.width), strict=False)
         return {role: place for role, place in places if self.side.overrides.get(role) != "none"}
 
-    def _find_roles(self, reading: Reading) -> Table:
+    def _find_roles(self, masks: bool) -> Table:
         """Choose the other columns. Gives the file's rows beside those of the further inputs."""
         side, beside = self.side, {}
         wanted = (
@@ -132,29 +148,24 @@ class Boxes:
             else [roles.SCORES, roles.PREDICTED_CLASS]
         )
         if not self.truth and isinstance(self.file, BoxTextTable) and self.file.score:
-            side.overrides.setdefault("scores", self.file.score)
-            if self.file.guessed:
-                self.warnings.append(
-                    "The last number of each line was taken as the score, as YOLO writes it. "
-                    "If it follows the class, pass --score-position first."
-                )
+            side.bind("scores", self.file.score, "file", pin="")
         for role in (roles.in_lists(role) if self.nested else role for role in wanted):
             if other := self.others.get(role.name):
                 beside[f"<{role.name}>"] = (other.table, other.require(role).name)
-                side.bind(role.name, f"<{role.name}>")
+                side.bind(role.name, f"<{role.name}>", "flag")
             else:
                 side.find(role)
             if role.name in ("scores", "crowd", "difficult") and role.name not in self.packed:
                 roles.refuse_text(side, role)
-        if reading.masks or "box" not in side.chosen:
-            self._find_mask(roles.in_lists(roles.MASK) if self.nested else roles.MASK, reading.masks)
+        if masks or "box" not in side.chosen:
+            self._find_mask(roles.in_lists(roles.MASK) if self.nested else roles.MASK, masks)
         return Beside(self.file, beside) if beside else self.file
 
     def _find_mask(self, role: Role, required: bool) -> None:
         side = self.side
         if mask := side.find(role):
             if size := side.named(mask.name.removesuffix("counts") + "size"):
-                side.bind("mask_size", size.name)
+                side.bind("mask_size", size.name, "file", pin="")
         elif self.file.count_rows():
             if required:
                 raise side.missing(role, ", or score the boxes with --iou-type bbox")
@@ -162,17 +173,14 @@ class Boxes:
             raise side.missing(roles.BOX, ", or four columns with box=X1+Y1+X2+Y2")
 
     def _group(self, rows: Table) -> tuple[Table, Grouping]:
-        stems = getattr(self.file, "stems", None)
-        image = self.side.find(roles.NESTED_IMAGE if self.nested else roles.IMAGE)
+        stems, role = self.file.stems, roles.NESTED_IMAGE if self.nested else roles.IMAGE
+        image = self.file.fields.get("image_id") if self.image_key else self.side.find(role)
+        if self.image_key:
+            self.side.bind("image", image.name if image else None, "flag", pin="")
         lengths, table = self._lengths(), rows
         self.padded = False  # with no lengths to say where the padding begins
         if self.nested:
-            lists = {
-                name
-                for role, name in self.side.chosen.items()
-                if role not in ("image", "length")
-                for name in ([name] if isinstance(name, str) else name)
-            }
+            lists = set(columns_in(self.side.chosen, "image", "length"))
             model = min(
                 sorted(lists), key=lambda name: (name not in self.file.fields, len(rows.fields[name].shape))
             )
@@ -190,8 +198,8 @@ class Boxes:
         if image:
             self.origin = "column"
             return table, Grouping.by_column(rows, image.name, lengths)
-        if stems is not None:
-            file_rows = self.file.file_rows  # type: ignore[attr-defined]
+        if stems:
+            file_rows = self.file.file_rows
             if lengths is None or (file_rows == 1).all():
                 self.origin = "file"
                 numbered = all(re.fullmatch("0|[1-9][0-9]{0,17}", stem) for stem in stems)
@@ -215,24 +223,3 @@ class Boxes:
                 f"expected one for each of the {len(room):,} rows of {self.file.name}."
             )
         return checked_lengths(lengths, room, table.locate)
-
-    def _warn_of_unused(self) -> None:
-        """A role that went unfound changes the result, so say so if a column could have played it."""
-        kinds = {"scores": ("float",), "class": ("int", "text"), "image": ("int", "text")}
-        for role in ("class", "image") if self.truth else kinds:
-            settled = self.has(role) or role in self.side.overrides
-            if settled or (
-                role == "image" and (self.nested or self.origin == "file" or "length" in self.others)
-            ):
-                continue
-            spare = [
-                column.name
-                for column in self.side.free()
-                if column.kind in kinds[role] and len(column.shape) == self.nested and not column.is_index
-            ]
-            if spare and not isinstance(self.file, BoxTable):
-                self.warnings.append(
-                    f"No column of the {'labels' if self.truth else 'detections'} was taken as the {role}. "
-                    "If it is among "
-                    f"{examples(spare)}, pass {self.side.flag} {role}=NAME; if not, {role}=none."
-                )

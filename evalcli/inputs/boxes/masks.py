@@ -11,7 +11,7 @@ import numpy as np
 from evalcli import limits
 from evalcli.columns import Column, Columns, concat_column, is_list
 from evalcli.errors import InputError
-from evalcli.formats.coco_records import unwrap_rles
+from evalcli.formats.boxes.coco_records import unwrap_rles
 from evalcli.kernels.detection.masks import measure
 from evalcli.ragged import Array, Ragged, Strings
 

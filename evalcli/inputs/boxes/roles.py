@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import Field
-from evalcli.inputs.boxes.geometry import NAMES
-from evalcli.inputs.numbers import require_numbers
-from evalcli.inputs.roles import NUMERIC, Role, Side, is_usual, loose, rank
+from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of
+from evalcli.kernels.detection.geometry import NAMES
+from evalcli.names import folded, is_usual
 
 
 def _single(*kinds: str) -> Callable[[Field], bool]:
-    return lambda field: field.kind in kinds and not rank(field)
+    return lambda field: field.kind in kinds and not axes_of(field)
 
 
 BOX = Role(
@@ -72,7 +72,7 @@ PREDICTED_CLASS = replace(
     ),
 )
 AREA = Role("area", ("area areas",), _single(*NUMERIC), "one number for each box")
-CROWD = Role("crowd", ("iscrowd crowd",), _single(*NUMERIC), "0 or 1 for each box")
+CROWD = Role("crowd", ("iscrowd crowd", "is_group_of"), _single(*NUMERIC), "0 or 1 for each box")
 DIFFICULT = Role("difficult", ("difficult is_difficult",), _single(*NUMERIC), "0 or 1 for each box")
 MASK = Role(
     "mask",
@@ -115,9 +115,10 @@ def in_lists(role: Role) -> Role:
 def find_box(side: Side) -> str | None:
     """Choose the box's column or columns, if there are any. Gives the format that their names declare."""
     if names := _listed(side):
-        side.bind("box", names)
-        return None
-    found = [] if "box" in side.overrides else _coordinates(side.free())
+        side.bind("box", names, "flag", "+".join(names))
+        named = _coordinates([side.table.fields[name] for name in names])
+        return next((format for format, own in named if own == names), None)
+    found = [] if side.is_fixed("box") else _coordinates(side.free())
     if len(found) > 1:
         raise InputError(
             f"{side.table.name}: the columns {examples('+'.join(names) for _, names in found)} could "
@@ -125,24 +126,24 @@ def find_box(side: Side) -> str | None:
             f"box. Choose one with {side.flag} box={'+'.join(found[0][1])}."
         )
     if found:
-        side.bind("box", found[0][1])
+        side.bind("box", found[0][1], "name", "+".join(found[0][1]))
         return found[0][0]
     field = side.find(BOX) or side.only(BOX)
-    name = re.sub("^b?box(es)?", "", loose(field.name.rpartition(".")[2])) if field else None
+    name = re.sub("^b?box(es)?", "", folded(field.name.rpartition(".")[2])) if field else None
     return name if name in NAMES else None
 
 
 def refuse_text(side: Side, role: Role) -> None:
     """One stray cell makes a column text. If that is why a role went unfound, name the cell."""
     texts = [field for field in side.free() if field.kind == "text"]
-    if role.name in side.chosen or role.name in side.overrides or not texts or not side.table.count_rows():
+    if role.name in side.chosen or side.is_fixed(role.name) or not texts or not side.table.count_rows():
         return
     names = [field.name for field in texts if is_usual(field.name.rpartition(".")[2], role.usual[:1])]
     if role is BOX:
         found = _coordinates([replace(field, kind="float") for field in side.free()])
         names += [name for _, own in found for name in own]
     for name in names:
-        require_numbers(side.table, name)
+        side.require_numbers(name)
 
 
 def _listed(side: Side) -> list[str]:
@@ -166,8 +167,8 @@ def _coordinates(fields: Sequence[Field]) -> list[tuple[str, list[str]]]:
     endings = {name for sets in _COORDINATES.values() for names in sets for name in names.split()}
     for field in fields:
         for ending in endings if field.kind in NUMERIC and len(field.shape) < 2 else ():
-            if loose(field.name).endswith(ending):
-                families[loose(field.name).removesuffix(ending)][ending] = field.name
+            if folded(field.name).endswith(ending):
+                families[folded(field.name).removesuffix(ending)][ending] = field.name
     found = {}
     for prefix, family in families.items():
         for format, sets in _COORDINATES.items():

@@ -1,49 +1,18 @@
-"""Opening boxes, and seeing them as a table with a row for each box however they were saved."""
+"""Seeing boxes as a table with a row for each box however they were saved."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
 
 import numpy as np
 
 from evalcli.columns import Column, Columns, as_ragged, is_list, to_host
 from evalcli.errors import InputError
-from evalcli.formats import open_table, paths
-from evalcli.formats.box_table import place_in
+from evalcli.formats.boxes.table import place_in
+from evalcli.formats.cursor import Cursor
 from evalcli.formats.table import Piece, Plan, Table
-from evalcli.inputs.cursor import Cursor
 from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.ragged import Array, offsets_of, ranges
-
-
-def open_boxes(
-    source: Any, name: str, scored: bool, score_position: Literal["first", "last"] | None = None
-) -> Table:
-    """As `open_table`, with the formats made for boxes. `scored` is false for the truth."""
-    if not isinstance(source, str | os.PathLike):
-        from evalcli.formats.coco import CocoTable, is_coco_value
-
-        return CocoTable.of(source, name) if is_coco_value(source) else open_table(source, name)
-    path = os.fspath(source)
-    files = paths.expand(paths.split_member(path)[0])
-    match paths.ending(files[0]):
-        case ".xml":
-            from evalcli.formats.voc import VocTable
-
-            return VocTable(path, files, scored)
-        case ".txt":
-            from evalcli.formats.box_text import BoxTextTable, holds_tables
-
-            if not holds_tables(files):
-                return BoxTextTable(path, files, scored, score_position)
-        case ".json":
-            from evalcli.formats.coco import CocoTable, is_coco_file
-
-            if all(map(is_coco_file, files)):
-                return CocoTable(path, files)
-    return open_table(source, name)
 
 
 class Beside(Table):
@@ -55,13 +24,12 @@ class Beside(Table):
         self.fields = dict(table.fields)
         for name, (other, column) in others.items():
             self.fields[name] = replace(other.fields[column], name=name)
-            rows = [getattr(each, "file_rows", None) for each in (table, other)]
             if other.count_rows() != self.rows:
                 raise InputError(
                     f"{table.name} has {self.rows:,} rows but {other.name} has {other.rows:,}; "
                     "they are paired by position, so expected as many in each."
                 )
-            if all(each is not None for each in rows) and not np.array_equal(*rows):  # type: ignore[arg-type]
+            if table.stems and other.stems and not np.array_equal(table.file_rows, other.file_rows):
                 raise InputError(f"The files of {table.name} and {other.name} do not hold equally many rows.")
 
     def pieces(

@@ -3,15 +3,19 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from evalcli.errors import InputError
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import RANKED_NAMES
-from evalcli.inputs.classification.wide import LABEL_PREFIXES, SCORE_PREFIXES, Wide, find_wide, named_columns
-from evalcli.inputs.numbers import require_numbers
-from evalcli.inputs.roles import LABEL_NAMES, NUMERIC, PREDICTION_NAMES, Role, Side, is_id_name, rank
-from evalcli.inputs.shapes import HEAD_ROWS
+from evalcli.inputs.classification.wide import (
+    LABEL_PREFIXES,
+    SCORE_PREFIXES,
+    Wide,
+    add_up,
+    find_wide,
+    named_columns,
+)
+from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of
+from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
 
 _SCORE_NAMES = (
     "scores score logits logit probs prob probabilities probability proba probas pred_probs pred_proba y_prob"
@@ -22,7 +26,7 @@ _CLASSES = (*NUMERIC, "text")
 SCORES = Role(
     "scores",
     (_SCORE_NAMES, "output outputs raw_prediction"),
-    lambda field: field.kind in NUMERIC and 1 <= rank(field) <= 3,
+    lambda field: field.kind in NUMERIC and 1 <= axes_of(field) <= 3,
     "a score for each class",
 )
 ONE_SCORE = Role(
@@ -37,7 +41,9 @@ PREDICTION = Role(
     lambda field: field.kind in _CLASSES,
     "scores, ranked classes or one class a row",
 )
-RANKING = Role("prediction", PREDICTION.usual, lambda field: field.kind in _CLASSES and rank(field) > 0, "")
+RANKING = Role(
+    "prediction", PREDICTION.usual, lambda field: field.kind in _CLASSES and axes_of(field) > 0, ""
+)
 # A submission file calls its predictions `label`, but never `true_label`.
 _TRUTH = re.compile("true|truth|gold|gt|actual|reference|expected|correct")
 SUBMITTED = Role(
@@ -49,7 +55,7 @@ SUBMITTED = Role(
 CONFIDENCE = Role(
     "confidence",
     ("confidence conf max_prob prob_max pred_prob pred_score prediction_score", _SCORE_NAMES),
-    lambda field: field.kind in ("int", "float") and not rank(field),
+    lambda field: field.kind in ("int", "float") and not axes_of(field),
     "one number a row",
 )
 LABEL = Role(
@@ -66,17 +72,17 @@ def find_labels(side: Side, separate: bool) -> Found:
         if wide and any(side.table.fields[column].kind == "text" for column in wide.columns):
             wide = None
     if not wide and separate:
-        numbers = [
-            f.name
-            for f in side.free()
-            if f.kind in NUMERIC and not (f.shape or f.is_index or is_id_name(f.name))
-        ]
+        numbers = [field.name for field in side.spare() if field.kind in NUMERIC and not field.shape]
         wide = Wide(numbers, numbers) if len(numbers) > 1 and add_up(side, numbers) else None
     if wide:
         return Found.columns(side, "label", wide)
     if not separate and len(side.table.fields) == 1:
-        raise InputError(f"{side.table.name} holds no labels. Give their file with --labels.")
-    raise side.missing(LABEL, "" if separate else ", or give the labels' file with --labels")
+        raise InputError(
+            f"{side.table.name} holds no labels. Give their file with --labels.", "--labels FILE"
+        )
+    raise side.missing(
+        LABEL, *() if separate else (", or give the labels' file with --labels", "--labels FILE")
+    )
 
 
 def find_predictions(
@@ -89,14 +95,14 @@ def find_predictions(
         if wide := find_wide(side, "scores", SCORE_PREFIXES):
             return Found.columns(side, "scores", wide)
         if (field := side.named(side.overrides["scores"])) and field.kind == "text":
-            require_numbers(side.table, field.name)
+            side.require_numbers(field.name)
         if field := side.find(ONE_SCORE):
             return Found.column(side, "scores", field)
     elif ranked and (field := side.find(RANKING)):
         return Found.column(side, "prediction", field)
     elif field := side.find(SCORES) or (side.find(ONE_SCORE) if binary else None):
         return Found.column(side, "scores", field)
-    elif wide := _score_columns(side, names):
+    elif wide := _score_columns(side, labels, names):
         return Found.columns(side, "scores", wide)
     if field := side.find(PREDICTION):
         return Found.column(side, "prediction", field)
@@ -105,7 +111,7 @@ def find_predictions(
     if field := side.find(ONE_SCORE):
         return Found.column(side, "scores", field)
     if field := side.find(Role("scores", ONE_SCORE.usual, lambda field: field.kind == "text", "")):
-        require_numbers(side.table, field.name)
+        side.require_numbers(field.name)
     if field := side.only(PREDICTION):
         return Found.column(side, "prediction", field)
     if wide := _named_as_classes(side, labels):
@@ -115,8 +121,10 @@ def find_predictions(
     )
 
 
-def _score_columns(side: Side, names: Sequence[str] | None) -> Wide | None:
-    wide = find_wide(side, "scores", SCORE_PREFIXES, names)
+def _score_columns(side: Side, labels: Found, names: Sequence[str] | None) -> Wide | None:
+    wide = find_wide(
+        side, "scores", SCORE_PREFIXES, lambda: names or (labels.texts() if labels.kind == "text" else ())
+    )
     if not wide:
         return named_columns(side, names) if names else None
     first = wide.columns[0].lower()
@@ -125,12 +133,6 @@ def _score_columns(side: Side, names: Sequence[str] | None) -> Wide | None:
         return wide
     # Beside a predicted class, columns such as model_score and human_score are more likely something else.
     return None if Side(side.table).find(PREDICTION) else wide
-
-
-def add_up(side: Side, columns: Sequence[str]) -> bool:
-    if any(side.table.fields[column].kind == "text" for column in columns):
-        return False
-    return bool(np.allclose(sum(side.table.read(columns, HEAD_ROWS).values()), 1, atol=0.01))
 
 
 def _named_as_classes(side: Side, labels: Found) -> Wide | None:

@@ -1,17 +1,17 @@
 """A column that was chosen for a role, and what its values show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from evalcli.columns import Column, as_ragged, flat, is_list, to_host
+from evalcli.columns import as_ragged, innermost, to_host
 from evalcli.formats.table import Field, Plan, Table
-from evalcli.inputs.classification.wide import Wide
-from evalcli.inputs.numbers import require_numbers
+from evalcli.inputs.classes import distinct_texts
+from evalcli.inputs.classification.wide import Wide, pattern_of
 from evalcli.inputs.roles import Side
 from evalcli.inputs.shapes import Shape, row_shape, squeezed
-from evalcli.ragged import Array, Strings
+from evalcli.ragged import Array
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Found:
     @classmethod
     def columns(cls, side: Side, role: str, wide: Wide) -> "Found":
         for column in wide.columns:
-            require_numbers(side.table, column)
-        side.bind(role, wide.columns)
+            side.require_numbers(column)
+        side.bind(role, wide.columns, "name", pattern_of(side, role, wide))
         return cls(side, role, "float", (len(wide.columns),), wide)
 
     @property
@@ -52,33 +52,17 @@ class Found:
         """The numbers in the first rows, one column after another."""
         size = int(np.prod([size or 128 for size in self.shape]))
         read = self.side.table.read(self.chosen, max(values // max(size, 1), 1))
-        parts = [np.asarray(to_host(_innermost(column)), np.float64).ravel() for column in read.values()]
+        parts = [np.asarray(to_host(innermost(column)), np.float64).ravel() for column in read.values()]
         return np.concatenate(parts or [np.zeros(0)])
 
-    def texts(self) -> set[str]:
-        """Every distinct value as text, from a pass over the column."""
-        texts = set[str]()
-        for values in self.values():
-            if isinstance(values, Strings):
-                texts.update(text.strip() for text in values.factorize()[1].tolist())
-            else:
-                texts.update(
-                    f"{value:.17g}" for value in np.unique(to_host(values)).tolist() if value == value
-                )
-        return texts - {""}
+    def is_whole(self) -> bool:
+        head = self.head()
+        return bool((np.isnan(head) | (head == np.floor(head))).all())
 
-    def values(self) -> Iterator[Column]:
-        """The innermost values, piece by piece."""
-        for piece in self.side.table.pieces(self.chosen, Plan()):
-            yield from map(_innermost, piece.load().values())
+    def texts(self) -> set[str]:
+        return distinct_texts(self.side.table, self.chosen)
 
 
 def _has_longer_rows(table: Table, column: str) -> bool:
     """Sentences sorted by length begin like a column with a leftover axis."""
     return any(as_ragged(piece.load()[column]).lengths.max() > 1 for piece in table.pieces([column], Plan()))
-
-
-def _innermost(column: Column) -> Column:
-    while is_list(column):
-        column = flat(column)
-    return column

@@ -9,13 +9,14 @@ from evalcli.columns import as_ragged, is_list, to_host
 from evalcli.errors import InputError, examples
 from evalcli.formats.table import Field
 from evalcli.inputs.classification.found import Found
-from evalcli.inputs.roles import PREDICTION_NAMES, Side, loose, rank
+from evalcli.inputs.roles import Side, axes_of
 from evalcli.inputs.shapes import HEAD_ROWS, row_shape
+from evalcli.names import PREDICTION_NAMES, folded
 
 RANKED_NAMES = "indices ranked topk top_indices topk_indices topk_ids top1 top2 top3 top5 top10"
 
 _CLASSES = re.compile(
-    "|".join(map(loose, f"{PREDICTION_NAMES[0]} {RANKED_NAMES} label labels classes".split()))
+    "|".join(map(folded, f"{PREDICTION_NAMES[0]} {RANKED_NAMES} label labels classes".split()))
     + "|top[k0-9]*(classes|labels|classids|preds|predictions)|classids|classnames"
 )
 _SCORES = re.compile(r"(top[k0-9]*|pred)?(score|prob|probabilit(y|ie)|logit|value|confidence)s?")
@@ -36,8 +37,8 @@ def find_pairs(side: Side) -> Found | None:
     pair = pairs[0] if pairs else _side_by_side(side, wanted)
     if not pair:
         return None
-    side.bind("prediction", pair[0].name)
-    side.bind("scores", pair[1].name)
+    side.bind("prediction", pair[0].name, "name", pin="")
+    side.bind("scores", pair[1].name, "name", pair[0].name.rpartition(".")[0] if pairs else None)
     return Found.column(side, "prediction", pair[0])
 
 
@@ -45,13 +46,13 @@ def _in_records(side: Side) -> list[tuple[Field, Field]]:
     pairs = []
     for field in side.table.fields.values():
         parent, _, leaf = field.name.rpartition(".")
-        if not parent or not rank(field):
+        if not parent or not axes_of(field):
             continue
-        if loose(leaf) in ("label", "class", "labels"):
+        if folded(leaf) in ("label", "class", "labels"):
             scores = side.named(f"{parent}.score") or side.named(f"{parent}.scores")
         else:
             scores = (
-                side.named(f"{parent}.value") if leaf == "key" and _SCORES.fullmatch(loose(parent)) else None
+                side.named(f"{parent}.value") if leaf == "key" and _SCORES.fullmatch(folded(parent)) else None
             )
         if scores and scores.kind == "float":
             pairs.append((field, scores))
@@ -60,14 +61,14 @@ def _in_records(side: Side) -> list[tuple[Field, Field]]:
 
 def _side_by_side(side: Side, wanted: str | None) -> tuple[Field, Field] | None:
     """Scores that fall along every row belong to the classes listed beside them, not to classes 0, 1, 2."""
-    lists = [field for field in side.table.fields.values() if rank(field) == 1]
+    lists = [field for field in side.table.fields.values() if axes_of(field) == 1]
     classes = [
-        field for field in lists if field.kind in ("int", "text") and _CLASSES.fullmatch(loose(field.name))
+        field for field in lists if field.kind in ("int", "text") and _CLASSES.fullmatch(folded(field.name))
     ]
     classes = [field for field in classes if field.name != side.overrides.get("label")]
     for scores in lists:
         if scores.kind == "float" and (
-            scores.name == wanted or (not wanted and _SCORES.fullmatch(loose(scores.name)))
+            scores.name == wanted or (not wanted and _SCORES.fullmatch(folded(scores.name)))
         ):
             for field in classes:
                 if is_ranking(side, field, scores):
@@ -98,7 +99,7 @@ def find_places(side: Side, ranked: bool | None) -> Found | None:
         if (
             field.kind in ("int", "text")
             and not field.shape
-            and (match := _PLACE.fullmatch(loose(field.name)))
+            and (match := _PLACE.fullmatch(folded(field.name)))
         ):
             groups[match[1], match[3]][int(match[2])] = field
     for (prefix, _), group in groups.items():
@@ -108,9 +109,10 @@ def find_places(side: Side, ranked: bool | None) -> Found | None:
         if prefix not in ("top", "rank") and not ranked:
             raise InputError(
                 f"{side.table.name}: pass --ranked if {examples(field.name for field in fields)} are "
-                "classes, best first; or choose one of them with --column prediction=NAME."
+                "classes, best first; or choose one of them with --column prediction=NAME.",
+                "--ranked",
             )
-        side.bind("prediction", [field.name for field in fields])
+        side.bind("prediction", [field.name for field in fields], "name")
         kind = "text" if any(field.kind == "text" for field in fields) else "int"
         return Found(side, "prediction", kind, (len(fields),))
     return None

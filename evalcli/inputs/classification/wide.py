@@ -2,14 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from os.path import commonprefix
 from typing import NamedTuple
 
+import numpy as np
+
 from evalcli.errors import InputError, examples, nearest
-from evalcli.inputs.roles import NUMERIC, Side, is_id_name, loose
+from evalcli.inputs.roles import NUMERIC, Side, is_id_name
 from evalcli.inputs.shapes import HEAD_ROWS
+from evalcli.names import folded
 
 _SCORE = "probability|probabilities|proba|prob|score|logit|confidence"
 SCORE_PREFIXES = rf"(?:(?:pred|predicted|class|label|y)[ _.])?(?:{_SCORE}|pred|prediction|output|class|p)s?"
@@ -38,7 +42,7 @@ class Wide(NamedTuple):
 
     def in_order_of(self, names: Sequence[str]) -> "Wide | None":
         """The columns in the order of `names`, if those are their classes."""
-        for spelling in (str, loose):
+        for spelling in (str, folded):
             places = {spelling(name): column for column, name in zip(self.columns, self.names, strict=True)}
             wanted = [spelling(name) for name in names]
             if len(places) == len(self.columns) and sorted(places) == sorted(wanted):
@@ -46,10 +50,13 @@ class Wide(NamedTuple):
         return None
 
 
-def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None = None) -> Wide | None:
+def find_wide(
+    side: Side, role: str, prefixes: str, classes: Callable[[], Iterable[str]] = list
+) -> Wide | None:
     """The user's list or pattern of columns for the role, or else the one group with a usual prefix.
 
     Columns of text are included, so that a stray word in one is an error rather than a class lost.
+    `classes` gives the names that are known to be classes.
     """
     fields = {
         field.name: field
@@ -57,7 +64,7 @@ def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None 
         if field.kind in (*NUMERIC, "text") and not field.shape and not field.is_index
     }
     if role in side.overrides:
-        return _listed(side, role, list(fields))
+        return _listed(side, side.overrides[role], list(fields))
     groups: dict[str, Wide] = defaultdict(lambda: Wide([], []))
     pattern = re.compile(rf"({prefixes})(?:[ _.:\-(\[]+(.+?)[)\]]?|(\d+))|()(\d+)", re.IGNORECASE)
     for column in fields:
@@ -77,7 +84,7 @@ def find_wide(side: Side, role: str, prefixes: str, names: Sequence[str] | None 
     wanted = ("float",) if role == "scores" else NUMERIC
     found = [
         group
-        for group in (_classes_only(group, names) for group in groups.values())
+        for group in (_classes_only(side, group, classes) for group in groups.values())
         if len(group.columns) > 1 and any(fields[column].kind in wanted for column in group.columns)
     ]
     if len(found) > 1:
@@ -94,18 +101,41 @@ def _holds_words(side: Side, column: str) -> bool:
     return cells is not None and not any(map(_MEANT_AS_NUMBER.fullmatch, cells.tolist()))
 
 
-def _classes_only(group: Wide, names: Sequence[str] | None) -> Wide:
-    known = {loose(name) for name in names or ()}
+def add_up(side: Side, columns: Sequence[str]) -> bool:
+    if any(side.table.fields[column].kind == "text" for column in columns):
+        return False
+    return bool(np.allclose(sum(side.table.read(columns, HEAD_ROWS).values()), 1, atol=0.01))
+
+
+def _classes_only(side: Side, group: Wide, classes: Callable[[], Iterable[str]]) -> Wide:
+    """Without columns such as prob_max, unless they are classes' or the row needs them to add up to 1."""
+    plain = not any(
+        _COUNTED.fullmatch(name) or folded(name) in _SUMMARIES | _BESIDE_NUMBERS for name in group.names
+    )
+    if plain or len(group.names) < 2:
+        return group
+    known = set(map(folded, classes()))
     counted = [_COUNTED.fullmatch(name) for name in group.names]
-    if not known.issuperset(loose(match[0]) for match in counted if match):
+    if not known.issuperset(folded(match[0]) for match in counted if match):
         group = Wide(
             group.columns,
             [match[1] if match else name for match, name in zip(counted, group.names, strict=True)],
         )
-    numbered = all(name.isdecimal() or loose(name) in _SUMMARIES | _BESIDE_NUMBERS for name in group.names)
+    numbered = all(name.isdecimal() or folded(name) in _SUMMARIES | _BESIDE_NUMBERS for name in group.names)
     others = (_SUMMARIES | _BESIDE_NUMBERS if numbered else _SUMMARIES) - known
-    kept = [index for index, name in enumerate(group.names) if loose(name) not in others]
-    return Wide([group.columns[index] for index in kept], [group.names[index] for index in kept])
+    kept = [index for index, name in enumerate(group.names) if folded(name) not in others]
+    fewer = Wide([group.columns[index] for index in kept], [group.names[index] for index in kept])
+    return (
+        group if fewer != group and add_up(side, group.columns) and not add_up(side, fewer.columns) else fewer
+    )
+
+
+def class_of_column(column: str) -> str:
+    """What is left of a name such as prob_cat, p(cat) or cat_score; empty if it names no class."""
+    match = _SUFFIXED.fullmatch(column) or re.fullmatch(
+        rf"{SCORE_PREFIXES}(?:[\W_]+|(?=\d))(.+)", column, re.IGNORECASE
+    )
+    return match[1] if match else ""
 
 
 def _unbracketed(match: re.Match[str]) -> bool:
@@ -115,13 +145,23 @@ def _unbracketed(match: re.Match[str]) -> bool:
 
 def named_columns(side: Side, names: Sequence[str]) -> Wide | None:
     """Columns that are simply named after the classes."""
-    wanted = {loose(name) for name in names}
-    columns = [field.name for field in side.free() if not field.shape and loose(field.name) in wanted]
+    wanted = {folded(name) for name in names}
+    columns = [field.name for field in side.free() if not field.shape and folded(field.name) in wanted]
     return Wide(columns, columns).in_order_of(names) if len(columns) > 1 else None
 
 
-def _listed(side: Side, role: str, free: Sequence[str]) -> Wide | None:
-    wanted = side.overrides[role]
+def pattern_of(side: Side, role: str, wide: Wide) -> str:
+    """What --column would take to give just these columns and classes; empty if nothing does."""
+    start, end = commonprefix(wide.columns), commonprefix([name[::-1] for name in wide.columns])[::-1]  # noqa: RUF071
+    free = [field.name for field in side.table.fields.values() if not (field.shape or field.is_index)]
+    for pattern in (f"{start}*{end}", ",".join(wide.columns)):
+        with suppress(InputError):
+            if pattern != "*" and _listed(side, pattern, free) == wide:
+                return pattern
+    return ""
+
+
+def _listed(side: Side, wanted: str, free: Sequence[str]) -> Wide | None:
     if side.named(wanted) or not ("," in wanted or "*" in wanted):
         return None
     columns = []

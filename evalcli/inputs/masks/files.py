@@ -1,108 +1,121 @@
-"""Masks that are a file each: telling them from stacks of masks, and reading them as a table."""
+"""Masks that are a file each: telling them from stacks of masks, and pairing them by name."""
 
 import math
-import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
-from evalcli.columns import take
-from evalcli.errors import InputError
-from evalcli.formats import open_table, paths
-from evalcli.formats.table import Field, Piece, Plan, Table
+import numpy as np
+
+from evalcli.errors import InputError, examples
+from evalcli.formats.listing import Listing
+from evalcli.formats.location import Location, without_ending
+from evalcli.formats.opening import open_file
+from evalcli.formats.registry import choose
 from evalcli.inputs.masks.channels import Channels
 from evalcli.inputs.masks.roles import LABEL, find_masks
-from evalcli.inputs.roles import Role, Side
+from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import Role
 from evalcli.inputs.shapes import squeezed
-from evalcli.ragged import Strings
+from evalcli.inputs.spellings import Match, match_names, note_match
 
-_ARRAYS = (".npy", ".npz")
+_CITYSCAPES_LABELS = re.compile(r"_gt(?:Fine|Coarse)_(\w+)$")
 
 
-@dataclass(frozen=True)
-class Listing:
+class ImageFiles(NamedTuple):
     """Files that could be an image each."""
 
-    source: str
-    files: Sequence[str]
-    member: str | None  # the array to take from each .npz
+    name: str  # of the setting
+    listing: Listing  # its member is the array to take from each .npz
     axes: int | None  # of the first file's array, without channels and those of size 1; None for pictures
     nbytes: int  # of the first file, once decoded
 
-    @property
-    def several(self) -> bool:
-        return not os.path.isfile(self.source)
+
+class Named(NamedTuple):
+    """The masks on one side."""
+
+    source: str
+    shown: Sequence[str]  # each one's file, or its id in a table
+    names: Sequence[str]
+
+    @classmethod
+    def of(cls, listing: Listing) -> "Named":
+        return cls(listing.source.name, [file.name for file in listing.files], listing.stems())
 
 
 def list_masks(
-    source: Any, role: Role, overrides: Mapping[str, str], separate: bool, channels: Channels
-) -> Listing | None:
-    if not isinstance(source, str):
+    resolver: Resolver, name: str, role: Role, channels: Channels, train_ids: bool
+) -> ImageFiles | None:
+    """`train_ids` chooses between the files that Cityscapes keeps side by side for each image."""
+    if not (listing := resolver.listing(name)):
         return None
-    path, member = paths.split_member(source)
-    files = paths.expand(path)
-    if paths.ending(files[0]) in paths.IMAGES:
-        from evalcli.formats.images import image_size
+    kinds = {cityscapes_kind(file) for file in listing.files}
+    for kind in [kind for kind in ("labelTrainIds", "labelIds")[:: 1 if train_ids else -1] if kind in kinds][
+        :1
+    ]:
+        listing = replace(listing, files=[file for file in listing.files if cityscapes_kind(file) == kind])
+        resolver.decide("Cityscapes files", kind, "name", f"--read {name}.files=PATTERN", input=name)
+    first, member, request = listing.files[0], listing.member, resolver.request(name, "images")
+    if (format := choose(listing, request)[0]).content == "images":
+        from evalcli.formats.images.masks import image_size
 
-        return Listing(path, files, None, None, 2 * math.prod(image_size(files[0])))
-    if paths.ending(files[0]) not in _ARRAYS:
+        return ImageFiles(name, listing, None, 2 * math.prod(image_size(first)))
+    if format.name not in ("npy", "npz"):
         return None
-    table = open_table(files[0])
-    members = getattr(table, "members", {})
-    if member is None and sum(bool(array.shape) for array in members.values()) > 1:
-        member = find_masks(Side(table, overrides), role, separate)
-    arrays = [members[member]] if member in members else members.values()
+    table = open_file(first, request)
+    if member is None and sum(bool(array.shape) for array in table.members.values()) > 1:
+        member = find_masks(resolver.side(name, table), role, resolver.settings.labels is not None)
+    arrays = [table.members[member]] if member and member in table.members else table.members.values()
     axes = max(len(squeezed((array.rows, *array.shape))) for array in arrays)
     field = table.fields.get(member or next(iter(table.fields)))
-    if role is LABEL and field and channels.in_labels(table, field):
-        axes -= 1
-    return Listing(path, files, member, axes, max(array.nbytes for array in arrays))
+    axes -= bool(role is LABEL and field and channels.in_labels(table, field))
+    return ImageFiles(name, replace(listing, member=member), axes, max(array.nbytes for array in arrays))
 
 
-def per_image(sources: Sequence[Any], predictions: Listing | None, labels: Listing | None) -> list[bool]:
-    """Whether each side's files are an image each, and not stacks of images."""
-    arrays = predictions and predictions.axes is not None
-    if (
-        predictions
-        and arrays
-        and labels
-        and labels.axes is not None
-        and predictions.several == labels.several
-    ):
-        return [labels.several and labels.axes <= 2] * 2
-    return [
-        _is_per_image(sources[0], predictions, sources[1], labels),
-        _is_per_image(sources[1], labels, sources[0], predictions),
-    ]
+def cityscapes_kind(file: Location) -> str | None:
+    """Such as labelIds, labelTrainIds or color, for a file of Cityscapes' truth."""
+    match = _CITYSCAPES_LABELS.search(without_ending(file.name))
+    return match[1] if match else None
 
 
-def _is_per_image(source: Any, own: Listing | None, other_source: Any, other: Listing | None) -> bool:
+def is_per_image(resolver: Resolver, found: Sequence[ImageFiles | None], index: int, other_name: str) -> bool:
+    """Whether a side's files are an image each, and not stacks of images."""
+    own, other = found[index], found[1 - index]
     if own is None or own.axes is None:
-        return own is not None
+        return bool(own)
+    files, several = len(own.listing.files), own.listing.several
+    if other and other.axes is not None and several == other.listing.several:
+        return several and (own.axes if index else other.axes) <= 2
     if other is None or other.axes is not None:
-        return own.several and len(own.files) == open_table(other_source).count_rows()
-    if len(own.files) != len(other.files):
+        return several and files == resolver.open(other_name).count_rows()
+    if files != len(other.listing.files):
         with suppress(InputError):  # arrays that do not stack
-            return own.several and open_table(source).rows != len(other.files)
+            return several and resolver.open(own.name).rows != len(other.listing.files)
     return True
 
 
-class MaskFiles(Table):
-    """A file for each image. Its `mask` column holds their paths: workers decode them."""
-
-    def __init__(self, name: str, files: Sequence[str], keys: Sequence[str] | None) -> None:
-        self.name, self.files, self.rows = name, files, len(files)
-        self.columns = {"mask": Strings.of(files)} | ({"id": Strings.of(keys)} if keys else {})
-        self.fields = {column: Field(column, "text") for column in self.columns}
-
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
-        stop, step = len(self.files) if stop is None else min(stop, len(self.files)), plan.rows_of(1 << 8)
-        for first in range(start, stop, step):
-            rows = slice(first, min(first + step, stop))
-            yield Piece.of(take({name: self.columns[name] for name in columns}, rows))
-
-    def locate(self, row: int) -> str:
-        return self.files[row]
+def partners(resolver: Resolver, first: Named, second: Named) -> Match:
+    """For each mask of `first`, its name and the place of its partner in `second`."""
+    for side in (first, second):
+        last = {name: index for index, name in enumerate(side.names)}
+        for index in (index for index, name in enumerate(side.names) if last[name] != index):
+            alike = side.shown[index], side.shown[last[side.names[index]]]
+            raise InputError(
+                f"{side.source}: {examples(alike)} have one name. Choose some files with a quoted glob."
+            )
+    match = match_names(first.names, second.names)
+    unpaired = np.flatnonzero(match.places < 0), np.setdiff1d(np.arange(len(second.names)), match.places)
+    problems = [
+        f"{len(rows):,} of {len(side.names):,} masks have no partner in {other.source}: "
+        + ", ".join([side.shown[row] for row in rows[:5]] + ["..."] * (len(rows) > 5))
+        for side, other, rows in zip((first, second), (second, first), unpaired, strict=True)
+        if len(rows)
+    ]
+    if problems:
+        raise InputError(
+            f"{'; and '.join(problems)}. Masks are paired by name; to score some, give quoted globs."
+        )
+    note_match(resolver, match, first.names, second.names, "--column id=none")
+    return match

@@ -8,21 +8,21 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from evalcli.columns import Column, is_list, to_host, value_at
+from evalcli.columns import Column, is_list, to_host
 from evalcli.errors import InputError
-from evalcli.formats import paths
-from evalcli.inputs.classes import Where
+from evalcli.formats.registry import IMAGES
+from evalcli.inputs.batch import Batch
 from evalcli.inputs.masks.channels import Channels, could_be_colours, is_binary, is_grey, is_one_hot, packed
 from evalcli.inputs.shapes import dense, squeezed
-from evalcli.inputs.source import Batch
-from evalcli.ragged import Array, Ragged, Strings
+from evalcli.ragged import Array, Ragged
+from evalcli.samples import Where
 
 Colours: TypeAlias = Sequence[tuple[int, int]]  # (0xRRGGBB, class id)
 
 VOID = 1 << 22  # a colour's class where it marks what is not scored; above any real class
 
 
-class Masks(NamedTuple):
+class Stack(NamedTuple):
     values: Array  # (images, ...)
     where: Where  # by image
     are_classes: bool = False  # class ids from colours or logits, not the file's own numbers
@@ -33,17 +33,19 @@ class PixelReader:
     channels: Channels
     encoded: Mapping[str, str | None]  # the roles whose rows are files, as paths or bytes -> the .npz member
 
-    def pairs(self, batch: Batch) -> Iterator[tuple[int | None, Masks, Masks]]:
+    def pairs(self, batch: Batch) -> Iterator[tuple[int | None, Stack, Stack]]:
         """Runs of equally shaped images: the first one's row, their labels and their predictions.
 
         The row is None for a slab of an image, all of whose rows belong to the batch's only sample.
         """
         if "slabs" in batch:
-            for pending in batch["slabs"].batches():
+            for pending in batch["slabs"]():
                 for _, labels, predictions in self.pairs(pending.load()):
                     yield None, labels, predictions
             return
-        together = not any(isinstance(batch[role], Ragged) for role in ("label", "prediction"))
+        together = not any(
+            role in self.encoded or isinstance(batch[role], Ragged) for role in ("label", "prediction")
+        )
         for start in [0] if together else range(len(batch)):
             part = batch if together else batch.take(slice(start, start + 1))
             labels, predictions = (self._read(part, role) for role in ("label", "prediction"))
@@ -51,7 +53,7 @@ class PixelReader:
             predictions = self._without_class_axis(predictions, labels)
             yield start, _integers(labels, "label"), _integers(predictions, "prediction")
 
-    def _read(self, batch: Batch, role: str) -> Masks:
+    def _read(self, batch: Batch, role: str) -> Stack:
         column, where = batch[role], partial(batch.where, role)
         if isinstance(column, Ragged) and column.missing is not None and column.missing.any():
             raise InputError(f"{where(0)}: the {role} mask is null.")
@@ -65,19 +67,18 @@ class PixelReader:
         has_channels = values.ndim > 3 if is_picture else has_palette and len(squeezed(values.shape[1:])) > 2
         if has_channels and could_be_colours(values):
             return self._from_colours(values.astype(np.uint8, copy=False), where)
-        return Masks(values, where)
+        return Stack(values, where)
 
     def _decoded(self, column: Column, member: str | None, where: str) -> tuple[Array, bool]:
         """A column's only mask as (1, ...), and whether it came from a picture rather than an array."""
-        from evalcli.formats.images import decode_mask, read_mask
+        from evalcli.formats.images.masks import decode_mask, read_mask
 
         known = {colour for colour, _ in self.channels.colours}
-        if isinstance(column, Strings):
-            path = value_at(column, 0)
-            return read_mask(path, member, known)[None], paths.ending(path) in paths.IMAGES
+        if not isinstance(column, Ragged):
+            return read_mask(column[0], member, known)[None], column[0].ending in IMAGES
         return decode_mask(column.values.tobytes(), where, known)[None], True
 
-    def _without_one_hot(self, labels: Masks) -> Masks:
+    def _without_one_hot(self, labels: Stack) -> Stack:
         """Read as class ids, one-hot labels would pass for two classes. A pixel with no 1 is not scored."""
         values, shape, classes = labels.values, labels.values.shape[1:], self.channels.classes
         axes = [axis + 1 for axis in self.channels.axes(shape) if shape[axis] == classes]
@@ -87,7 +88,7 @@ class PixelReader:
         for axis in axes:
             hot = values.sum(axis=axis, dtype=np.int32)
             if is_one_hot(hot, classes) or (told and hot.max() <= 1):
-                return Masks(np.where(hot, _argmax(labels, axis), np.int32(VOID)), labels.where, True)
+                return Stack(np.where(hot, _argmax(labels, axis), np.int32(VOID)), labels.where, True)
         if told or (classes > 2 and values.any()):
             image = int(values.reshape(len(values), -1).any(axis=1).argmax())
             raise InputError(
@@ -97,19 +98,20 @@ class PixelReader:
             )
         return labels
 
-    def _from_colours(self, values: Array, where: Where) -> Masks:
+    def _from_colours(self, values: Array, where: Where) -> Stack:
         values = to_host(values)
         unknown = None
         if self.channels.colours:
             classes = _colour_table(self.channels.colours)[packed(values)]
             if classes.min() > 0:
-                return Masks(classes - 1, where, are_classes=True)
+                return Stack(classes - 1, where, are_classes=True)
             unknown = classes <= 0
         if is_grey(values):
-            return Masks(values[..., 0], where)
+            return Stack(values[..., 0], where)
         if unknown is None:
             raise InputError(
-                f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset."
+                f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset.",
+                *(f"--preset {name}" for name in ("voc", "cityscapes", "ade20k")),
             )
         place = np.unravel_index(unknown.argmax(), unknown.shape)
         cause = "stands for several classes" if classes[place] else "is not in the palette"
@@ -119,7 +121,7 @@ class PixelReader:
             "without nearest-neighbour, or from JPEG."
         )
 
-    def _without_class_axis(self, predictions: Masks, labels: Masks) -> Masks:
+    def _without_class_axis(self, predictions: Stack, labels: Stack) -> Stack:
         shape, wanted = predictions.values.shape[1:], squeezed(labels.values.shape[1:])
         flattened = 1 in (len(squeezed(shape)), len(wanted)) and math.prod(shape) == labels.values[0].size
         if flattened or squeezed(shape) == wanted:
@@ -139,18 +141,18 @@ class PixelReader:
             f"{labels.values.shape[1:]}. {advice}"
         )
 
-    def _from_logits(self, logits: Masks, axis: int) -> Masks:
+    def _from_logits(self, logits: Stack, axis: int) -> Stack:
         """With three classes, an RGB mask has the shape of logits."""
         values = logits.values
         if self.channels.class_axis == "auto" and axis == values.ndim - 1 and could_be_colours(values):
             if is_grey(values):
-                return Masks(values[..., 0], logits.where)
+                return Stack(values[..., 0], logits.where)
             if values.max() > 1:
                 raise InputError(
                     f"{logits.where(0)} has three whole numbers from 0 to 255 for each pixel. If they are "
                     "colours, pass --palette; if they are the classes' scores, --class-axis last."
                 )
-        return Masks(_argmax(logits, axis), logits.where, are_classes=True)
+        return Stack(_argmax(logits, axis), logits.where, are_classes=True)
 
 
 @lru_cache(maxsize=2)
@@ -162,7 +164,7 @@ def _colour_table(colours: Colours) -> Array:
     return table
 
 
-def _argmax(logits: Masks, axis: int) -> Array:
+def _argmax(logits: Stack, axis: int) -> Array:
     values = logits.values
     best = values.max(axis=axis)
     if (best != best).any():
@@ -178,7 +180,7 @@ def _argmax(logits: Masks, axis: int) -> Array:
     return classes
 
 
-def _integers(masks: Masks, role: str) -> Masks:
+def _integers(masks: Stack, role: str) -> Stack:
     values = masks.values.reshape(len(masks.values), -1)
     if values.dtype.kind == "f" or values.dtype == np.uint64:
         with np.errstate(invalid="ignore"):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalcli.inputs.masks.numbering import shifted
 from evalcli.inputs.masks.pixels import VOID
 
 
@@ -13,6 +12,11 @@ class Preset:
     colours: Sequence[tuple[int, int]]  # (0xRRGGBB, class id or VOID)
     dataset_ids: Mapping[int, int] | None = None  # the data set's own ids -> train ids, where they differ
     train_evidence: frozenset[int] = frozenset()  # what a model numbered by dataset_ids never predicts
+
+
+def shifted(classes: int) -> dict[int, int]:
+    """0 is unlabelled, and the classes count from 1."""
+    return {0: VOID} | {index + 1: index for index in range(classes)}
 
 
 def _classes(table: str, void: Sequence[int]) -> tuple[list[str], list[tuple[int, int]]]:

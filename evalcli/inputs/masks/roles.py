@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from evalcli.columns import as_strings
 from evalcli.errors import InputError
 from evalcli.inputs import ids
-from evalcli.inputs.roles import ID, LABEL_NAMES, NUMERIC, PREDICTION_NAMES, Role, Side
+from evalcli.inputs.roles import ID, NUMERIC, Role, Side
+from evalcli.inputs.spellings import match_names
+from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
 from evalcli.ragged import Strings
 
 
@@ -25,14 +28,14 @@ LABEL = _role("label", [LABEL_NAMES[0] + " gt_mask true_mask gt_seg label_mask a
 
 def find_masks(side: Side, role: Role, separate: bool) -> str:
     """In a table that is `separate` from the other role's, any usual name for a mask will do."""
-    if (name := side.overrides.get(role.name)) and f"{name}.bytes" in side.table.fields:
-        side.overrides[role.name] = f"{name}.bytes"
     field = side.find(role)
     if separate and not field:
         field = side.only(role) or side.find(_role(role.name, [_MASK, *LABEL.usual]))
     if not field:
-        advice = "" if separate or role is PREDICTION else ", or give the labels with --labels"
-        raise side.missing(role, advice)
+        own = (
+            () if separate or role is PREDICTION else (", or give the labels with --labels", "--labels FILE")
+        )
+        raise side.missing(role, *own)
     return field.name
 
 
@@ -41,22 +44,24 @@ def find_ids(side: Side, role: Role) -> str | None:
     found = side.find(ID)
     if "id" in side.overrides or (found and not found.name.endswith(".path")):
         return found.name if found else None
-    side.chosen.pop("id", None)
+    side.bind("id", None, "default")
     own = str(side.chosen[role.name]).removesuffix("bytes") + "path"
     for column in (own, *([found.name] if found else [])):
         stored = side.table.read([column]).get(column) if column in side.table.fields else None
         if isinstance(stored, Strings) and stored.lengths.all() and not len(ids.repeats(side, column)):
-            side.overrides["id"] = column
+            side.bind("id", column, "file")
             return column
     if found:
-        side.overrides["id"] = "none"
+        side.bind("id", None, "file")
     return None
 
 
 def find_columns(first: Side, second: Side) -> None:
     """Those of two tables, or of one that holds both roles."""
     if first is second and len(first.table.fields) == 1:
-        raise InputError(f"{first.table.name} holds no labels. Give their file with --labels.")
+        raise InputError(
+            f"{first.table.name} holds no labels. Give their file with --labels.", "--labels FILE"
+        )
     find_masks(second, LABEL, first is not second)
     find_masks(first, PREDICTION, first is not second)
     if first is second:
@@ -66,8 +71,11 @@ def find_columns(first: Side, second: Side) -> None:
     columns = find_ids(first, PREDICTION), find_ids(second, LABEL)
     if not given and all(columns) and any(str(column).endswith(".path") for column in columns):
         stored = [
-            ids.read_ids(side, str(name)).tolist()
+            as_strings(ids.read_ids(side, str(name))).tolist()
             for side, name in zip((first, second), columns, strict=True)
         ]
-        if set(stored[0]).isdisjoint(stored[1]):  # such as 7.jpg beside 7.png: no key to join on
-            first.overrides["id"] = second.overrides["id"] = "none"
+        if match_names(*stored).found < len(stored[0]) and set(stored[0]).isdisjoint(
+            stored[1]
+        ):  # no key to join on
+            for side in (first, second):
+                side.bind("id", None, "file")

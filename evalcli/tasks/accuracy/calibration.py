@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from evalcli.columns import Columns, to_host
+from evalcli.doubts import doubt
 from evalcli.errors import InputError
-from evalcli.inputs.classes import Where
 from evalcli.ragged import Array
 from evalcli.result import Result
+from evalcli.samples import Where
 from evalcli.state import Counts, State, Total
 from evalcli.stats.counts import ratio, weighted_sums
 
@@ -18,23 +19,19 @@ _ROUNDING = 1e-6
 _LIMB = 2.0**26  # confidences are summed exactly, as two integers of this size
 
 
-def score_type_of(head: Array) -> str:
-    return "logits" if ((head < 0) | (head > 1 + _ROUNDING)).any() else "probabilities"
-
-
-def checked_probabilities(values: Array, where: Where, advice: str) -> Array:
-    """(rows, n) values as float64 from 0 to 1."""
+def from_confidence(values: Array, where: Where) -> Array:
+    """As float64 from 0 to 1."""
     values = to_host(values)
-    bad = ~((values >= 0) & (values <= 1 + _ROUNDING))
-    if bad.any():
-        row = int(bad.any(axis=1).argmax())
-        raise InputError(f"{where(row)}: {values[bad][0]:.6g} is not a probability from 0 to 1. {advice}")
-    probabilities: Array = np.minimum(values, 1, dtype=np.float64)
-    return probabilities
+    if (bad := ~((values >= 0) & (values <= 1 + _ROUNDING))).any():
+        advice = "--calibration needs a confidence in that range."
+        raise InputError(
+            f"{where(int(bad.argmax()))}: {values[bad][0]:.6g} is not a probability from 0 to 1. {advice}"
+        )
+    return np.asarray(np.minimum(values, 1, dtype=np.float64))
 
 
-def from_scores(scores: Array, labels: Array, top: Array, score_type: str, where: Where) -> Columns:
-    """Each row's confidence in its top class, and its loss. One score a row is that of class 1."""
+def from_scores(scores: Array, labels: Array, top: Array, score_type: str, positive: int) -> Columns:
+    """Each row's confidence in its top class, and its loss. One score a row is the class `positive`'s."""
     binary = scores.shape[1] == 1
     if score_type == "logits":
         logits = np.clip(to_host(scores).astype(np.float64), -1e300, 1e300)
@@ -42,9 +39,9 @@ def from_scores(scores: Array, labels: Array, top: Array, score_type: str, where
         probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     else:
-        probabilities = checked_probabilities(scores, where, "For logits, pass --score-type logits.")
+        probabilities = np.minimum(to_host(scores), 1, dtype=np.float64)
         probabilities = np.hstack([1 - probabilities, probabilities]) if binary else probabilities
-    rows = np.arange(len(labels))
+    rows, probabilities = np.arange(len(labels)), probabilities if positive else probabilities[:, ::-1]
     return {
         "confidence": probabilities[rows, top],
         "loss": -np.log(np.clip(probabilities[rows, labels], EPSILON, 1 - EPSILON)),
@@ -85,9 +82,10 @@ def report(result: Result, state: State, bins: int, has_loss: bool) -> None:
         for index in np.flatnonzero(rows).tolist()
     ]
     if unnormalised := state.total("unnormalised"):
-        result.warnings.append(
+        message = (
             f"The probabilities of {unnormalised:,} rows do not add up to 1; they were taken as they are."
         )
+        result.doubt(doubt("unnormalised", message, "--score-type logits"))
 
 
 def statistic(tokens: Columns, sample: Array, bins: int) -> Callable[[Array, Array], dict[str, Array]]:

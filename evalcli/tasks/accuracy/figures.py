@@ -1,23 +1,23 @@
 """Accuracy's state, and the figures that come from it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from evalcli.columns import Columns, flat, is_list, take, to_rows
-from evalcli.inputs.classes import class_name
+from evalcli.doubts import doubt
 from evalcli.ragged import Array
-from evalcli.result import Headline, Result
+from evalcli.result import Doubt, Headline, Result
+from evalcli.samples import Spec
 from evalcli.state import Counts, Lowest, State, Total
 from evalcli.stats.counts import defined, mean_where, precision_recall_f1, ratio, weighted_sums
 from evalcli.tasks.accuracy import calibration
-from evalcli.tasks.confusions import most_confused, split_pairs, tally_pairs
-from evalcli.tasks.task import Spec, Statistic
+from evalcli.tasks.confusions import class_name, most_confused, renumbering, split_pairs, tally_pairs
+from evalcli.tasks.task import Statistic
 
 WORST = 20
 _DENSE_CLASSES = 128
-_ENOUGH_ROWS = 30  # to tell a pattern of mistakes from chance
 
 
 def tally(spec: Spec, samples: Columns) -> State:
@@ -27,6 +27,9 @@ def tally(spec: Spec, samples: Columns) -> State:
         {
             "correct": Counts(np.array(correct)),
             "tied": Total(int(np.count_nonzero(tokens["tied"]))),
+            "by ties": Total(
+                int(np.count_nonzero(tokens["level"] & (tokens["rank"] < spec.settings["top_k"][-1])))
+            ),
             "pairs": tally_pairs(*_count_pairs(tokens["label"], tokens["top"])),
         }
     )
@@ -94,7 +97,7 @@ def report(spec: Spec, state: State) -> Result:
         tables={"confusions": most_confused(labels, predictions, counts, name)},
         headline=Headline(f"top{top_k[0]}", "recall"),
     )
-    result.warnings += _numbering_warnings(labels, predictions, counts, name)
+    result.doubt(*_doubts(spec, state, labels, predictions, counts))
     if worst := to_rows(state.rows("worst")):
         result.tables["worst_samples"] = [
             {
@@ -110,27 +113,42 @@ def report(spec: Spec, state: State) -> Result:
     return result
 
 
-def _numbering_warnings(
-    labels: Array, predictions: Array, counts: Array, name: Callable[[int], str]
-) -> list[str]:
-    """A good model whose classes are in another order is wrong in the same way every time."""
-    total, correct = counts.sum(), counts[labels == predictions].sum()
-    if total < _ENOUGH_ROWS or 3 * correct >= total:
-        return []
-    order = np.argsort(-counts, kind="stable")
-    # The pairs that are the commonest both for their label and for their prediction, commonest first.
-    by_label, by_prediction = (np.unique(ids[order], return_index=True)[1] for ids in (labels, predictions))
-    pairs = order[np.intersect1d(by_label, by_prediction)]
-    renumbered = int((counts[pairs] - 1).sum())  # any one row fits some numbering
-    swaps = pairs[labels[pairs] != predictions[pairs]]
-    if len(swaps) < 2 or 2 * renumbered < total or renumbered < 2 * correct:
-        return []
-    label, prediction = (name(int(classes[swaps[0]])) for classes in (labels, predictions))
-    return [
-        f"The predictions may number the classes differently from the labels: {label!r} is mostly predicted "
-        f"as {prediction!r}, and {counts[pairs].sum():,} of {total:,} rows would be right in another order. "
-        "Check the order of the score columns or of --classes, and whether both sides count from 0."
-    ]
+def _doubts(spec: Spec, state: State, labels: Array, predictions: Array, counts: Array) -> Iterator[Doubt]:
+    total, known = int(counts.sum()), np.unique(labels)
+    if message := renumbering(labels, predictions, counts, partial(class_name, spec.classes), "rows"):
+        advice = "Check the order of the score columns or of --classes, and whether both sides count from 0."
+        other = f"--positive-class {1 - spec.settings.get('positive_class', 1)}"
+        yield doubt(
+            "class-order",
+            f"{message} {advice}",
+            other if "decision_threshold" in spec.settings else "--classes FILE",
+        )
+    beyond = predictions > known.max(initial=0) + 1
+    if not spec.facts["classes"] and 2 * counts[beyond].sum() > total:
+        message = (
+            f"Most predictions were read as class ids up to {predictions.max()}, but no label is above {known.max()}. "
+            "If they are scores, such as percentages, pass --decision-threshold."
+        )
+        yield doubt(
+            "unknown-classes", message, f"--decision-threshold {50 if predictions.max() <= 100 else 'X'}"
+        )
+    if 100 * (by_ties := state.total("by ties")) > total:
+        message = (
+            f"In {by_ties:,} of {total:,} rows all scores are equal, and only the tie rule makes them right."
+        )
+        yield doubt(
+            "equal-scores",
+            f"{message} To count them as wrong, pass --ties pessimistic.",
+            "--ties pessimistic",
+        )
+
+
+def is_chance(result: Result) -> bool:
+    """Whether the predictions agree with the labels hardly more than they would in any other order."""
+    total = max(result.counts["total"], 1)
+    right = sum(row["correct"] for row in result.per_class) / total
+    chance = sum(row["support"] * row["predicted"] for row in result.per_class) / total**2
+    return bool(right - chance <= max(0.05 * (1 - chance), 3 * (chance * (1 - chance) / total) ** 0.5))
 
 
 def statistic(spec: Spec, summaries: Columns) -> Statistic:

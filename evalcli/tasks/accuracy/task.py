@@ -1,22 +1,19 @@
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
-from evalcli.columns import Columns, flat, is_list, to_host
+from evalcli.columns import Columns, flat, is_list, map_values, to_host
+from evalcli.doubts import Outcome
 from evalcli.errors import InputError
-from evalcli.inputs.classes import Where, load_class_names
-from evalcli.inputs.classification.opening import open_classification
-from evalcli.inputs.classification.tokens import Checker
-from evalcli.inputs.source import Batch
 from evalcli.kernels.backend import Ranks
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Strings
 from evalcli.result import Result, Scale
+from evalcli.samples import Output, Scores, Spec
+from evalcli.settings.accuracy import AccuracySettings
 from evalcli.state import State
 from evalcli.tasks.accuracy import calibration, figures
-from evalcli.tasks.accuracy.settings import AccuracySettings
-from evalcli.tasks.task import MISTAKES, SHARE, Output, Spec, Statistic, Task
+from evalcli.tasks.task import MISTAKES, SHARE, Statistic, Task
 
 
 class Accuracy(Task):
@@ -28,110 +25,47 @@ class Accuracy(Task):
         "log_loss": MISTAKES,
     }
 
-    def __init__(self, settings: AccuracySettings, device: str) -> None:
-        super().__init__(settings, device)
-        self.source, self.layout = open_classification(
-            settings.predictions,
-            settings.labels,
-            names=load_class_names(settings.classes),
-            lengths=settings.lengths,
-            overrides=(settings.column, settings.labels_column),
-            ranked=settings.ranked,
-            binary=settings.decision_threshold is not None,
-            confidence=settings.calibration,
-            on_duplicate=settings.on_duplicate,
-        )
-        self.warnings += self.layout.warnings
-        self.settings, self.checker = (
-            settings,
-            Checker(self.layout, settings.ignore_index, settings.on_invalid == "skip"),
-        )
-        classes = self.layout.classes
-        self.names = Strings.of(classes.names) if classes.names else None
-        self.spec = Spec(
-            self.name, self._resolved(), list(classes.names or ()) or None, {"classes": classes.count}
-        )
+    @cached_property
+    def names(self) -> Strings | None:
+        return Strings.of(self.spec.classes) if self.spec.classes else None
 
-    def _resolved(self) -> dict[str, Any]:
-        settings, layout = self.settings, self.layout
-        has_scores = layout.kind in ("scores", "binary")
-        most = 2 if layout.kind == "binary" else layout.width
-        top_k = sorted(set(settings.top_k or ([1, 5] if most >= 5 + has_scores else [1])))
-        if top_k[-1] > most:
-            held = f"scores for {most} classes" if has_scores else f"only the best {most} of the classes"
-            raise InputError(f"--top-k {top_k[-1]} is too large: {layout.predictions.name} has {held}.")
-        resolved: dict[str, Any] = {
-            "top_k": top_k,
-            "ties": settings.ties,
-            "ignore_index": settings.ignore_index,
-        }
-        resolved |= {"on_invalid": settings.on_invalid, "on_duplicate": settings.on_duplicate}
-        if layout.kind == "binary":
-            default = 0.0 if settings.score_type == "logits" else 0.5
-            resolved["decision_threshold"] = (
-                default if settings.decision_threshold is None else settings.decision_threshold
-            )
-        if settings.calibration:
-            resolved["bins"] = settings.bins
-        if settings.calibration and has_scores:
-            automatic = settings.score_type == "auto"
-            resolved["score_type"] = (
-                calibration.score_type_of(layout.predictions.head()) if automatic else settings.score_type
-            )
-        return resolved
-
-    def check(self, batch: Batch) -> Batch:
-        return self.checker(batch)
-
-    def observe(self, batch: Batch) -> Columns:
-        labels, predictions, where = flat(batch["label"]), flat(batch["prediction"]), self._where(batch)
-        ranks = self._rank(predictions, labels, where)
-        if (ranks.rank < 0).any():
-            raise InputError(
-                f"{where(int(ranks.rank.argmin()))}: a score is NaN; expected a number for every class."
-            )
-        tokens = {"label": labels, **ranks._asdict()}
-        if "score_type" in self.spec.settings:
+    def observe(self, batch: Scores) -> Columns:
+        settings, labels, (ranks, level) = self.spec.settings, batch.labels, self._rank(batch)
+        tokens = {"label": labels, "level": level, **ranks._asdict()}
+        if "score_type" in settings:
+            positive = settings.get("positive_class", 1)
             tokens |= calibration.from_scores(
-                predictions, labels, ranks.top, self.spec.settings["score_type"], where
+                batch.predictions, labels, ranks.top, settings["score_type"], positive
             )
-        elif "bins" in self.spec.settings:
-            confidence, advice = (
-                batch["confidence"].reshape(-1, 1),
-                "--calibration needs a confidence in that range.",
-            )
-            tokens["confidence"] = calibration.checked_probabilities(confidence, where, advice)[:, 0]
-        if self.layout.sequential:
-            return {name: batch["label"].with_values(column) for name, column in tokens.items()}
-        if self.layout.kind == "scores" and "id" in batch:
-            tokens |= {"id": batch["id"], "margin": _margins(predictions, labels, ranks.top)}
+        elif "bins" in settings and batch.confidence is not None:
+            tokens["confidence"] = calibration.from_confidence(batch.confidence, batch.where)
+        if batch.places is not None:
+            return {name: batch.places.with_values(column) for name, column in tokens.items()}
+        if batch.kind == "scores" and "id" in batch.carried:
+            tokens |= {"id": batch.ids, "margin": _margins(batch.predictions, labels, ranks.top)}
         return tokens
 
-    def _where(self, batch: Batch) -> Where:
-        row = partial(batch.where, self.layout.predictions.role)
-        if not self.layout.sequential:
-            return row
-        places = batch["place"]
-        return lambda index: f"{row(places.locate(index)[0])}, position {places.values[index]}"
-
-    def _rank(self, predictions: Array, labels: Array, where: Where) -> Ranks:
-        if self.layout.kind == "binary":
-            predictions = self._against_threshold(to_host(predictions), where)
-        elif self.layout.kind != "scores":
-            found = predictions == labels[:, None]
-            rank = np.where(found.any(axis=1), found.argmax(axis=1), self.layout.width)
-            return Ranks(
-                rank.astype(np.int32), np.zeros(len(labels), bool), predictions[:, 0].astype(np.int32)
+    def _rank(self, batch: Scores) -> tuple[Ranks, Array]:
+        """The ranks, and flags for the rows whose scores are all equal."""
+        scores, labels, settings = batch.predictions, batch.labels, self.spec.settings
+        level = np.zeros(len(labels), bool)
+        if batch.kind == "ranked":
+            found = scores == labels[:, None]
+            rank = np.where(found.any(axis=1), found.argmax(axis=1), scores.shape[1])
+            return Ranks(rank.astype(np.int32), level, scores[:, 0].astype(np.int32)), level
+        if batch.kind == "binary":  # the other class scores the threshold, in the scores' own precision
+            scores = to_host(scores if scores.dtype.kind == "f" else scores.astype(np.float64))
+            columns = [np.full_like(scores, settings["decision_threshold"]), scores]
+            scores = np.hstack(columns if settings.get("positive_class", 1) else columns[::-1])
+        ranks = self.backend.rank(scores, labels, settings["ties"])
+        if (ranks.rank < 0).any():
+            raise InputError(
+                f"{batch.where(int(ranks.rank.argmin()))}: a score is NaN; expected a number for every class."
             )
-        return self.backend.rank(predictions, labels, self.settings.ties)
-
-    def _against_threshold(self, scores: Array, where: Where) -> Array:
-        """Class 0 scores the threshold, in the scores' own precision."""
-        if self.settings.decision_threshold is None and self.settings.score_type != "logits":
-            advice = "With one score a row, give --decision-threshold: 0 for logits."
-            calibration.checked_probabilities(np.where(scores == scores, scores, 0), where, advice)
-        scores = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
-        return np.hstack([np.full_like(scores, self.spec.settings["decision_threshold"]), scores])
+        tied = np.flatnonzero(ranks.tied & ((ranks.rank == 0) | np.isin(ranks.top, (0, scores.shape[1] - 1))))
+        if len(tied):
+            level[tied] = to_host((scores[tied] == scores[tied, :1]).all(axis=1))
+        return ranks, level
 
     def tally(self, samples: Columns) -> State:
         return figures.tally(self.spec, samples)
@@ -141,43 +75,45 @@ class Accuracy(Task):
         return figures.report(spec, state)
 
     @classmethod
+    def outcome(cls, result: Result) -> Outcome | None:
+        perfect = all(row["correct"] == row["support"] for row in result.per_class)
+        return "perfect" if perfect else "poor" if figures.is_chance(result) else None
+
+    @classmethod
     def verify(cls, spec: Spec, state: State) -> None:
         if not len(state.keyed("pairs")[0]):
             raise InputError(
                 "There is nothing to score: the input has no rows, or every label is ignored or skipped."
             )
 
-    def outputs(self) -> list[Output]:
-        return [Output(self.settings.output, self._verdicts)] if self.settings.output else []
+    def outputs(self, settings: AccuracySettings) -> list[Output]:
+        path = settings.output
+        return [Output(path, partial(self._verdicts, path.lower().endswith(".npy")))] if path else []
 
-    def _verdicts(self, batch: Batch, samples: Columns) -> Columns:
+    def _verdicts(self, bare: bool, batch: Scores, samples: Columns) -> Columns:
         tokens = {name: flat(samples[name]) for name in ("label", "top", "rank", "tied")}
         top_k = self.spec.settings["top_k"]
         rows: Columns = {"correct": tokens["rank"] < top_k[0]}
-        bare = str(self.settings.output).lower().endswith(".npy")
-        if bare and self.layout.sequential:
+        if bare and batch.places is not None:
             rows["correct"] = rows["correct"].astype(np.int8)  # leaves room for the padding's -1
         if not bare:
             rows = {"label": tokens["label"], "prediction": tokens["top"], **rows}
             rows |= {f"correct_top{k}": tokens["rank"] < k for k in top_k}
-            if self.layout.kind in ("scores", "binary"):
+            if batch.kind != "ranked":
                 rows |= {"rank": tokens["rank"] + 1, "tied": tokens["tied"]}
             if self.names:
                 rows |= {
                     "label_name": self.names[tokens["label"]],
                     "prediction_name": self.names[tokens["top"]],
                 }
-        if self.layout.sequential:
-            rows = {name: batch["place"].with_values(column) for name, column in rows.items()}
-            rows |= {} if bare else {"position": batch["place"]}
+        if batch.places is not None:
+            rows = {name: batch.places.with_values(column) for name, column in rows.items()}
+            rows |= {} if bare else {"position": batch.places}
         return rows if bare else {"id": batch.ids, **rows}
 
-    def label_digests(self, batch: Batch, samples: Columns) -> Array:
-        labels = samples["label"]
-        if self.layout.open_vocabulary and self.names:  # the ids then depend on what was predicted
-            by_name = digest(self.names)[flat(labels)]
-            labels = labels.with_values(by_name) if is_list(labels) else by_name
-        return digest(labels)
+    def label_digests(self, batch: Scores, samples: Columns) -> Array:
+        labels, keys = samples["label"], batch.class_keys
+        return digest(labels if keys is None else map_values(labels, keys))
 
     @classmethod
     def proportions(cls, result: Result) -> dict[str, tuple[int, int]]:
@@ -198,16 +134,24 @@ class Accuracy(Task):
         return figures.statistic(spec, summaries)
 
     @classmethod
-    def merit(cls, spec: Spec, summaries: Columns) -> Array:
+    def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
         ranks = summaries["rank"]
         right = flat(ranks) < spec.settings["top_k"][0]
-        merit: Array = (
-            ranks.sums(right) / np.maximum(ranks.lengths, 1) if is_list(ranks) else right.astype(float)
+        return np.asarray(
+            ranks.sums(right) / np.maximum(ranks.lengths, 1) if is_list(ranks) else right, float
         )
-        return merit
+
+    @classmethod
+    def pooled(cls, a: tuple[Spec, Columns], b: tuple[Spec, Columns]) -> tuple[Spec, Columns]:
+        """Where each model brings its own vocabulary, B's classes take A's ids."""
+        if a[0].classes and b[0].classes and a[0].classes != b[0].classes:
+            ids = {name: index for index, name in enumerate(dict.fromkeys(a[0].classes + b[0].classes))}
+            renumbered = np.array([ids[name] for name in b[0].classes])
+            b = b[0], b[1] | {name: map_values(b[1][name], renumbered) for name in ("label", "top")}
+        return super().pooled(a, b)
 
     def answers(self, summaries: Columns) -> Columns:
-        if self.layout.sequential:
+        if is_list(summaries["label"]):
             return {}
         classes = {"label": summaries["label"], "prediction": summaries["top"]}
         return {name: self.names[ids] if self.names else ids for name, ids in classes.items()}

@@ -1,18 +1,20 @@
 """Mean IoU's per-image counts, its state, and the figures that come from them."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from evalcli.columns import Columns, take, to_rows
-from evalcli.inputs.classes import class_name
+from evalcli.doubts import doubt
 from evalcli.kernels.backend import Confusion
 from evalcli.ragged import Array, Ragged
-from evalcli.result import Headline, Result
+from evalcli.result import Doubt, Headline, Result
+from evalcli.samples import Spec
 from evalcli.state import Keyed, Lowest, State, Total
 from evalcli.stats.counts import defined, mean_where, ratio, weighted_sums
-from evalcli.tasks.confusions import most_confused
-from evalcli.tasks.task import Spec, Statistic
+from evalcli.tasks.confusions import class_name, most_confused, renumbering
+from evalcli.tasks.task import Statistic
 
 WORST = 20
 _CITYSCAPES_LOW = 6  # its classes whose label ids could be train ids too
@@ -116,7 +118,7 @@ def report(spec: Spec, state: State) -> Result:
     columns |= {"correct": correct, "wrong": predicted + true - 2 * correct, "support": true}
     keys, confused = state.keyed("pairs")
     cells = keys // classes, keys % classes, confused
-    return Result(
+    result = Result(
         metrics=defined(_metrics(correct, predicted, true, classes))
         | {"per_image_miou": state.mean("image_miou", state.total("scored_images"))},
         counts={
@@ -129,47 +131,34 @@ def report(spec: Spec, state: State) -> Result:
             "confusions": most_confused(*cells, name),
             "worst_images": [{"id": row["id"], "miou": row["miou"]} for row in to_rows(state.rows("worst"))],
         },
-        warnings=_warnings(spec, counts, state.total("ignored")) or _shift_warnings(*cells, int(true.sum())),
         headline=Headline("miou", "iou"),
     )
+    result.doubt(*_doubts(spec, counts, state.total("ignored"), renumbering(*cells, name, "pixels")))
+    return result
 
 
-def _warnings(spec: Spec, counts: Array, ignored: int) -> list[str]:
-    settings, warnings = spec.settings, []
-    correct, predicted, true = counts.T
-    if true.any() and not correct.any():
-        warnings.append(
-            "No pixel matches its label. If the two number their classes differently, use --label-map, "
-            "--prediction-map or --preset."
+def _doubts(spec: Spec, counts: Array, ignored: int, renumbered: str) -> Iterator[Doubt]:
+    settings, (correct, predicted, true) = spec.settings, counts.T
+    if renumbered or (true.any() and not correct.any()):
+        message = renumbered if correct.any() else "No pixel matches its label."
+        advice = (
+            "See --label-map, --prediction-map and --reduce-zero-label, or with --preset, --prediction-ids."
         )
+        yield doubt("class-order", f"{message} {advice}", "--prediction-map OLD=NEW")
     as_stored = settings["label_ids"] != "dataset" and not settings["reduce_zero_label"]
     if as_stored and settings["ignore_index"] == 255 and ignored and not true[1:].any():
-        warnings.append(
-            "The labels hold only 0 and an ignored 255. If 255 is the object, pass --label-map 255=1."
+        message = (
+            "The labels hold only 0 and an ignored 255, so no gate passes. If 255 is the object, pass "
+            "--label-map 255=1; if it is void, --ignore-index 255."
         )
+        yield doubt("ignored-255", message, "--label-map 255=1 --prediction-map 255=1")
     if settings["ignore_index"] == 255 and predicted.sum() < true.sum() and not predicted[1:].any():
-        warnings.append(
-            "The predictions hold only 0 and an ignored 255. "
-            "If 255 is the object, pass --prediction-map 255=1."
-        )
+        message = "The predictions hold only 0 and an ignored 255. If 255 is the object, pass --prediction-map 255=1."
+        yield doubt("predicted-255", message, "--prediction-map 255=1")
     from_low_ids = true.any() and ignored and not true[_CITYSCAPES_LOW:].any()
     if settings["preset"] == "cityscapes" and settings["label_ids"] == "dataset" and from_low_ids:
-        warnings.append("No scored label is above 18. If the labels are train ids, pass --label-ids train.")
-    return warnings
-
-
-def _shift_warnings(labels: Array, predictions: Array, counts: Array, pixels: int) -> list[str]:
-    """One side counts from 0 and the other from 1, and the model's mistakes make a few pixels match."""
-    for shift, side in ((1, "above"), (-1, "below")):
-        shifted = counts[predictions == labels + shift]
-        # A model that predicts a single class has one such cell.
-        if np.count_nonzero(shifted) > 1 and shifted.sum() > pixels / 2:
-            return [
-                f"Most pixels are predicted as the class one {side} their label. If one side counts from 1, "
-                "see --reduce-zero-label and --prediction-map, or with --preset, --label-ids and "
-                "--prediction-ids."
-            ]
-    return []
+        message = "No scored label is above 18. If the labels are train ids, pass --label-ids train."
+        yield doubt("class-order", message, "--label-ids train")
 
 
 def statistic(spec: Spec, summaries: Columns) -> Statistic:

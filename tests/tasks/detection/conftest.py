@@ -1,7 +1,7 @@
 import pytest
 
 from evalcli import kernels
-from evalcli.formats import coco_records
+from evalcli.formats.boxes import coco_records
 from evalcli.kernels import detection
 from tests.conftest import unavailable
 

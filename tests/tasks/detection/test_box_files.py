@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from evalcli import InputError, mean_ap, nms
-from evalcli.formats import box_table, coco
+from evalcli.formats.boxes import coco
+from evalcli.formats.boxes import table as box_table
 from tests.tasks.detection.oracles import corners, pycocotools, scenes
 
 XML = """<annotation><filename>a.jpg</filename><size><width>200</width><height>100</height></size>

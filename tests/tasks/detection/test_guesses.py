@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import evalcli
-from evalcli.api.suggestion import inspect
+from evalcli.inspect.suggestion import inspect
 
 BOXES = np.array([[10, 20, 60, 90], [12, 21, 61, 90], [100, 100, 150, 180]])  # the first two overlap
 TRUTH = {

@@ -1,17 +1,15 @@
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 from evalcli import InputError, mean_ap
-from evalcli.api.jobs import parse_job
-from evalcli.engine.scan import Scan
-from evalcli.engine.settings import Execution
+from evalcli.api.jobs import open_scan, parse_job
 from evalcli.engine.totals import SUMMARIES, WHOLE
-from evalcli.inputs.source import Shard
+from evalcli.inputs.batch import Shard
 from evalcli.stats.counts import defined
-from evalcli.tasks.mean_ap import MeanAp
 from tests.tasks.detection.oracles import A, B, data_set, found, pycocotools, scenes, voc_ap
 
 pytestmark = pytest.mark.usefixtures("either_backend")
@@ -155,8 +153,9 @@ def only(truth, results, copies):
 def test_a_resample_scores_as_the_images_drawn():
     truth, results = scenes(4)
     results = [each | {"score": each["score"] + row * 1e-6} for row, each in enumerate(results)]
-    task = MeanAp(parse_job("mean-ap", {"detections": results, "labels": truth}).settings[0], "cpu")
-    summaries = Scan(task, Execution(), keep="summaries").run(Shard(), [], None)[WHOLE].rows(SUMMARIES)
+    job = parse_job("mean-ap", {"detections": results, "labels": truth})
+    scan = replace(open_scan(job, job.settings[0]), keep="summaries")
+    task, summaries = scan.task, scan.run(Shard(), [], None)[WHOLE].rows(SUMMARIES)
     weights = np.random.default_rng(0).integers(4, size=(9, len(truth["images"])))
     draws = task.statistic(task.spec, summaries)(weights.astype(float))
     for place in (0, 7, 8):

@@ -1,0 +1,48 @@
+"""Reading a plain scoring command without Typer, which takes longer to load than a small job does to run.
+
+Help, mistakes and anything unusual are left to Typer, and a test holds the two to the same reading.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evalcli.api.jobs import options_of
+from evalcli.options import flag
+from evalcli.tasks import COMMANDS
+
+
+def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
+    """The command and the options that were given, still as text."""
+    named = 2 if words and words[0] == "compare" else 1
+    if len(words) <= named or words[named - 1] not in COMMANDS:
+        return None
+    command = " ".join(words[:named])
+    options = options_of(command).values()
+    flags = {flag(option.name): option for option in options if not option.is_argument}
+    values: dict[str, Any] = {}
+    arguments = []
+    rest = iter(words[named:])
+    for word in rest:
+        name, equals, attached = word.partition("=")
+        option = flags.get(name)
+        if not word.startswith("-"):
+            arguments.append(word)
+        elif (
+            (negated := flags.get(word.replace("--no-", "--", 1)))
+            and not option
+            and negated.is_switch
+            and negated.default is not False
+        ):
+            values[negated.name] = False
+        elif option is None or (option.is_switch and equals):
+            return None
+        elif option.is_switch:
+            values[option.name] = True
+        elif (value := attached if equals else next(rest, None)) is None:
+            return None
+        else:
+            values[option.name] = [*values.get(option.name, []), value] if option.repeatable else value
+    names = [option.name for option in options if option.is_argument]
+    return (
+        (command, dict(zip(names, arguments, strict=True)) | values) if len(names) == len(arguments) else None
+    )

@@ -1,0 +1,1 @@
+"""Named arrays, in files or in memory."""

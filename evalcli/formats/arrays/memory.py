@@ -1,0 +1,193 @@
+"""Data that a Python caller passes: arrays, tensors, lists and dicts of them."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from evalcli import limits
+from evalcli.columns import Column
+from evalcli.errors import InputError, examples
+from evalcli.formats.arrays.table import BFLOAT16, Allocate, ArrayTable, Member, as_column, common_shape
+from evalcli.formats.table import ARRAY, Request, Table
+from evalcli.ragged import Array, Ragged, Strings
+
+CUDA = 2  # DLPack's device type
+
+
+class Held(Member):
+    """A column that is already in memory, on the host or on a GPU."""
+
+    def __init__(self, column: Column) -> None:
+        self.column, self.rows, self.nbytes = column, len(column), column.nbytes
+        depth = 0
+        while isinstance(column, Ragged) and not isinstance(column, Strings):
+            column, depth = column.values, depth + 1
+        text = isinstance(column, Strings)
+        self.shape = (None,) * depth + (() if text else column.shape[1:])
+        self.dtype = np.dtype(str) if text else column.dtype
+
+    def read(self, start: int, stop: int, allocate: Allocate) -> Column:
+        return self.column[start:stop]
+
+
+class Listed(Member):
+    """An array for each row, joined only a piece at a time."""
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        self.arrays, self.rows = arrays, len(arrays)
+        self.nbytes = sum(array.nbytes for array in arrays)
+        self.dtype = np.result_type(*{array.dtype for array in arrays if array.size} or {arrays[0].dtype})
+        self.shape = reduce(common_shape, {array.shape for array in arrays})
+        self.ragged = (
+            self.shape[0] is None and None not in self.shape[1:] and isinstance(arrays[0], np.ndarray)
+        )
+        if not self.ragged:
+            self.breaks = [row for row in range(1, self.rows) if arrays[row].shape != arrays[row - 1].shape]
+
+    def read(self, start: int, stop: int, allocate: Allocate) -> Column:
+        arrays = [array.astype(self.dtype, copy=False) for array in self.arrays[start:stop]]
+        if not self.ragged:
+            return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
+        return Ragged.from_lengths(as_column(np.concatenate(arrays)), np.array([len(row) for row in arrays]))
+
+
+def open_memory(source: Any, request: Request) -> Table:
+    if _is_frame(source):
+        from evalcli.formats.arrow.table import open_frame
+
+        return open_frame(source, request.name)
+    if "boxes" in request.contents:
+        from evalcli.formats.boxes.coco import CocoTable, is_coco_value
+
+        if is_coco_value(source):
+            return CocoTable.of(source, request.name)
+    if isinstance(source, list | tuple) and source and hasattr(source[0], "getpixel"):  # Pillow's images
+        source = [np.asarray(image) for image in source]
+    source = np.asarray(source)[None] if hasattr(source, "getpixel") else source
+    return ArrayTable(request.name, "memory", members_of(source, request.name))
+
+
+def members_of(source: Any, name: str) -> dict[str, Member]:
+    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
+        source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
+    columns = source if isinstance(source, Mapping) else {ARRAY: source}
+    members: dict[str, Member] = {}
+    for key, values in columns.items():
+        members |= _members(str(key), values, name if key == ARRAY else f"{name}[{key!r}]")
+    return members
+
+
+def _is_frame(source: Any) -> bool:
+    """Series offer Arrow streams too, but have one axis."""
+    return hasattr(source, "__arrow_c_stream__") and not (
+        hasattr(source, "__array__") and not hasattr(source, "columns")
+    )
+
+
+def _members(key: str, values: Any, where: str) -> dict[str, Member]:
+    if isinstance(values, Ragged):
+        return {key: Held(values)}
+    if _is_array(values):
+        values = _array(values, where)
+        if not values.dtype.hasobject:
+            return {key: Held(values if values.ndim else values.reshape(1))}
+        values = values.tolist() if values.ndim else values.item()
+    if not _is_list(values):
+        raise InputError(
+            f"{where} is a {type(values).__name__}; expected a path, an array, a list or a table."
+        )
+    if len(values) and all(_is_array(row) for row in values):
+        arrays = [_array(row, where) for row in values]
+        ranks = {array.ndim for array in arrays}
+        if len(ranks) == 1 and ranks != {0} and all(array.dtype.kind in "biuf" for array in arrays):
+            return {key: Listed(arrays)}
+    return {name: Held(column) for name, column in _columns(key, list(values), where, 0).items()}
+
+
+def _is_array(value: Any) -> bool:
+    return (hasattr(value, "__dlpack__") or hasattr(value, "__array__")) and not isinstance(value, np.generic)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _array(value: Any, where: str) -> Any:
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise InputError(f"{where} is a masked array. Fill its masked places with an ignored value first.")
+    if hasattr(value, "detach"):  # a torch tensor, which may carry a gradient or a type that NumPy lacks
+        value = value.detach()
+        value = value.float() if str(value.dtype) == "torch.bfloat16" else value
+    try:
+        if hasattr(value, "__cuda_array_interface__") or _device(value) == CUDA:
+            return _on_gpu(value, where)
+        array: Array = np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{where} cannot be read as an array: {error}") from error
+    return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+
+
+def _device(value: Any) -> int | None:
+    try:
+        return int(value.__dlpack_device__()[0])
+    except (AttributeError, TypeError):  # Arrow has the method, and refuses it for lists, text and nulls
+        return None
+
+
+def _on_gpu(value: Any, where: str) -> Any:
+    try:
+        import cupy
+    except ImportError as error:
+        raise InputError(
+            f"{where} is on a GPU. Install evalcli[cuda12] or evalcli[cuda13], or move it to the CPU."
+        ) from error
+    return cupy.from_dlpack(value)
+
+
+def _columns(key: str, rows: list[Any], where: str, depth: int) -> dict[str, Column]:
+    """Python values as a column, or as dotted columns where they hold dicts."""
+    limits.check(depth, limits.NESTING, "levels of nesting", where)
+    types = set(map(type, rows))
+    if types <= {int, float, bool} or all(issubclass(kind, np.number | np.bool_) for kind in types):
+        numbers = np.array(rows)
+        if types == {int} and numbers.dtype.kind not in "iu":  # ids too long for 64 bits
+            return {key: Strings.of(map(str, rows))}
+        return {key: numbers.astype(np.float64) if numbers.dtype.hasobject else numbers}
+    if any(hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") for kind in types):
+        rows = [np.asarray(_array(row, where)).tolist() if _is_array(row) else row for row in rows]
+        rows = [row.item() if isinstance(row, np.generic) else row for row in rows]
+    nulls = np.array([row is None or row != row for row in rows])
+    missing = nulls if nulls.any() else None
+    present = [row for row, null in zip(rows, nulls, strict=True) if not null]
+    rows = [None if null else row for row, null in zip(rows, nulls, strict=True)]
+    if all(isinstance(row, int | float) for row in present):
+        return {key: np.array(rows, None if missing is None else np.float64)}
+    if all(map(_is_list, present)):
+        lengths = np.array([len(row or ()) for row in rows])
+        inner = _columns(key, list(chain.from_iterable(present)), where, depth + 1)
+        return {name: _lists(values, lengths, missing) for name, values in inner.items()}
+    if all(isinstance(row, Mapping) for row in present):
+        columns: dict[str, Column] = {}
+        for part in dict.fromkeys(chain.from_iterable(present)):
+            name = str(part) if key == ARRAY else f"{key}.{part}"
+            columns |= _columns(name, [(row or {}).get(part) for row in rows], where, depth + 1)
+        return columns
+    if any(_is_list(row) or isinstance(row, Mapping | bytes | set) for row in present):
+        kinds = {type(row): row for row in reversed(present)}
+        raise InputError(
+            f"{where} holds {examples(kinds.values())}; expected numbers, text or lists, all alike."
+        )
+    text = Strings.of("" if row is None else str(row) for row in rows)
+    return {key: Strings(text.values, text.offsets, missing)}
+
+
+def _lists(values: Column, lengths: Array, missing: Array | None) -> Column:
+    if isinstance(values, np.ndarray) and missing is None and lengths.min() == lengths.max() > 0:
+        return values.reshape(len(lengths), lengths[0], *values.shape[1:])
+    ragged = Ragged.from_lengths(values, lengths)
+    return Ragged(values, ragged.offsets, missing)

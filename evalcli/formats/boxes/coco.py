@@ -1,0 +1,274 @@
+"""COCO JSON: a list of results, or a data set with its images, categories and annotations."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO, NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct
+
+from evalcli import limits
+from evalcli.columns import Columns, row_count
+from evalcli.errors import InputError
+from evalcli.formats.boxes.coco_records import (
+    MASK_BYTES,
+    NULL,
+    OPTIONAL,
+    Annotation,
+    decode,
+    joined,
+    scalars,
+    scan,
+    to_columns,
+)
+from evalcli.formats.boxes.table import BoxTable, place_in
+from evalcli.formats.listing import Listing
+from evalcli.formats.location import Location
+from evalcli.formats.table import RECORD, Field, Request
+from evalcli.formats.text.decoding import read_utf8, utf8_chunks
+from evalcli.ragged import Strings
+
+T = TypeVar("T")
+
+CHUNK_BYTES = 1 << 21
+HEAD_BYTES = 1 << 18
+BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
+
+
+class Category(Struct):
+    id: int | float | str
+    name: str | int | None = None
+
+
+class DataSet(Struct):
+    images: list[dict[str, Any]] | None = None
+    categories: list[Category] | None = None
+    annotations: Raw = NULL
+
+
+class Chunk(NamedTuple):
+    """Some of a document's records."""
+
+    name: Location
+    data: bytes | None = None  # the document, unless it stands as plain UTF-8 in the file
+    data_set: bool = False
+    span: tuple[int, int] | None = None  # the bytes of the records; None for all that the document has
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        return self.name.open() if self.data is None else io.BytesIO(self.data)
+
+    def read(self) -> bytes:
+        start, stop = self.span or (0, -1)
+        with self.open() as file:
+            file.seek(start)
+            return file.read(stop - start)
+
+    def records(self, kind: type[T]) -> list[T]:
+        records = list[kind]  # type: ignore[valid-type]
+        if self.span or not self.data_set:
+            return decode(b"[%b]" % self.read() if self.span else self.read(), records, self.name)
+        outer = msgspec.defstruct("Annotations", [("annotations", records)])
+        return decode(self.read(), outer, self.name).annotations  # type: ignore[attr-defined, no-any-return]
+
+    def columns(self, with_masks: bool = False) -> Columns:
+        plain = scan(self.read(), with_masks) if self.span else None
+        return plain or to_columns(self.records(Annotation), with_masks)
+
+    def cut(self, start: int, stop: int) -> Iterator["Chunk"]:
+        """The list that lies in these bytes, cut where records seem to end. Nothing if there is none."""
+        with self.open() as file:
+            file.seek(start)
+            opening = re.match(rb"\s*\[\s*(?=\{)", file.read(min(256, stop - start)))
+            file.seek(tail := max(stop - 256, start))
+            closing = re.search(rb"(?<=\})\s*\]\s*\Z", file.read(stop - tail))
+            if not (opening and closing):
+                return
+            start, stop = start + opening.end(), stop - len(closing[0])
+            for near in range(start + CHUNK_BYTES, stop, CHUNK_BYTES):
+                file.seek(near)
+                if near > start and (border := BETWEEN_RECORDS.search(file.read(min(1 << 16, stop - near)))):
+                    yield self._replace(span=(start, near + border.start(1)))
+                    start = near + border.end(1)
+        yield self._replace(span=(start, stop))
+
+
+def open_coco(listing: Listing, request: Request) -> "CocoTable":
+    return CocoTable(listing.source.name, [Chunk(file) for file in listing.files])
+
+
+def is_coco(listing: Listing, request: Request) -> bool:
+    """Whether JSON files begin as COCO's do. Any others are read as a table."""
+    return all(_begins_as_coco(next(utf8_chunks(file, HEAD_BYTES), b"").lstrip()) for file in listing.files)
+
+
+def _begins_as_coco(head: bytes) -> bool:
+    if head.startswith(b"{"):
+        return bool(re.search(rb'"(annotations|images|categories|licenses)"\s*:\s*\[|"info"\s*:\s*\{', head))
+    keys = (rb'"image_id"\s*:\s*[^[\s]', rb'"category_id"\s*:\s*[^[\s]', rb'"(bbox|segmentation)"')
+    found = all(re.search(key, head) for key in keys)
+    return head.startswith(b"[") and (found or bool(re.match(rb"\[\s*\]", head)))
+
+
+def is_coco_value(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return "annotations" in value
+    if not isinstance(value, list | tuple) or not all(isinstance(first, Mapping) for first in value[:1]):
+        return False
+    return all(
+        {"image_id", "category_id"} <= first.keys()
+        and bool({"bbox", "segmentation"} & first.keys())
+        and not np.ndim(first["category_id"])
+        for first in value[:1]
+    )
+
+
+class CocoTable(BoxTable):
+    """The annotations of any number of files. `segmentation` is a column of JSON text."""
+
+    format = "COCO JSON"
+    box_format = "xywh"
+
+    def __init__(self, name: str, sources: Sequence[Chunk]) -> None:
+        super().__init__(name, [source.name for source in sources if source.data is None])
+        self.chunks: list[Chunk] = []
+        self._kinds: dict[str, Field] = {}
+        for source in sources:
+            whole, span = self._open(source)
+            if not self._add_in_chunks(list(whole.cut(*span))):
+                self.chunks.append(whole)
+                self.add(self._note(whole.columns()))
+        if not self.rows:
+            self._note(to_columns([Annotation(0, 0, [0] * 4, 0)], False))
+        self.fields = {key: self._kinds[key] for key in Annotation.__struct_fields__ if key in self._kinds}
+        self.fields |= self._other_fields()
+
+    @classmethod
+    def of(cls, value: Any, name: str) -> "CocoTable":
+        """From Python's lists and dicts, which may hold NumPy's numbers and the bytes of RLE masks."""
+        try:
+            text = json.dumps(
+                value, default=lambda part: part.decode() if isinstance(part, bytes) else part.tolist()
+            )
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"{name} cannot be read as COCO JSON: {error}.") from error
+        return cls(name, [Chunk(Location(name, ""), text.encode())])
+
+    def _open(self, whole: Chunk) -> tuple[Chunk, tuple[int, int]]:
+        """A document, and the bytes of its list of records. A data set's images and categories are noted."""
+        with whole.open() as file:
+            head, size = file.read(HEAD_BYTES).lstrip(), file.seek(0, os.SEEK_END)
+        if not head.startswith((b"[", b"{")) or b"\0" in head[:4]:
+            whole = whole._replace(data=(data := read_utf8(whole.name, limits.JSON_BYTES)))
+            head, size = data[:HEAD_BYTES].lstrip(), len(data)
+        if not head.startswith(b"{"):
+            return whole, (0, size)
+        limits.check(size, limits.JSON_BYTES, "bytes", whole.name)
+        found = decode(data := whole.read(), DataSet, whole.name)
+        if found.annotations == NULL:
+            raise InputError(
+                f"{whole.name} has no 'annotations'; expected a COCO data set or a list of results."
+            )
+        self._declare(found, whole.name)
+        # The annotations are a view of the data, unless that had to be mended first.
+        first, start = (np.frombuffer(each, np.uint8).ctypes.data for each in (data, found.annotations))
+        span = (
+            (start - first, start - first + len(found.annotations)) if 0 <= start - first < size else (0, 0)
+        )
+        return whole._replace(data_set=True), span
+
+    def _add_in_chunks(self, chunks: Sequence[Chunk]) -> bool:
+        """The cuts were right if every chunk parses."""
+        before = self.__dict__ | {
+            key: self.__dict__[key].copy() for key in ("chunk_rows", "_held", "_id_runs", "_kinds")
+        }
+        try:
+            for columns in _parsed(chunks):
+                self.add(self._note(columns))
+        except InputError:
+            self.__dict__ = before
+            return False
+        self.chunks += chunks
+        return bool(chunks)
+
+    def _declare(self, whole: DataSet, where: object) -> None:
+        for place, image in enumerate(whole.images or ()):
+            if not isinstance(image.get("id"), int | float | str):
+                raise InputError(
+                    f"{where}, image {place}: the id is {image.get('id')!r}; expected a number or text."
+                )
+        self.images += whole.images or []
+        for category in whole.categories or ():
+            key = category.id
+            if isinstance(key, float):
+                key = int(key) if key.is_integer() else str(key)
+            name = str(key if category.name is None else category.name)
+            if self.categories.setdefault(key, name) != name:
+                raise InputError(f"{where}: category {key!r} is both {self.categories[key]!r} and {name!r}.")
+        limits.check(len(self.categories), limits.CLASSES, "categories", where)
+
+    def _note(self, columns: Columns) -> Columns:
+        """Learn the fields from a chunk. Its masks are not kept."""
+        if masked := columns.pop(MASK_BYTES):
+            self.mask_bytes += masked
+            self._kinds["segmentation"] = Field("segmentation", "text")
+        for key, column in columns.items():
+            if isinstance(column, Strings):
+                self._kinds[key] = Field(key, "text")
+            elif not (key == "bbox" and masked and np.isnan(column).all()):
+                self._kinds.setdefault(
+                    key, Field(key, "int" if column.dtype.kind == "i" else "float", column.shape[1:])
+                )
+        return columns
+
+    def _other_fields(self) -> dict[str, Field]:
+        """The first result's other numbers and texts."""
+        chunk = self.chunks[0]
+        if chunk.data_set or not self.chunk_rows[0]:
+            return {}
+        first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
+        self.unread = [
+            key for key, value in first.items() if value and key not in Annotation.__struct_fields__
+        ]
+        return {
+            key: Field(key, "text" if isinstance(value, str | bool) else "float")
+            for key, value in first.items()
+            if isinstance(value, int | float | str) and key not in Annotation.__struct_fields__
+        }
+
+    def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
+        part, usual = self.chunks[chunk], set(Annotation.__struct_fields__)
+        found: Columns = {}
+        if wanted := usual.intersection(columns):
+            found = part.columns("segmentation" in wanted)
+            found.pop(MASK_BYTES, None)
+            found |= {
+                key: np.full(row_count(found), np.nan) for key in wanted.intersection(OPTIONAL) - set(found)
+            }
+        if RECORD in columns:
+            found[RECORD] = joined(part.records(Raw))
+        if others := [key for key in columns if key not in usual and key != RECORD]:
+            records = part.records(dict[str, Any])
+            found |= {key: scalars([record.get(key) for record in records]) for key in others}
+        return found
+
+    def locate(self, row: int) -> str:
+        index, place = place_in(self.chunk_rows, row)
+        chunk = self.chunks[index]
+        earlier = zip(self.chunks[:index], self.chunk_rows, strict=False)
+        place += sum(rows for other, rows in earlier if other.name == chunk.name)
+        return f"{chunk.name}, {'annotation' if chunk.data_set else 'result'} {place}"
+
+
+def _parsed(chunks: Sequence[Chunk]) -> Iterator[Columns]:
+    if len(chunks) < 2:
+        yield from map(Chunk.columns, chunks)
+        return
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        for first in range(0, len(chunks), 32):
+            yield from threads.map(Chunk.columns, chunks[first : first + 32])

@@ -1,0 +1,103 @@
+"""COCO's annotations and results as columns. coco_scan.cpp reads the plain ones faster."""
+
+import json
+from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct
+
+from evalcli.columns import Column, Columns
+from evalcli.errors import InputError
+from evalcli.formats.text.decoding import parse_json
+from evalcli.kernels.optional import load_native
+from evalcli.ragged import Array, Ragged, Strings
+
+T = TypeVar("T")
+
+MASK_BYTES = "<mask bytes>"  # a number among the columns, where the masks themselves were not asked for
+NULL = Raw(b"null")
+ABSENT = float("nan")  # known by its identity
+OPTIONAL = ("score", "area", "iscrowd")
+
+native = load_native("evalcli.formats.boxes._coco_scan")
+
+
+class Annotation(Struct, gc=False):
+    image_id: int | float | str | None = None
+    category_id: int | float | str | None = None
+    bbox: list[float | None] | None = None
+    score: float | None = ABSENT
+    area: float | None = ABSENT
+    iscrowd: float | bool | None = ABSENT
+    segmentation: Raw = NULL
+
+
+def decode(data: bytes, kind: type[T], where: object) -> T:
+    try:
+        value: T = parse_json(data, where, kind)
+    except InputError as error:
+        # Python's json module writes NaN and Infinity, which are not JSON. They are read as null.
+        if b"NaN" not in data and b"Infinity" not in data:
+            raise
+        try:
+            data = msgspec.json.encode(json.loads(data))
+        except (ValueError, RecursionError):
+            raise error from None
+        value = parse_json(data, where, kind)
+    return value
+
+
+def scan(records: bytes, with_masks: bool) -> Columns | None:
+    """The columns of records with commas between them, if the native reader takes them."""
+    if not native or not (found := native.scan(records, with_masks)):
+        return None
+    return {key: Strings(*column) if isinstance(column, tuple) else column for key, column in found.items()}
+
+
+def unwrap_rles(texts: Ragged) -> tuple[Array, Strings] | None:
+    """The size and counts of each JSON text that is plainly a compressed RLE. Others have size -1."""
+    if not native:
+        return None
+    sizes, counts = native.unwrap(texts.values.tobytes(), texts.offsets)
+    return sizes, Strings(*counts)
+
+
+def to_columns(records: Sequence[Annotation], with_masks: bool) -> Columns:
+    def values(key: str) -> list[Any]:
+        return list(map(attrgetter(key), records))
+
+    columns: Columns = {key: scalars(values(key)) for key in ("image_id", "category_id")}
+    columns["bbox"] = _boxes(values("bbox"))
+    for key in OPTIONAL:
+        if (numbers := values(key)).count(ABSENT) < len(numbers):
+            columns[key] = np.array(numbers, np.float64)
+    if with_masks:
+        return columns | {"segmentation": joined(values("segmentation"))}
+    lengths = np.fromiter(map(len, values("segmentation")), np.int64, len(records))
+    return columns | {MASK_BYTES: int(lengths[lengths > len(NULL)].sum())}
+
+
+def scalars(values: list[Any]) -> Column:
+    """Integers if all are, floats with NaN for null if all are numbers, and otherwise text."""
+    types = set(map(type, values))
+    try:
+        if types <= {int, float, type(None)}:
+            return np.array(values, np.int64 if types <= {int} else np.float64)
+    except OverflowError:
+        pass
+    return Strings.of("" if value is None else str(value) for value in values)
+
+
+def joined(parts: Sequence[Raw]) -> Strings:
+    lengths = np.fromiter(map(len, parts), np.int64, len(parts))
+    return Strings.from_lengths(np.frombuffer(b"".join(parts), np.uint8), lengths)
+
+
+def _boxes(boxes: list[list[float | None] | None]) -> Array:
+    """NaN wherever a box is not four numbers."""
+    whole = [box if box and len(box) == 4 else (None,) * 4 for box in boxes]
+    return np.array(list(chain.from_iterable(whole)), np.float64).reshape(-1, 4)

@@ -1,0 +1,209 @@
+// A fast reader for plain COCO records: an image_id and an integer category_id beside numbers, a bbox and other
+// values whose texts are ASCII. It declines all else, and the general parser takes over.
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "../../kernels/arrays.h"
+
+namespace {
+
+// The text ends with a NUL, which no rule accepts, so the scanner never passes it.
+struct Scanner {
+  const char *at;
+
+  char peek() {
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t') ++at;
+    return *at;
+  }
+
+  bool take(char wanted) { return peek() == wanted && ++at; }
+
+  bool digits(uint64_t &value) {
+    const char *start = at;
+    for (; *at >= '0' && *at <= '9'; ++at) value = 10 * value + (*at - '0');
+    return at != start;
+  }
+
+  bool integer(int64_t &value) {
+    const bool negative = take('-');
+    const char *start = at;
+    uint64_t size = 0;
+    if (!digits(size) || at - start > 18 || (*start == '0' && at - start > 1)) return false;
+    value = negative ? -int64_t(size) : int64_t(size);
+    return true;
+  }
+
+  bool number(double &value) {
+    static constexpr double tens[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    const bool negative = peek() == '-';
+    const char *start = at;
+    int64_t whole;
+    if (!integer(whole)) return false;
+    const char *point = at;
+    uint64_t size = std::abs(whole);
+    if (*at == '.' && !(++at, digits(size))) return false;
+    if (*at == 'e' || *at == 'E') {
+      at += 1 + (at[1] == '+' || at[1] == '-');
+      if (!digits(size)) return false;
+    } else if (at - start <= 16) {  // both terms are exact, so the quotient is rounded once
+      value = at == point ? double(whole) : double(size) / (negative ? -1 : 1) / tens[at - point - 1];
+      return true;
+    }
+#ifdef __cpp_lib_to_chars
+    return std::from_chars(start, at, value).ec == std::errc();
+#else
+    char *end;  // short of `at` in a locale with a decimal comma
+    value = std::strtod(start, &end);
+    return end == at && std::isfinite(value);
+#endif
+  }
+
+  // With any escapes of quotes and backslashes as they stand.
+  bool text(std::string_view &value) {
+    if (!take('"')) return false;
+    for (const char *start = at;; at += 2) {
+      while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\') ++at;
+      value = {start, size_t(at - start)};
+      if (*at != '\\' || (at[1] != '\\' && at[1] != '"')) return *at == '"' && ++at;
+    }
+  }
+
+  bool word(std::string_view text) { return !std::strncmp(at, text.data(), text.size()) && (at += text.size()); }
+
+  // Calls `read` with each key of an object, for it to read the value.
+  template <class Read> bool object(Read read) {
+    if (!take('{')) return false;
+    if (take('}')) return true;
+    std::string_view key;
+    do {
+      if (!text(key) || !take(':') || !read(key)) return false;
+    } while (take(','));
+    return take('}');
+  }
+
+  bool skip(int depth = 8) {
+    std::string_view unused_text;
+    double unused;
+    const char first = peek();
+    if (first == '"') return text(unused_text);
+    if (first == '{') return depth && object([&](auto) { return skip(depth - 1); });
+    if (first > '[') return word("null") || word("true") || word("false");
+    if (!take('[')) return number(unused);
+    if (take(']')) return true;
+    do {
+      if (!depth || !skip(depth - 1)) return false;
+    } while (take(','));
+    return take(']');
+  }
+};
+
+struct Texts {
+  std::vector<uint8_t> values;
+  std::vector<int64_t> offsets{0};
+
+  void add(std::string_view part) { values.insert(values.end(), part.begin(), part.end()); }
+  void close() { offsets.push_back(values.size()); }
+  nb::tuple arrays() { return nb::make_tuple(to_array(std::move(values)), to_array(std::move(offsets))); }
+};
+
+// Records with commas between them, as coco_records.py gives them; None if it declines.
+nb::object scan(nb::bytes records, bool with_masks) {
+  static constexpr const char *OPTIONAL[] = {"score", "area", "iscrowd"};
+  std::vector<int64_t> images, categories;
+  std::vector<double> boxes, optional[3];  // the latter stay empty until a record has their key
+  Texts masks, names;  // the latter are the image ids, if all are text
+  Scanner in{records.c_str()};
+  const char *end = in.at + records.size();
+  size_t mask_bytes = 0;
+  bool plain;
+  {
+    nb::gil_scoped_release unlocked;
+    const size_t usual = (end - in.at) / 64;
+    images.reserve(usual), categories.reserve(usual), boxes.reserve(4 * usual);
+    if (with_masks) masks.values.reserve(end - in.at);
+    do {
+      int64_t &image = images.emplace_back(), &category = categories.emplace_back();
+      double box[] = {NAN, NAN, NAN, NAN};
+      std::string_view mask = "null", name;
+      int ids = 0;
+      auto number = [&](std::vector<double> &column) {
+        while (column.size() < images.size()) column.push_back(NAN);
+        return in.number(column.back());
+      };
+      plain = in.object([&](std::string_view key) {
+        if (key == "image_id") {
+          ids |= 1, name = {};
+          return in.peek() == '"' ? in.text(name) && name.find('\\') == name.npos : in.integer(image);
+        }
+        if (key == "category_id") return ids |= 2, in.integer(category);
+        if (key == "bbox") {
+          for (int i = 0; i < 4; ++i)
+            if (!in.take(i ? ',' : '[') || !in.number(box[i])) return false;
+          return in.take(']');
+        }
+        for (int i : {0, 1, 2})
+          if (key == OPTIONAL[i]) return number(optional[i]);
+        const char *start = (in.peek(), in.at);
+        const bool skipped = in.skip();
+        if (key == "segmentation") mask = {start, size_t(in.at - start)};
+        return skipped;
+      }) && ids == 3;
+      boxes.insert(boxes.end(), box, box + 4);
+      if (name.data()) names.add(name), names.close();
+      if (mask.size() > 4) mask_bytes += mask.size();
+      if (with_masks) masks.add(mask), masks.close();
+    } while (plain && in.take(','));
+  }
+  const size_t count = images.size(), named = names.offsets.size() - 1;
+  if (!plain || in.at != end || (named && named != count)) return nb::none();
+  nb::dict columns;
+  if (named) columns["image_id"] = names.arrays();
+  else columns["image_id"] = to_array(std::move(images));
+  columns["category_id"] = to_array(std::move(categories));
+  columns["bbox"] = to_array(std::move(boxes), {count, 4});
+  for (int i : {0, 1, 2})
+    if (!optional[i].empty()) optional[i].resize(count, NAN), columns[OPTIONAL[i]] = to_array(std::move(optional[i]));
+  if (with_masks) columns["segmentation"] = masks.arrays();
+  else columns["<mask bytes>"] = mask_bytes;
+  return columns;
+}
+
+// The `size` and `counts` of each text that is a compressed RLE. Any other has the size -1, and no counts.
+nb::tuple unwrap(nb::bytes texts, In<int64_t, -1> offsets) {
+  check_offsets(offsets, texts.size());
+  const size_t count = offsets.size() - 1;
+  const char *first = texts.c_str();
+  std::vector<int64_t> sizes(2 * count);
+  Texts runs;
+  {
+    nb::gil_scoped_release unlocked;
+    runs.values.reserve(offsets.data()[count]);
+    for (size_t row = 0; row < count; runs.close(), ++row) {
+      Scanner in{first + offsets.data()[row]};
+      std::string_view counts;
+      int64_t *size = &sizes[2 * row];
+      int seen = 0;
+      const bool plain = in.object([&](std::string_view key) {
+        if (key == "counts") return seen |= 1, in.text(counts);
+        seen |= 2;
+        return key == "size" && in.take('[') && in.integer(size[0]) &&
+               in.take(',') && in.integer(size[1]) && in.take(']');
+      });
+      if (!plain || seen != 3 || in.at != first + offsets.data()[row + 1]) size[0] = size[1] = -1, counts = {};
+      for (size_t escape; (escape = counts.find('\\')) != counts.npos; counts.remove_prefix(escape + 2))
+        runs.add(counts.substr(0, escape)), runs.values.push_back(counts[escape + 1]);
+      runs.add(counts);
+    }
+  }
+  return nb::make_tuple(to_array(std::move(sizes), {count, 2}), runs.arrays());
+}
+
+}  // namespace
+
+NB_MODULE(_coco_scan, module) {
+  module.def("scan", scan);
+  module.def("unwrap", unwrap);
+}

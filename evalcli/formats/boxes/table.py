@@ -1,0 +1,127 @@
+"""What the formats made for boxes share. Counting their rows takes parsing, which is done in chunks."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evalcli.columns import Columns, as_strings, row_count
+from evalcli.errors import InputError
+from evalcli.formats.listing import Listing
+from evalcli.formats.location import Location
+from evalcli.formats.table import ROWS, Piece, Plan, Table
+from evalcli.kernels.detection.ordering import run_starts
+from evalcli.ragged import Array, Strings, offsets_of
+
+HELD_BYTES = 48 << 20  # chunks beyond this are parsed again when they are read
+FILES_PER_CHUNK = 128
+
+
+class BoxTable(Table):
+    """A row for each box."""
+
+    rows: int
+    box_format: str | None = None  # where the format fixes it
+    unread: Sequence[str] = ()  # the keys of the first box that are no columns
+    mask_bytes = 0  # beside `nbytes`, since masks are parsed only when they are read
+
+    def __init__(self, name: str, files: Sequence[Location]) -> None:
+        self.name, self.files, self.fields, self.rows, self.nbytes = name, files, {}, 0, 0
+        self.categories: dict[int | str, str] = {}  # the classes that it declares: id -> name
+        self.images: list[dict[str, Any]] = []  # those that it declares, with COCO's keys
+        self.chunk_rows: list[int] = []
+        self._held: dict[int, Columns] = {}
+        self._id_runs: dict[
+            int, tuple[Array, Array]
+        ] = {}  # of the other chunks: image ids, and how often each
+
+    @abstractmethod
+    def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
+        """At least these columns of one chunk."""
+
+    def add(self, columns: Columns) -> None:
+        """Count the next chunk, while opening."""
+        self.nbytes = (self.nbytes or 0) + sum(column.nbytes for column in columns.values())
+        if self.nbytes <= HELD_BYTES:
+            self._held[len(self.chunk_rows)] = columns
+        elif isinstance(ids := columns.get("image_id"), np.ndarray):
+            starts = run_starts(ids)
+            if 8 * len(starts) < len(ids):  # so that the pass over the ids parses nothing again
+                self._id_runs[len(self.chunk_rows)] = ids[starts], np.diff(starts, append=len(ids))
+        self.chunk_rows.append(row_count(columns))
+        self.rows += self.chunk_rows[-1]
+
+    def pieces(
+        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+    ) -> Iterator[Piece]:
+        row_bytes = max((self.nbytes or 0) // max(self.rows, 1), 1)
+        for chunk, (first, rows) in enumerate(
+            zip(offsets_of(np.array(self.chunk_rows, np.int64)).tolist(), self.chunk_rows, strict=False)
+        ):
+            piece = Piece.deferred(rows, rows * row_bytes, partial(self._load, chunk, columns))
+            yield from piece.split(plan.rows, start - first, None if stop is None else stop - first)
+
+    def _load(self, chunk: int, columns: Sequence[str]) -> Columns:
+        wanted = [name for name in columns if name != ROWS] + (list(self.fields) if ROWS in columns else [])
+        found = dict(self._held.get(chunk, {}))
+        if wanted == ["image_id"] and chunk in self._id_runs:
+            found["image_id"] = np.repeat(*self._id_runs[chunk])
+        if absent := [name for name in dict.fromkeys(wanted) if name not in found]:
+            found |= self.parse(chunk, absent)
+        if row_count(found) != self.chunk_rows[chunk]:
+            raise InputError(f"{self.name} changed while it was being read.")
+        for name in wanted:
+            if name in self.fields and self.fields[name].kind == "text":
+                found[name] = as_strings(found[name])
+        if ROWS in columns:
+            from evalcli.formats.arrow.records import Records
+
+            found[ROWS] = Records.of({name: found[name] for name in self.fields})
+        return {name: found[name] for name in columns}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_held": {}}
+
+
+class FilePerImage(BoxTable):
+    """Each file holds the boxes of the image that it is named after."""
+
+    def __init__(self, listing: Listing) -> None:
+        super().__init__(listing.source.name, listing.files)
+        self.stems, self._counts = listing.stems(), np.zeros(len(listing.files), np.int64)
+
+    @property
+    def file_rows(self) -> Array:
+        return self._counts
+
+    @abstractmethod
+    def parse_file(self, index: int) -> tuple[list[str], ArrayLike]:
+        """Each box's class, and its numbers in the order of the other fields."""
+
+    def parse_all(self) -> Iterator[Columns]:
+        for chunk in range(-(-len(self.files) // FILES_PER_CHUNK)):
+            yield self.parse(chunk, ())
+
+    def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
+        names: list[str] = []
+        numbers, others = [], [name for name in self.fields if name != "class"]
+        for index in range(len(self.files))[chunk * FILES_PER_CHUNK : (chunk + 1) * FILES_PER_CHUNK]:
+            own_names, own_numbers = self.parse_file(index)
+            self.file_rows[index] = len(own_names)
+            names += own_names
+            numbers.append(np.asarray(own_numbers, np.float64).reshape(-1, len(others)))
+        return {"class": Strings.of(names)} | dict(zip(others, np.concatenate(numbers).T.copy(), strict=True))
+
+    def file_of(self, row: int) -> tuple[int, int]:
+        """A row's file, and its place among that file's boxes."""
+        return place_in(self.file_rows, row)
+
+
+def place_in(counts: Array | Sequence[int], row: int) -> tuple[int, int]:
+    """The part that holds a row, given each part's rows, and the row's place in it."""
+    starts = offsets_of(np.asarray(counts))
+    part = int(np.searchsorted(starts, row, side="right")) - 1
+    return part, row - int(starts[part])

@@ -1,0 +1,1 @@
+"""A token and its tags on each line."""

@@ -1,0 +1,194 @@
+"""Masks as the numbers that their files store, never scaled or turned into colours."""
+
+import io
+import struct
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evalcli import limits
+from evalcli.errors import EvalError, InputError, examples
+from evalcli.formats.arrays.npy import MAGIC, stored_arrays
+from evalcli.formats.arrays.table import as_column
+from evalcli.formats.failures import damaged, reading
+from evalcli.formats.images import png
+from evalcli.formats.location import Location
+from evalcli.ragged import Array
+
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_BITS, TIFF_PHOTOMETRIC, EXIF_ORIENTATION, TIFF_BANDS = 258, 262, 274, 277
+
+
+# Pillow warns of large images, which are expected, and of damaged tags, which raise if they matter.
+warnings.filterwarnings(
+    "ignore", module=r"PIL\.(TiffImagePlugin|Image)$", message="(?i).*(exif|truncat|bomb|tag)"
+)
+
+
+def read_mask(path: Location, member: str | None = None, colours: Collection[int] = ()) -> Array:
+    """(H, W) values or palette indices, (H, W, 3) colours, or a NumPy file's array as it is.
+
+    A PNG whose palette holds only distinct `colours` (0xRRGGBB) gives colours: optimisers reorder indices.
+    """
+    with path.open() as file:
+        if (head := file.peek(8)).startswith((MAGIC, b"PK")):
+            return _read_array(path, member, zipped=head.startswith(b"PK"))
+        data = file.read()
+    return decode_mask(data, str(path), colours)
+
+
+def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array:
+    if not data:
+        raise InputError(f"{where} is empty; expected an image.")
+    if data.startswith(b"\xff\xd8\xff"):
+        raise _lossy(where)
+    with _decoding(where):
+        if not data.startswith(png.SIGNATURE):
+            return _decode_other(data, where)
+        image = png.parse_png(data, where)
+        pixels = _decode_png(image, where)
+    listed = (
+        [int.from_bytes(image.palette[at : at + 3]) for at in range(0, len(image.palette) - 2, 3)]
+        if colours
+        else []
+    )
+    if listed and len(set(listed).intersection(colours)) == len(listed) > pixels.max():
+        return np.asarray(np.frombuffer(image.palette, np.uint8, 3 * len(listed)).reshape(-1, 3)[pixels])
+    return pixels
+
+
+def image_size(path: Location) -> tuple[int, int]:
+    """The width and height as shown, which is how boxes are drawn on a photo taken sideways."""
+    with path.open() as file, _decoding(path.name):
+        head = file.peek(24)
+        if head.startswith(png.SIGNATURE + b"\0\0\0\rIHDR") and len(head) >= 24 and b"eXIf" not in head:
+            return int.from_bytes(head[16:20]), int.from_bytes(head[20:24])
+        image = _open(file, path.name, ("JPEG", "TIFF", "BMP", "GIF", "WEBP", "PNG"))
+        # Pillow turns a TIFF itself.
+        sideways = image.format != "TIFF" and image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8)
+        return (image.height, image.width) if sideways else (image.width, image.height)
+
+
+def _read_array(path: Location, member: str | None, zipped: bool) -> Array:
+    if zipped:
+        from evalcli.formats.arrays.npz import zipped_arrays
+
+        named = zipped_arrays(path)
+        arrays: list[Any] = [array for array in named.values() if array.shape] or list(named.values())
+        if member is not None:
+            arrays = [named[member]] if member in named else []
+        if len(arrays) != 1:
+            wanted = "one mask" if member is None else repr(member)
+            raise InputError(f"{path} holds the arrays {examples(named)}; expected {wanted} in each file.")
+    else:
+        arrays = stored_arrays(path)
+        if len(arrays) > 1:
+            raise InputError(f"{path} holds {len(arrays):,} arrays; expected one mask in each file.")
+    (array,) = arrays
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{path} holds {array.dtype}; expected numbers.")
+    limits.check(array.nbytes // array.dtype.itemsize, limits.PIXELS_PER_IMAGE, "values", path)
+    return np.asarray(as_column(array.whole()))
+
+
+def _lossy(where: str) -> InputError:
+    return InputError(
+        f"{where} is compressed as JPEG, which blurs class ids into other ids along every edge. "
+        "Save the masks again as PNG, from their source."
+    )
+
+
+@contextmanager
+def _decoding(where: str) -> Iterator[None]:
+    with reading(where):
+        try:
+            yield
+        except (EvalError, MemoryError):
+            raise
+        except Exception as error:  # Pillow's plug-ins raise whatever a bad header leads them to
+            if isinstance(error, OSError) and error.filename is not None:
+                raise
+            raise damaged(where, error) from error
+
+
+def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        return Image.open(file, formats=formats)
+    except UnidentifiedImageError as error:
+        file.seek(0)
+        if file.read(4) in TIFF_SIGNATURES:
+            raise InputError(
+                f"{where} is a damaged TIFF, or has 64-bit or several samples a pixel. "
+                "Save masks with 8, 16 or 32 bits."
+            ) from error
+        raise InputError(f"{where} is damaged, or not an image; expected {', '.join(formats)}.") from error
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(
+            f"{where} has too many pixels; outside PNG and .npy the limit is {limit:,}."
+        ) from error
+
+
+def _decode_png(image: png.Png, where: str) -> Array:
+    pixels = image.fast_pixels(image.inflate(where), where)
+    if pixels is not None:
+        return pixels
+    from PIL.PngImagePlugin import PngImageFile
+
+    def decode(image: png.Png) -> Array:
+        return np.asarray(PngImageFile(io.BytesIO(image.encode())))
+
+    if image.bits == 16 and image.colour == png.GREY_ALPHA:  # of which Pillow keeps the high bytes alone
+        return decode(replace(image, bits=8, colour=png.RGBA)).view(">u2")[..., 0].astype(np.uint16)
+    if image.bits == 16 and image.colour != png.GREY:
+        raise InputError(f"{where} has 16-bit colours; expected grey, a palette or 8-bit colours.")
+    # Indices are stored as grey levels are.
+    return _raw(decode(replace(image, colour=png.GREY) if image.colour == png.PALETTE else image), image.bits)
+
+
+def _decode_other(data: bytes, where: str) -> Array:
+    if data.startswith(TIFF_SIGNATURES[:2]):  # Pillow would decode without the tags that were cut off
+        order = "<" if data.startswith(b"II") else ">"
+        (start,) = struct.unpack_from(order + "I", data, 4)
+        if start + 2 > len(data) or start + 2 + 12 * struct.unpack_from(order + "H", data, start)[0] > len(
+            data
+        ):
+            raise damaged(where, "it ends too soon")
+    if data.startswith(b"BM") and data[28:30] in (b"\4\0", b"\x08\0") and data[14] >= 40:
+        # Pillow takes a grey palette to say how many bits a pixel has, so its first colour is made blue.
+        data = data[: 14 + data[14]] + b"\1\0\0" + data[17 + data[14] :]
+    image = _open(io.BytesIO(data), where, ("PNG", "TIFF", "BMP", "GIF"))
+    if getattr(image, "is_animated", False):
+        raise InputError(
+            f"{where} holds several frames; expected one mask in each file. Save a volume as .npy."
+        )
+    if "jpeg" in str(image.info.get("compression")):
+        raise _lossy(where)
+    if image.format == "GIF":  # writers drop unused entries from its palette, and renumber the rest
+        colours = np.asarray(image.convert("RGB"))
+        return colours[..., 0] if (colours == colours[..., :1]).all() else colours
+    tags = getattr(image, "tag_v2", {})
+    bits = max(tags.get(TIFF_BITS, (8,)))
+    if image.mode in ("CMYK", "YCbCr", "LAB") or (image.mode.startswith("RGB") and bits != 8):
+        raise InputError(f"{where} is {bits}-bit {image.mode}; expected grey, a palette or 8-bit RGB.")
+    if (bands := tags.get(TIFF_BANDS, 1)) > len(image.getbands()) == 1:  # Pillow would give the first alone
+        raise InputError(f"{where} has {bands} bands; expected one class a pixel. Save bands as .npy.")
+    pixels = np.asarray(image)
+    if tags.get(TIFF_PHOTOMETRIC) == 0 and image.mode in ("1", "L"):  # Pillow inverts "white is zero"
+        pixels = ~pixels
+    return _raw(pixels, bits if image.mode == "L" else 8)
+
+
+def _raw(pixels: Array, bits: int) -> Array:
+    """Without the alpha channel and the stretching to 8 bits that Pillow gives."""
+    if pixels.ndim == 3 and pixels[..., -1].max() != 1:  # a last band of 0 and 1 is a class, not opacity
+        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+    if pixels.dtype == bool:
+        return np.asarray(np.minimum(pixels.view(np.uint8), 1))
+    return np.asarray(pixels >> (8 - bits) if bits < 8 else as_column(pixels))

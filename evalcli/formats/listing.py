@@ -1,0 +1,158 @@
+"""From a file, a folder or a glob to its data files, with an account of the others."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+
+from evalcli import limits
+from evalcli.doubts import doubt
+from evalcli.errors import InputError
+from evalcli.formats.location import AnyPath, Location, ending, without_ending
+from evalcli.formats.registry import FAMILIES, TABLES
+from evalcli.formats.text.decoding import read_json
+from evalcli.result import Doubt
+
+NOTES = (".txt", ".json")  # data only where nothing else is
+SIDE_FILE = re.compile(
+    r"(readme|licen[cs]e)([._-][a-z]+)?(\.(txt|json))?|.*\.(md|ya?ml|names|log|py|ipynb)|classes\.[ct]sv"
+    r"|(classes|class_names|config|dataset_dict|dataset_info|manifest|metadata|notes|state)\.(txt|json)",
+    re.IGNORECASE,
+)
+LITTER = re.compile(
+    r"\..*|~\$.*|.*\.crc|_SUCCESS|_(common_|spark_)?metadata|_(started|committed)_.*|_temporary|_delta_log"
+    r"|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
+)
+TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_BOX_LINE = re.compile(rb"\s*\S.*([\s,;]+-?[0-9.]+(e[-+]?[0-9]+)?){4}")
+
+
+@dataclass(frozen=True)
+class Listing:
+    source: Location
+    files: Sequence[Location]  # in name order
+    member: str | None = None  # of `file.npz:name`
+    passed_over: dict[str, list[Location]] = field(default_factory=dict)  # by the reason
+    doubts: Sequence[Doubt] = ()
+
+    @property
+    def several(self) -> bool:
+        return self.files[0] != self.source
+
+    def names(self) -> list[str]:
+        """Each file's path within the source's folder."""
+        root = self.source.root()[0].name
+        start = 0 if root == os.curdir else len(os.path.join(root, ""))
+        return [file.name[start:].replace(os.sep, "/") for file in self.files]
+
+    def stems(self) -> list[str]:
+        return list(map(without_ending, self.names()))
+
+
+def split_member(source: AnyPath) -> tuple[Location, str | None]:
+    """`file.npz:name` as the file and the name. A path that exists is left whole."""
+    whole = Location.of(source)
+    for colon in () if whole.exists() else re.finditer(":", whole.name):
+        file, member = whole._replace(name=whole.name[: colon.start()]), whole.name[colon.end() :]
+        if member and (file.ending in TABLES or (len(file.name) > 1 and file.exists())):
+            return file, member
+    return whole, None
+
+
+def is_litter(entry: Location) -> bool:
+    return bool(LITTER.fullmatch(os.path.basename(entry.name)))
+
+
+def natural_order(files: Iterable[Location]) -> list[Location]:
+    """By name, but with 2.png before 10.png."""
+
+    def padded(file: Location) -> str:
+        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), file.name.replace(os.sep, "\0"))
+
+    return sorted(files, key=padded)
+
+
+def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
+    """With a `pattern`, exactly the files whose paths within the folder fit it."""
+    source, member = split_member(path)
+    passed: dict[str, list[Location]] = defaultdict(list)
+
+    def visited(entry: Location) -> bool:
+        if hidden := pattern is None and is_litter(entry):
+            passed["hidden, or a tool's own"].append(entry)
+        return not hidden
+
+    files = found = source.files(visited)
+    if files == [source]:
+        return Listing(source, files, member)
+    names = dict(zip(files, Listing(source, files).names(), strict=True))
+
+    def pass_over(reason: str, unwanted: Callable[[Location], object], even_all: bool = False) -> None:
+        nonlocal files
+        if (others := set(filter(unwanted, files))) and (even_all or len(others) < len(files)):
+            passed[reason] = [file for file in files if file in others]
+            files = [file for file in files if file not in others]
+
+    if pattern is None:
+        pass_over("not in state.json", _left_out_of_state(files).__contains__)
+        pass_over("about the data", _is_side_file, source.is_folder())
+        pass_over("named with a leading _", lambda file: _is_set_aside(names[file]))
+        pass_over("of no known format", lambda file: file.ending not in FAMILIES)
+        kinds = {FAMILIES.get(file.ending) for file in files if file.ending not in NOTES}
+        pass_over("notes beside the data", lambda file: FAMILIES.get(file.ending) not in kinds)
+    else:
+        pass_over(f"not {pattern}", lambda file: not fnmatch(names[file], pattern), even_all=True)
+    if not files:
+        raise InputError(f"{source} holds no data files" + (f", only such as {found[0]}." if found else "."))
+    if len(formats := {FAMILIES.get(file.ending): file.name for file in reversed(files)}) > 1:
+        first, second, *_ = sorted(formats.values())
+        glob = os.path.join(os.path.dirname(first), "*" + first[len(without_ending(first)) :])
+        raise InputError(
+            f"{source} mixes formats: {first} and {second}. Choose one with a quoted glob, such as '{glob}'."
+        )
+    return Listing(source, files, member, dict(passed), _table_log(source, files[0]))
+
+
+def _is_side_file(file: Location) -> bool:
+    """A file such as notes.txt that begins with a box belongs to the image notes.jpg."""
+    if not SIDE_FILE.fullmatch(os.path.basename(file.name)):
+        return False
+    if file.ending != ".txt":
+        return True
+    with file.open() as stream:
+        return not _BOX_LINE.match(stream.readline(200))
+
+
+def _is_set_aside(name: str) -> bool:
+    """PyArrow and Spark pass over such folders and Parquet files. A camera's `_DSC1.csv` is data."""
+    *folders, last = name.split("/")
+    parts = [*folders, last] if FAMILIES.get(ending(name)) in ("Parquet", "Arrow") else folders
+    return ending(name) in TABLES and any(part.startswith("_") and "=" not in part for part in parts)
+
+
+def _left_out_of_state(files: Sequence[Location]) -> set[Location]:
+    """The Arrow files that a Hugging Face data set does not list as its own, such as those of its cache."""
+    arrows, others = [file for file in files if file.ending == ".arrow"], set()
+    for folder in {file.parent for file in arrows}:
+        with suppress(InputError, KeyError, TypeError):
+            state = read_json(folder.child("state.json"))
+            own = {folder.child(entry["filename"]) for entry in state["_data_files"]}
+            others |= {file for file in arrows if file.parent == folder} - own
+    return others
+
+
+def _table_log(source: Location, file: Location) -> list[Doubt]:
+    """A doubt if the file lies in a table whose log says which files count. Its own folder is refused."""
+    folder = file.parent
+    for _ in range(limits.NESTING if FAMILIES.get(file.ending) == "Parquet" else 0):
+        for kind in (kind for name, kind in TABLE_LOGS.items() if folder.child(name).is_folder()):
+            fault = f"is a {kind} table, whose files can hold deleted rows. Export it as plain Parquet"
+            if source.is_folder() and folder.name == source.name.rstrip(os.sep):
+                raise InputError(f"{source} {fault}.")
+            return [doubt("table-log", f"{folder} {fault}, unless it was never changed.")]
+        if folder == (folder := folder.parent):
+            break
+    return []

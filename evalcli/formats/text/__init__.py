@@ -1,0 +1,1 @@
+"""Tables, settings and names in text."""

@@ -1,0 +1,283 @@
+"""CSV and TSV, as programs and spreadsheets write them."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from evalcli import limits
+from evalcli.doubts import doubt
+from evalcli.errors import InputError, shorten
+from evalcli.formats.arrow.records import to_arrow
+from evalcli.formats.failures import reading
+from evalcli.formats.location import Location
+from evalcli.formats.table import ARRAY, Request
+from evalcli.formats.text import table as text_table
+from evalcli.formats.text.csv_cells import NUMBERS, TEXT, Abbreviated, Cells, number_kinds
+from evalcli.formats.text.csv_layout import DELIMITER_NAMES, NUMBER, TITLE, find_layout
+from evalcli.formats.text.decoding import count_lines, line_chunks
+from evalcli.formats.text.table import Block, TextTable, cut_blocks
+
+HEAD_BYTES = 1 << 16
+HEAD_LINES = 12
+INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)?|")  # what pandas makes of an index that it reads back
+
+
+class CsvTable(TextTable):
+    format = "CSV"
+
+    def __init__(self, file: Location, request: Request) -> None:
+        self.name, self.files, self.fields, self.request = file.name, [file], {}, request
+        self.rows, self.nbytes, self.block_rows, self.cuts = 0, 0, [], []
+        self._small: list[Any] = []  # the cells of a small file, which is then split only once
+        head = b""
+        for chunk in line_chunks(file, HEAD_BYTES, limits.LINE_BYTES):
+            head += chunk
+            if head.count(b"\n") >= HEAD_LINES or len(head) > limits.LINE_BYTES:
+                break
+        layout = find_layout(head.decode(), file.name, request.given)
+        if layout is None:
+            return
+        self.layout, self.first_line = layout, layout.first_line
+        self.delimiter = "\t" if layout.delimiter == " " else layout.delimiter
+        self.quoted, titled = request.given.get("quotes") != "no", layout.titled
+        choices = {"header": "yes" if titled else "no"} | ({"ids": "yes"} if layout.keyed else {})
+        choices |= {"delimiter": DELIMITER_NAMES.get(layout.delimiter, layout.delimiter)}
+        self.choices = {key: (value, "values") for key, value in choices.items()}
+        self.skipped_lines = layout.skipped - titled
+        # Appending repeats the header. In a single column, only a usual one can be told from a value.
+        repeats = titled and layout.names and (layout.width > 1 or TITLE.fullmatch(layout.names[0]))
+        self.header = head.split(b"\n", layout.skipped)[layout.skipped - 1].strip() if repeats else None
+        # A quote opens a quoted cell only as its first character.
+        inside = b"(?<=[^" + re.escape(self.delimiter.encode()) + b'\\n])"'
+        self.record = b'(?:[^"\\n]++|' + inside + b'|"(?:[^"]++|"")*+")*+\\n'
+        self.record = self.record if self.quoted else b"[^\\n]*+\\n"
+        self.keys = [str(index) for index in range(layout.width)]
+        self.cells = [
+            Cells({"text"} if name in request.text else set()) for name in layout.names or self.keys
+        ]
+        with reading(file):
+            scanned = deque(map(self._scan, self.blocks()), maxlen=1)
+        if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:
+            self._small = scanned[0]
+        self.rows = sum(self.block_rows)
+        super().__init__(file.name, self._schema())
+        for name, index in self.positions.items():
+            if (
+                layout.names
+                and INDEX_NAME.fullmatch(layout.names[index])
+                and (index == 0 or layout.names[index])
+            ):
+                self.fields[name] = replace(self.fields[name], is_index=True)
+
+    def _schema(self) -> Any:
+        seen = set().union(*(cells.seen for cells in self.cells))
+        comma = "comma" in seen or (self.delimiter == ";" and "1,234" in seen and "float" not in seen)
+        self.types = [cells.type(comma) for cells in self.cells]
+        names = self.layout.names
+        if names is None:
+            keyed = self.layout.keyed
+            self.positions = {
+                key: at for at, key in enumerate(self.keys) if self.cells[at].seen and at >= keyed
+            }
+            found = {self.types[index] for index in self.positions.values()}
+            self.common = found.pop() if len(found) == 1 else TEXT if TEXT in found else pa.float64()
+            width = len(self.positions)
+            values = pa.list_(self.common, width) if width > 1 else self.common
+            key = "index" if self.types[0] == pa.int64() else "id"
+            return pa.schema([(key, self.types[0]), ("value", values)] if keyed else [(ARRAY, values)])
+        self.positions = {
+            name or f"column {index + 1}": index
+            for index, name in enumerate(names)
+            if name or self.cells[index].seen
+        }
+        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(
+                f"{self.name}, line {self.layout.skipped}: two columns are named {repeated[0]!r}."
+            )
+        return pa.schema([(name, self.types[index]) for name, index in self.positions.items()])
+
+    def blocks(self) -> Iterator[Block]:
+        size = max(
+            text_table.BLOCK_BYTES, min(self.layout.width << 12, 1 << 22) if self.layout.width > 128 else 0
+        )
+        chunks, skipped = (
+            self._below(line_chunks(self.files[0], size, limits.LINE_BYTES)),
+            self.layout.skipped,
+        )
+        for data, line in cut_blocks(chunks, self.name, skipped + 1, self._last_record, self.cuts):
+            if self.layout.delimiter == " ":
+                data = b"\n".join(b"\t".join(text.split()) for text in data.split(b"\n"))
+            yield Block(data, line)
+
+    def _below(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Without the lines above the data."""
+        left = self.layout.skipped
+        for chunk in chunks:
+            *above, rest = chunk.split(b"\n", left)
+            left -= len(above)
+            yield rest
+
+    def _last_record(self, data: bytes) -> int:
+        if b'"' not in data:
+            return data.rfind(b"\n") + 1
+        whole = re.match(b"(?:" + self.record + b")*+", data)
+        return whole.end() if whole else 0
+
+    def _records(self, block: Block) -> Iterator[tuple[int, bytes]]:
+        """Each row and its line, without empty rows and the headers that appending repeats."""
+        pattern, blanks = re.compile(self.record), b" \t\r\n" + self.delimiter.encode()
+        line, position = block.line, 0
+        while position < len(block.data):
+            match = pattern.match(block.data, position)
+            if match is None:
+                found = shorten(block.data[position : position + 100].decode(errors="replace").split("\n")[0])
+                raise InputError(
+                    f"{self.name}, line {line}: a quote is never closed in {found!r}. "
+                    f"If quotes are plain text, pass {self.request.flag('quotes', 'no')}."
+                )
+            record = match[0]
+            if record.strip(blanks + b'"' * (self.layout.width > 1)) and record.strip() != self.header:
+                yield line, record
+            line, position = line + record.count(b"\n"), match.end()
+
+    def lines(self, block: Block) -> Sequence[int]:
+        return [line for line, _ in self._records(block)]
+
+    def _read(self, data: bytes, keys: Sequence[str]) -> list[Any]:
+        if not data.strip():
+            return [pa.nulls(0, TEXT) for _ in keys]
+        table = pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.keys),
+            pa.csv.ParseOptions(
+                delimiter=self.delimiter, quote_char=self.quoted and '"', newlines_in_values=True
+            ),
+            pa.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(keys, TEXT),
+                null_values=[""],
+                strings_can_be_null=True,
+                include_columns=keys,
+            ),
+        )
+        columns = [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
+        padded = b" " in data or (b"\t" in data and self.delimiter != "\t")
+        return [_stripped(column) for column in columns] if padded else columns
+
+    def _split(self, block: Block, keys: Sequence[str]) -> list[Any]:
+        """The cells of some columns as text, or null where empty."""
+        if self._small:
+            return [self._small[int(key)] for key in keys]
+        data = block.data
+        if self._last_record(data) == len(data) and not (self.header and self.header in data):
+            try:
+                columns = self._read(data, keys)
+                if not all(column.null_count for column in columns):  # so no row is empty
+                    return columns
+            except pa.ArrowInvalid:
+                pass
+        records = list(self._records(block))
+        try:
+            return self._read(b"".join(record for _, record in records), keys)
+        except pa.ArrowInvalid as error:
+            for line, record in records:
+                cells = re.sub(rb'"[^"]*"', b"", record).count(self.delimiter.encode()) + 1
+                if cells != self.layout.width:
+                    raise InputError(
+                        f"{self.name}, line {line}: found {cells} cells in "
+                        f"{shorten(record.decode().strip())!r}; expected {self.layout.width}."
+                    ) from error
+            raise
+
+    def _scan(self, block: Block) -> list[Any]:
+        """Note what each column holds. Gives the cells."""
+        columns = self._split(block, self.keys)
+        self.block_rows.append(len(columns[0]))
+        self.nbytes = (self.nbytes or 0) + len(block.data)
+        if b'"' in block.data:
+            self.choices = {**self.choices, "quotes": ("yes" if self.quoted else "no", "default")}
+        if count_lines(block.data) > len(columns[0]):
+            self._account(block)
+        # Columns of scores can number thousands, so those that have only held floats are tried together.
+        floats = [index for index, cells in enumerate(self.cells) if "float" in cells.seen <= NUMBERS]
+        together = pa.concat_arrays([columns[index] for index in floats]).drop_null() if floats else []
+        settled = set(floats) if len(together) and number_kinds(together) == {"float"} else set()
+        for index, (cells, column) in enumerate(zip(self.cells, columns, strict=True)):
+            try:
+                if index not in settled:
+                    cells.see(column)
+            except Abbreviated as error:
+                line = self.lines(block)[column.to_pylist().index(str(error))]
+                raise InputError(
+                    f"{self.name}, line {line}: {shorten(str(error))!r} was abbreviated with '...' when it "
+                    "was saved, so its values are lost. Save array.tolist() in each cell, or save as "
+                    "Parquet."
+                ) from error
+            keyed = self.layout.keyed
+            if (
+                self.layout.names is None
+                and len(columns) > 1 + keyed
+                and index >= keyed
+                and "text" in cells.seen
+            ):
+                self._refuse_text(block, column)
+        return columns
+
+    def _account(self, block: Block) -> None:
+        """Count the lines that hold no row, and doubt a quoted cell whose lines are each a whole row."""
+        records = [(line, record.splitlines()) for line, record in self._records(block)]
+        self.skipped_lines += count_lines(block.data) - sum(len(lines) for _, lines in records)
+        long = [(line, lines) for line, lines in records if len(lines) > 1]
+        widths = {text.count(self.delimiter.encode()) + 1 for _, lines in long for text in lines}
+        if widths == {self.layout.width} and not self.doubts and "quotes" not in self.request.given:
+            (line, lines), remedy = long[0], self.request.flag("quotes", "no")
+            message = (
+                f"{self.name}, line {line}: a quote makes one row of {len(lines):,} lines that would each be "
+                f"a row. If quotes are plain text, pass {remedy}."
+            )
+            self.doubts = [doubt("quotes", message, remedy)]
+
+    def _refuse_text(self, block: Block, column: Any) -> None:
+        for line, cell in zip(self.lines(block), column.to_pylist(), strict=True):
+            if cell is not None and not NUMBER.fullmatch(cell):
+                raise InputError(
+                    f"{self.name}, line {line}: found {shorten(cell)!r}; expected a number, since the file "
+                    "has no header. Add a line of column names."
+                )
+
+    def parse(self, block: Block, names: Sequence[str]) -> Any:
+        if self.layout.names is None:
+            return self._parse_bare(block).select(list(names))
+        indices = [self.positions[name] for name in names]
+        columns = self._split(block, [self.keys[index] for index in indices])
+        arrays = [
+            self.cells[index].convert(column, self.types[index])
+            for index, column in zip(indices, columns, strict=True)
+        ]
+        return pa.Table.from_arrays(arrays, names=list(names))
+
+    def _parse_bare(self, block: Block) -> Any:
+        columns = self._split(block, self.keys)
+        arrays = [self.cells[index].convert(columns[index], self.common) for index in self.positions.values()]
+        values = arrays[0]
+        if len(arrays) > 1:
+            by_row = np.arange(len(arrays) * len(values)).reshape(len(arrays), -1).T.reshape(-1)
+            values = pa.FixedSizeListArray.from_arrays(
+                pa.concat_arrays(arrays).take(to_arrow(by_row)), len(arrays)
+            )
+        keys = [self.cells[0].convert(columns[0], self.types[0])] if self.layout.keyed else []
+        return pa.Table.from_arrays([*keys, values], names=self.schema.names)
+
+
+def _stripped(cells: Any) -> Any:
+    cells = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(pc.binary_length(cells).cast(pa.bool_()), cells, pa.nulls(len(cells), TEXT))

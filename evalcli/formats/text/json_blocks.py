@@ -1,0 +1,113 @@
+"""JSON objects, one after another, as Arrow data whose types do not depend on which objects came first."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from evalcli.formats.arrow.records import to_arrow
+from evalcli.ragged import Strings, offsets_of
+
+TEXT = pa.string()
+_DTYPES = {pa.bool_(): "?", pa.int64(): "i8", pa.float64(): "f8"}
+
+
+def read_objects(data: bytes, types: Mapping[str, Any] | None = None) -> Any:
+    """With `types`, those keys alone. Raises ArrowInvalid where values do not fit one type."""
+    options = pa.json.ParseOptions(
+        explicit_schema=None if types is None else pa.schema(types.items()),
+        unexpected_field_behavior="infer" if types is None else "ignore",
+        newlines_in_values=True,
+    )
+    whole = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    return pa.json.read_json(pa.BufferReader(data), read_options=whole, parse_options=options)
+
+
+def without_dates(type: Any) -> Any:
+    """pyarrow takes text that looks like a date for a timestamp."""
+    if pa.types.is_list(type):
+        return pa.list_(without_dates(type.value_type))
+    if pa.types.is_struct(type):
+        return pa.struct([(field.name, without_dates(field.type)) for field in type])
+    return TEXT if pa.types.is_timestamp(type) else type
+
+
+def unify(first: Any, second: Any) -> Any:
+    """The type that holds both. Text holds anything, as JSON."""
+    if first == second or pa.types.is_null(second):
+        return first
+    if pa.types.is_null(first):
+        return second
+    if {first, second} == {pa.int64(), pa.float64()}:
+        return pa.float64()
+    if pa.types.is_list(first) and pa.types.is_list(second):
+        return pa.list_(unify(first.value_type, second.value_type))
+    if pa.types.is_struct(first) and pa.types.is_struct(second):
+        return pa.struct(unify_keys([fields_of(first), fields_of(second)]).items())
+    return TEXT
+
+
+def fields_of(fields: Iterable[Any]) -> dict[str, Any]:
+    return {field.name: field.type for field in fields}
+
+
+def unify_keys(parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    types: dict[str, Any] = {}
+    for part in parts:
+        for name, type in part.items():
+            types[name] = unify(types.get(name, type), type)
+    return types
+
+
+def type_of(values: list[Any]) -> Any:
+    """The type that holds all these Python values."""
+    present = [value for value in values if value is not None]
+    kinds = set(map(type, present))
+    if kinds == {list}:
+        return pa.list_(type_of([item for value in present for item in value]))
+    if kinds == {dict}:
+        keys: dict[str, list[Any]] = {}
+        for value in present:
+            for key, item in value.items():
+                keys.setdefault(str(key), []).append(item)
+        return pa.struct([(key, type_of(items)) for key, items in keys.items()])
+    if kinds == {int}:  # longer ones are ids, which float64 would make equal
+        return pa.int64() if min(present) >= -(2**63) and max(present) < 2**63 else TEXT
+    if kinds <= {int, float}:
+        return pa.float64() if kinds else pa.null()
+    return pa.bool_() if kinds == {bool} else TEXT
+
+
+def from_python(records: Iterable[Any], types: Mapping[str, Any]) -> Any:
+    """Dicts as a table. Built from buffers, since `pyarrow.array` would import pandas."""
+    records = list(records)
+    arrays = [_array([record.get(name) for record in records], type) for name, type in types.items()]
+    return pa.Table.from_arrays(arrays, names=list(types))
+
+
+def _array(values: list[Any], type: Any) -> Any:
+    if pa.types.is_null(type):
+        return pa.nulls(len(values))
+    valid = pa.py_buffer(
+        np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
+    )
+    buffers, children = [], None
+    if pa.types.is_struct(type):
+        children = [_array([(value or {}).get(field.name) for value in values], field.type) for field in type]
+    elif pa.types.is_list(type):
+        offsets = offsets_of(np.array([len(value or ()) for value in values], np.int64))
+        buffers = [pa.py_buffer(offsets.astype(np.int32))]
+        children = [_array([item for value in values for item in value or ()], type.value_type)]
+    elif type == TEXT:
+        text = Strings.of(
+            value if isinstance(value, str) else "" if value is None else json.dumps(value, default=str)
+            for value in values
+        )
+        buffers = [pa.py_buffer(text.offsets.astype(np.int32)), pa.py_buffer(text.values)]
+    else:
+        numbers = np.array([0 if value is None else value for value in values], _DTYPES[type])
+        buffers = to_arrow(numbers).buffers()[1:]
+    return pa.Array.from_buffers(type, len(values), [valid, *buffers], children=children)

@@ -1,0 +1,93 @@
+"""What a file of boxes holds beside them, and that would change the figures if it were read."""
+
+import re
+
+from evalcli.errors import examples
+from evalcli.formats.boxes.table import BoxTable
+from evalcli.formats.boxes.text import BoxTextTable
+from evalcli.inputs.boxes.classes import ClassReader
+from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.reading import Resolver
+from evalcli.names import folded
+from evalcli.options import flag
+
+_KINDS = {"scores": ("float",), "class": ("int", "text"), "image": ("int", "text")}
+_ANGLE = re.compile(r"(b?box|obb)?(angle|theta|rot(ation)?|yaw|orientation)(deg(rees)?|rad(ians)?)?")
+_KEYPOINTS = re.compile(r"(pred)?(keypoints|kpts)")
+_IGNORE = re.compile(r"(is)?ignored?|dontcare")
+_SIZE = re.compile(r"(?!image|img|im|frame|orig|src|page|tile)(.+?)(w|width)")
+_CLASS_FILE = re.compile(r"(.*/)?(comp\d\w*_det_|Task[12]_).+")
+_IMAGE_NAME = re.compile(r"0\d{3,}|\d{4}_\d{6}|.+\.(jpe?g|png)", re.IGNORECASE)
+
+
+def check_unused(resolver: Resolver, boxes: BoxSide, classes: ClassReader) -> None:
+    side, file = boxes.side, boxes.file
+    spare = [field for field in side.free() if not field.is_index and field.name not in resolver.by]
+    for role in () if isinstance(file, BoxTable) else ("class", "image") if boxes.truth else _KINDS:
+        grouped = role == "image" and (boxes.nested or boxes.origin == "file" or "length" in boxes.others)
+        fitting = [
+            field.name for field in spare if field.kind in _KINDS[role] and len(field.shape) == boxes.nested
+        ]
+        if fitting and not (boxes.has(role) or side.is_fixed(role) or grouped):
+            message = (
+                f"No column of the {boxes.name} was taken as the {role}. If it is among {examples(fitting)}, "
+                f"pass {side.flag} {role}=NAME; if not, {role}=none."
+            )
+            resolver.doubt("unused-column", message, side.asking(role, fitting[0]))
+    for name in [*(field.name for field in spare), *(file.unread if isinstance(file, BoxTable) else ())]:
+        leaf, unused = folded(name.rpartition(".")[2]), f"{name!r} in the {boxes.name} was not used"
+        if _ANGLE.fullmatch(leaf):
+            resolver.doubt(
+                "rotated-boxes",
+                f"{unused}: evalcli cannot score rotated boxes yet, and took them as upright.",
+            )
+        elif _KEYPOINTS.fullmatch(leaf) and not boxes.truth and resolver.settings.labels is not None:
+            resolver.doubt(
+                "keypoints", f"{unused}: evalcli cannot score keypoints yet, and scored their boxes."
+            )
+        elif (
+            _IGNORE.fullmatch(leaf) and boxes.truth and not side.is_fixed("crowd") and not boxes.has("crowd")
+        ):
+            remedy = side.asking("crowd", name)
+            resolver.doubt("unused-column", f"{unused}. To leave those objects out, pass {remedy}.", remedy)
+    _check_sizes(resolver, boxes)
+    if boxes.truth and any("neg_category_ids" in image for image in boxes.images[:1]):
+        resolver.doubt(
+            "lvis", "The labels are LVIS's, whose rules evalcli cannot apply yet: COCO's give a lower AP."
+        )
+    if isinstance(file, BoxTextTable):
+        _check_text(resolver, boxes, file, classes)
+
+
+def _check_sizes(resolver: Resolver, boxes: BoxSide) -> None:
+    """Beside box_w and box_h, `width` and `height` may be the image's."""
+    side, box = boxes.side, boxes.side.chosen.get("box")
+    if not isinstance(box, tuple) or side.is_fixed("box") or folded(box[2]) != "width":
+        return
+    for field in side.free():
+        match = _SIZE.fullmatch(folded(field.name))
+        if match and (height := side.named(match[1] + ("h" if match[2] == "w" else "height"))):
+            remedy = f"{side.asking('box', '+'.join([*box[:2], field.name, height.name]))} {flag(boxes.format_key)} {boxes.format}"
+            message = (
+                f"The size of the {boxes.name} was taken from {examples(box[2:])}, which may be the image's."
+            )
+            resolver.doubt(
+                "unused-column", f"{message} For {field.name} and {height.name}, pass {remedy}.", remedy
+            )
+
+
+def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes: ClassReader) -> None:
+    units = "fractions of the image" if boxes.relative else "pixels"
+    resolver.decide("units", units, "values", f"--normalized {boxes.name}", input=boxes.name)
+    if file.score and not boxes.truth:
+        resolver.setting(
+            "score_position", "first" if file.score < file.box[0] else "last", "values", input=boxes.name
+        )
+        if file.guessed:
+            message = "The last number of each line was taken as the score, as YOLO writes it."
+            remedy = "--score-position first"
+            resolver.doubt("score-position", f"{message} If it follows the class, pass {remedy}.", remedy)
+    named_as_images = classes.by_text and all(map(_IMAGE_NAME.fullmatch, classes.by_text))
+    if named_as_images or all(map(_CLASS_FILE.fullmatch, file.stems)):
+        message = "look like a file for each class, as the VOC devkit writes, which evalcli cannot read yet"
+        resolver.doubt("file-per-class", f"The {boxes.name} {message}: each was taken for an image.")

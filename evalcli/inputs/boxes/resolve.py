@@ -1,0 +1,153 @@
+"""Deciding how the detections and the truth of nms and mean-ap are read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalcli.columns import Columns
+from evalcli.errors import InputError, examples
+from evalcli.formats.boxes.table import BoxTable
+from evalcli.inputs.batch import SLICE
+from evalcli.inputs.boxes import doubts, per_image, roles
+from evalcli.inputs.boxes.batches import BOX_BYTES, BoxSource
+from evalcli.inputs.boxes.checks import BoxInput
+from evalcli.inputs.boxes.classes import ClassReader, read_classes
+from evalcli.inputs.boxes.grouping import id_column, image_id
+from evalcli.inputs.boxes.images import Image, images_of, pair_images, read_sizes, sizes_of
+from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.reading import Reading, Resolver
+from evalcli.names import folded
+from evalcli.ragged import Array, Strings
+from evalcli.samples import Spec
+from evalcli.settings.detection import DetectionSettings
+from evalcli.settings.nms import NmsSettings
+
+
+def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
+    truth = None if settings.labels is None else BoxSide(resolver, settings, "labels")
+    found = BoxSide(resolver, settings, "detections")
+    both, nms = [found, truth] if truth else [found], settings if isinstance(settings, NmsSettings) else None
+    purpose = "AP" if truth else nms and nms.needs_scores()
+    if purpose and not found.has("scores") and found.table.count_rows():
+        raise found.side.missing(roles.SCORES, f", or pass --scores: {purpose} needs them", "--scores FILE")
+    for boxes in both:
+        per_image.refuse_shared_frames(boxes)
+        if boxes.origin == "file":  # an image without boxes may have an empty file
+            boxes.file.doubts = [doubt for doubt in boxes.file.doubts if doubt.name != "empty-file"]
+    images, numbers, labelled = _pair(resolver, found, truth)
+    catalogue, classes = read_classes(resolver, found, truth)
+    sizes = _find_sizes(resolver, settings, both, images, numbers)
+    if truth and settings.protocol != "coco" and sizes is None:
+        message = f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised."
+        raise InputError(f"{message} Pass --image-sizes.")
+    for boxes, reader in zip(both, classes, strict=True):
+        doubts.check_unused(resolver, boxes, reader)
+    if truth and settings.iou_type is None and found.has("mask") and not found.has("box"):
+        message = "The detections hold masks alone, and the boxes around them were scored."
+        resolver.doubt("masks-as-boxes", f"{message} For mask AP, pass --iou-type segm.", "--iou-type segm")
+    columns: Columns = {"id": id_column([image_id(image["id"]) for image in images])}
+    if any(names := [image.get("file_name") for image in images]):  # a side table may go by these
+        columns["file_name"] = Strings.of(str(name or "") for name in names)
+    for name in resolver.by:
+        columns |= _slices(resolver, name, images, list(zip(both, numbers, strict=True)))
+    outputs, passed = [], list[str]()
+    if nms and nms.output:
+        from evalcli.inputs.boxes.export import kept_rows
+
+        output, passed = kept_rows(nms.output, found, classes[0])
+        outputs.append(output)
+    inputs = [
+        _frozen(*each, [] if each[0].truth else passed) for each in zip(both, classes, numbers, strict=True)
+    ]
+    source = BoxSource(inputs, columns, labelled, sizes, catalogue.others, settings.on_invalid == "skip")
+    resolved = (nms.suppression() if nms else {}) | (settings.scoring() if truth else {})
+    declared = catalogue.declared
+    spec = Spec(resolver.command, resolved, list(declared.values()) or None, {"class_ids": list(declared)})
+    sides = [side for boxes in both for side in (boxes.side, *boxes.others.values())]
+    return resolver.reading(spec, source, source, sides, outputs)
+
+
+def _frozen(boxes: BoxSide, classes: ClassReader, numbers: Array, passed: Sequence[str]) -> BoxInput:
+    rows = max(boxes.table.count_rows(), 1)
+    stored, masks = (
+        (boxes.table.nbytes or 0) // rows,
+        boxes.file.mask_bytes if isinstance(boxes.file, BoxTable) else 0,
+    )
+    size = BOX_BYTES + (stored + masks // rows if boxes.has("mask") else BOX_BYTES + stored if passed else 0)
+    return BoxInput(
+        boxes.truth, boxes.table, dict(boxes.side.chosen), boxes.width, boxes.packed, boxes.format,
+        boxes.format_by in ("flag", "name"), boxes.relative, boxes.padded, classes, boxes.grouping, numbers, passed, size,
+    )  # fmt: skip
+
+
+def _pair(
+    resolver: Resolver, found: BoxSide, truth: BoxSide | None
+) -> tuple[list[Image], list[Array], Array]:
+    """All the images in order, for each input their numbers in it, and flags for those of the truth."""
+    images, theirs = images_of(truth or found)
+    own, known = theirs, len(images)
+    if truth:
+        places = pair_images(resolver, found, truth, images)
+        unknown = np.flatnonzero((places < 0) & (found.grouping.counts > 0))
+        places[unknown] = known + np.arange(len(unknown))
+        images += [{"id": found.grouping.ids[number]} for number in unknown.tolist()]
+        own, theirs = np.full(len(images), -1), np.append(theirs, np.full(len(unknown), -1))
+        own[places[places >= 0]] = np.flatnonzero(places >= 0)
+    order = np.argsort(
+        own % (max(len(own), len(found.grouping.ids)) + 1), kind="stable"
+    )  # those without boxes go last
+    return [images[place] for place in order], [own[order], theirs[order]][: 1 + bool(truth)], order < known
+
+
+def _find_sizes(
+    resolver: Resolver,
+    settings: DetectionSettings,
+    both: Sequence[BoxSide],
+    images: Sequence[Image],
+    numbers: Sequence[Array],
+) -> Array | None:
+    """Each image's width and height, NaN where unknown. None for boxes that stay normalised."""
+    given, relative = settings.image_sizes is not None, [boxes for boxes in both if boxes.relative]
+    if relative and len(both) == 1 and not given and not both[0].has("mask"):
+        return None
+    needed = relative or any(boxes.has("mask") for boxes in both)
+    sizes = sizes_of(images, read_sizes(resolver) if given and needed else None)
+    if (
+        relative
+        and not given
+        and np.isnan(sizes).all()
+        and all(boxes.relative or not boxes.table.count_rows() for boxes in both)
+    ):
+        return None
+    for boxes, own in zip(both, numbers, strict=True):
+        lacking = np.flatnonzero(np.isnan(sizes[:, 0]) & (boxes.grouping.counts_of(own) > 0))
+        if boxes.relative and len(lacking):
+            raise InputError(
+                f"{boxes.file.name} has normalised coordinates, which take the image's size to become pixels, "
+                f"and {len(lacking):,} images have none: {examples(images[row]['id'] for row in lacking.tolist())}. Give the "
+                "sizes with --image-sizes: a folder of images or of VOC XML, or a table of image_id, width and height.",
+                "--image-sizes FILE",
+            )
+    return sizes
+
+
+def _slices(
+    resolver: Resolver, name: str, images: Sequence[Image], inputs: Sequence[tuple[BoxSide, Array]]
+) -> Columns:
+    """Each image's value of a key that the images declare, or of a column; nothing if there is neither."""
+    values: list[str | None] = [None] * len(images)
+    keys = {key for image in images for key in image if folded(key) == folded(name)}
+    for key in sorted(keys, key=lambda key: key != name)[:1]:
+        values = [None if image.get(key) is None else str(image_id(image[key])) for image in images]
+    for boxes, numbers in reversed(inputs):
+        if field := boxes.side.named(name):
+            keys.add(field.name)
+            own = [*per_image.values_of(boxes, field.name, f"--by {field.name}"), None]
+            values = [
+                own[number] if value is None else value for value, number in zip(values, numbers, strict=True)
+            ]
+    if not keys:
+        return {}
+    resolver.carried.add(name)
+    texts = Strings.of(value or "" for value in values)
+    return {SLICE + name: Strings(texts.values, texts.offsets, texts.lengths == 0)}

@@ -1,0 +1,153 @@
+"""Pairing the rows of tables: on ids where both have them, and else by position."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evalcli.errors import InputError, examples
+from evalcli.formats.listing import natural_order
+from evalcli.formats.table import Content, Table
+from evalcli.inputs import ids
+from evalcli.inputs.batch import SLICE
+from evalcli.inputs.classes import distinct_texts
+from evalcli.inputs.id_columns import choose_ids, declines_ids
+from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import Side
+from evalcli.inputs.rows import Paired, RowSource, Sizing
+from evalcli.result import Evidence
+
+
+def open_sides(resolver: Resolver, name: str, *contents: Content) -> tuple[Side, Side]:
+    """The side of the predictions, which are the setting `name`, and the labels'. They may be one object."""
+    names = [name] + ["labels"] * (resolver.settings.labels is not None)
+    for each in names:
+        resolver.open(each, *contents)
+    if len(names) == 2:
+        _settle_headers(resolver, names)
+    sides = [resolver.side(each, resolver.tables[each]) for each in names]
+    return sides[0], sides[-1]
+
+
+def _settle_headers(resolver: Resolver, names: Sequence[str]) -> None:
+    """Whether a single column begins with a header can show in the other input's length, or its values."""
+    tables = [resolver.tables[name] for name in names]
+    if not any(table.first_line for table in tables):
+        return
+    opposites = ["no" if table.choices.get("header", "n")[0] == "yes" else "yes" for table in tables]
+    for name, table, other, opposite in zip(names, tables, tables[::-1], opposites, strict=True):
+        gained = len(table.files) * (1 if opposite == "no" else -1)
+        if table.first_line and other.count_rows() - table.count_rows() == gained:
+            resolver.open(name, header=opposite)
+            return
+    lines = [table.first_line or "" for table in tables]
+    if not all(lines) or tables[0].count_rows() != tables[1].count_rows():
+        return
+    if lines == ["0", "0"]:
+        if tables[0].files[0].ending == ".csv":
+            message = (
+                "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header, pass"
+            )
+            resolver.doubt("header", f"{message} --read header=yes.", "--read header=yes")
+        return
+    below = set[str]()
+    for table, opposite in zip(tables, opposites, strict=True):
+        below |= distinct_texts(table, list(table.fields)[:1], start=int(opposite == "yes"))
+    if below.isdisjoint(lines):
+        read, remedy = "headers" if opposites[0] == "no" else "values", f"--read header={opposites[0]}"
+        message = f"The first lines, {examples(lines)}, occur only there, and were read as {read}."
+        resolver.doubt("header", f"{message} If that is wrong, pass {remedy}.", remedy)
+    elif opposites == ["no", "no"]:
+        for name in names:
+            resolver.open(name, header="no")
+
+
+def unequal_rows(first: Table, second: Table) -> InputError:
+    turned = any(field.shape == (second.count_rows(),) for field in first.fields.values())
+    return InputError(
+        f"{first.name} has {first.count_rows():,} rows but {second.name} has {second.count_rows():,}; "
+        "they are paired by position, so expected as many in each."
+        + " It looks transposed: save a row for each sample."
+        * turned
+    )
+
+
+def pair_rows(
+    resolver: Resolver,
+    sides: Sequence[Side],
+    sizing: Sizing,
+    unequal: Callable[[Table, Table], InputError] = unequal_rows,
+) -> RowSource:
+    """The roles chosen in `sides`, with their ids and the columns to slice on."""
+    first, *others = sides = list(dict.fromkeys(sides))
+    for side in sides:
+        if side.table.rows == 0:
+            raise InputError(f"{side.table.name} has no rows.")
+    choose_ids(resolver, [side for side in sides if side.flag])
+    for side in sides:
+        side.check_overrides()
+    joined = [side for side in others if "id" in side.chosen and "id" in first.chosen]
+    _order_files(resolver, [side for side in sides if side not in joined])
+    strict, dropped = getattr(resolver.settings, "on_duplicate", "") == "error", np.zeros(0, np.int64)
+    for side in (side for side in sides if "id" in side.chosen):
+        if len(repeated := ids.repeats(side, side.column("id").name)) and strict:
+            raise ids.repeated_error(side, side.column("id").name, repeated)
+        dropped = dropped if side in joined else np.union1d(dropped, repeated)
+    for side in others:
+        if (
+            side not in joined
+            and first.table.rows is not None
+            and side.table.rows not in (None, first.table.rows)
+        ):
+            raise unequal(first.table, side.table)
+        if side.flag:
+            _note_pairing(resolver, (first, side), side in joined)
+    for name in resolver.by:
+        for side, field in [(side, field) for side in sides if (field := side.named(name))][:1]:
+            side.table.per_sample(field.name)
+            side.bind(SLICE + name, field.name, "flag")
+            resolver.carried.add(name)
+    paired = [
+        Paired(side.table, dict(side.chosen), ids.join(resolver, first, side) if side in joined else None)
+        for side in sides
+    ]
+    return RowSource(paired, None if strict else dropped, sizing, unequal)
+
+
+def _order_files(resolver: Resolver, by_position: Sequence[Side]) -> None:
+    """Against a single file, batch_10 must follow batch_9, which in name order it does not."""
+    usual = "name" if all(len(side.table.files) > 1 for side in by_position) else "number"
+    for side in by_position:
+        table, asked = side.table, resolver.given(side.name).get("order")
+        if table.format == "images" or (files := natural_order(table.files)) == list(table.files):
+            continue
+        order, overrule = asked or usual, f"--read {side.name}.order="
+        by: Evidence = "flag" if asked else "default"
+        resolver.decide("files in order of", order, by, f"{overrule}name|number", overrule + order, side.name)
+        side.table = table.ordered(files) if order == "number" else table
+        if order == "number" and not asked:
+            message = "A folder was paired with one file by the numbers in its files' names: 9 before 10."
+            resolver.warnings.append(message)
+            resolver.doubt(
+                "row-order", f"{message} For 10 before 9, pass {overrule}name.", f"{overrule}name", "poor"
+            )
+
+
+def _note_pairing(resolver: Resolver, pair: Sequence[Side], joined: bool) -> None:
+    asked = any("id" in side.overrides for side in pair)
+    if joined:
+        resolver.decide("pairing", "by id", "flag" if asked else "name", "--column id=none")
+        return
+    pin = " ".join(side.asking("id", "none") for side in pair if "id" not in side.chosen)
+    resolver.decide("pairing", "by position", "flag" if asked else "default", "--column id=NAME", pin)
+    keys = (
+        (side, field.name)
+        for side in pair
+        for field in side.table.fields.values()
+        if (field.is_index and not field.shape) or field.name == side.chosen.get("id")
+    )
+    if not any(map(declines_ids, pair)) and any(ids.looks_shuffled(*key) for key in keys):
+        message = (
+            "Only one of the predictions and the labels has ids, and they are not in order. The rows were "
+            "paired by position: if both were saved in the same order, pass --column id=none."
+        )
+        resolver.doubt("row-order", message, "--column id=none")

@@ -1,0 +1,176 @@
+"""How a job's inputs are read: decided once by a `Resolver`, and then frozen as a `Reading`."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from evalcli.doubts import Name, Outcome, doubt
+from evalcli.errors import InputError, examples, nearest
+from evalcli.formats.listing import Listing, list_files
+from evalcli.formats.location import Location, Stamp
+from evalcli.formats.opening import open_table
+from evalcli.formats.table import Content, Plan, Request, Table
+from evalcli.inputs.batch import Pending, Shard, Source
+from evalcli.inputs.roles import Side
+from evalcli.options import flag
+from evalcli.result import Decision, Doubt, Evidence, Input
+from evalcli.samples import Output, Samples, Spec
+from evalcli.settings.common import READ_KEYS, TaskSettings
+
+
+@dataclass(frozen=True)
+class Reading:
+    settings: TaskSettings
+    spec: Spec
+    source: Source
+    convert: Callable[[Any], Samples]  # one of the source's batches, checked and typed
+    inputs: Sequence[Input]
+    files: Sequence[Location]  # in the order read
+    stamps: Mapping[Location, Stamp]  # from before they were opened
+    decisions: Sequence[Decision]
+    doubts: Mapping[Doubt, tuple[Outcome, ...]]  # with the outcomes under which each stands; none for any
+    settled: frozenset[str]  # doubts about the figures that a flag has answered
+    warnings: Sequence[str]
+    carried: frozenset[str]
+    outputs: Sequence[Output]  # those that hold the input's own rows
+
+    def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
+        for pending in self.source.batches(plan, shard):
+            yield pending._replace(load=partial(self._typed, pending.load))
+
+    def _typed(self, load: Callable[[], Any]) -> Samples:
+        return self.convert(load())
+
+    def check_unchanged(self) -> None:
+        for file, stamp in self.stamps.items():
+            if file.stamp() != stamp:
+                raise InputError(f"{file} changed while it was being read. Run again once it is complete.")
+
+
+class Resolver:
+    """Opens a job's inputs, and keeps the record of what is decided and doubted about them."""
+
+    def __init__(self, command: str, settings: TaskSettings, by: Sequence[str] = ()) -> None:
+        self.command, self.settings, self.by = command, settings, by
+        self.doubts: dict[Doubt, tuple[Outcome, ...]] = {}
+        self.warnings: list[str] = []
+        self.settled: set[str] = set()
+        self.carried: set[str] = set()
+        self.tables: dict[str, Table] = {}  # by the setting that names each
+        self._listings: dict[str, Listing] = {}
+        self._stamps: dict[Location, Stamp] = {}
+        self._decisions: dict[tuple[str, str], Decision] = {}
+
+    def given(self, name: str) -> dict[str, str]:
+        """What --read says of one input."""
+        pairs = sorted((key.rpartition("."), value) for key, value in self.settings.read.items())
+        return {
+            key: value if key == "files" else value.lower()
+            for (owner, _, key), value in pairs
+            if owner in ("", name)
+        }
+
+    def listing(self, name: str, source: Any = None) -> Listing | None:
+        """The files of the setting `name`; None for data in memory."""
+        source = getattr(self.settings, name, source)
+        if name not in self._listings and isinstance(source, str | os.PathLike):
+            self._listings[name] = listing = list_files(source, self.given(name).get("files"))
+            self._stamps |= {file: file.stamp() for file in listing.files if file.is_file()}
+        return self._listings.get(name)
+
+    def request(self, name: str, *contents: Content, **guessed: str) -> Request:
+        position = getattr(self.settings, "score_position", None)
+        return Request(name, contents, guessed | self.given(name), name == "detections", position)
+
+    def open(self, name: str, *contents: Content, **guessed: str) -> Table:
+        """The setting `name` as a table. `guessed` are keys of --read that other inputs have settled."""
+        source = self.listing(name) or getattr(self.settings, name)
+        self.tables[name] = open_table(source, self.request(name, *contents, **guessed))
+        return self.tables[name]
+
+    def side(self, name: str, table: Table) -> Side:
+        """The user's choice of columns for the input `name`. Either flag may name the label."""
+        column, theirs = self.settings.column, self.settings.labels_column
+        if name == "labels":
+            label = {role: own for role, own in column.items() if role == "label"}
+            return Side(table, label | theirs, "--labels-column", name)
+        if self.settings.labels is None:
+            return Side(table, theirs | column, "--column", name)
+        return Side(table, {role: own for role, own in column.items() if role != "label"}, "--column", name)
+
+    def extra(self, name: str) -> Side:
+        """A further input that holds one role, such as --lengths. It is paired by position."""
+        return Side(self.open(name), flag="", name=name)
+
+    def decide(
+        self, subject: str, value: str, evidence: Evidence, flag: str, pin: str = "", input: str = ""
+    ) -> None:
+        self._decisions[input, subject] = Decision(
+            input, subject, value, evidence, flag, tuple(shlex.split(pin))
+        )
+
+    def setting(
+        self, key: str, value: object, evidence: Evidence, subject: str = "", input: str = ""
+    ) -> None:
+        """Record the value of a setting that the user could have given."""
+        evidence = evidence if getattr(self.settings, key) in (None, "auto") else "flag"
+        subject = subject or key.replace("_", " ")
+        self.decide(subject, str(value), evidence, f"{flag(key)} VALUE", f"{flag(key)} {value}", input)
+
+    def doubt(self, name: Name, message: str, remedy: str = "", *outcomes: Outcome) -> None:
+        self.doubts[doubt(name, message, remedy)] = outcomes
+
+    def reading(
+        self,
+        spec: Spec,
+        source: Source,
+        convert: Callable[[Any], Samples],
+        sides: Sequence[Side],
+        outputs: Sequence[Output] = (),
+    ) -> Reading:
+        names = list(dict.fromkeys([*(side.name for side in sides), *self.tables, *self._listings]))
+        for owner in {key.rpartition(".")[0] for key in self.settings.read} - {"", *names}:
+            raise InputError(f"--read: no input {owner!r} is read. {nearest(owner, names)}")
+        sides = list(dict.fromkeys(sides))
+        decisions = [decision for name in names for decision in self._of_files(name)]
+        decisions += [decision for side in sides for decision in side.decisions()]
+        decisions += self._decisions.values()
+        decisions.sort(key=lambda decision: [*names, ""].index(decision.input))
+        found = [each for listing in self._listings.values() for each in listing.doubts]
+        found += [each for table in self.tables.values() for each in table.doubts]
+        return Reading(
+            self.settings, spec, source, convert,
+            inputs=[side.describe() for side in sides],
+            files=[file for side in sides for file in side.table.files],
+            stamps=self._stamps,
+            decisions=tuple(decisions),
+            doubts=dict.fromkeys(found, ()) | self.doubts,
+            settled=frozenset(self.settled),
+            warnings=tuple(self.warnings),
+            carried=frozenset(self.carried),
+            outputs=outputs,
+        )  # fmt: skip
+
+    def _of_files(self, name: str) -> Iterator[Decision]:
+        listing, table, given = self._listings.get(name), self.tables.get(name), self.given(name)
+        overrule = partial("--read {}.{}={}".format, name)
+        if listing is None:
+            yield Decision(name, "files", "none; it is in memory", "flag", f"{flag(name)} PATH")
+            return
+        files = f"{listing.source}" + f" ({len(listing.files):,})" * listing.several
+        yield Decision(name, "files", files, "flag", overrule("files", "PATTERN"))
+        for key, (value, evidence) in table.choices.items() if table else ():
+            choices = "|".join(READ_KEYS[key]) or "NAME"
+            evidence = "flag" if key in given else evidence
+            yield Decision(
+                name, key, value, evidence, overrule(key, choices), ("--read", f"{name}.{key}={value}")
+            )
+        for reason, others in listing.passed_over.items():
+            value = f"{examples(sorted(file.name for file in others))} ({len(others):,}: {reason})"
+            yield Decision(name, "passed over", value, "name", overrule("files", "PATTERN"))
+        if table and table.skipped_lines:
+            value = f"lines ({table.skipped_lines:,}: empty, a title, a comment or a repeated header)"
+            yield Decision(name, "passed over", value, "values", overrule("header", "yes|no"))

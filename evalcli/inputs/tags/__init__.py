@@ -1,0 +1,1 @@
+"""Tags and emissions, as batches of sequences."""

@@ -1,0 +1,1 @@
+"""What an input holds, and a command line that scores it."""

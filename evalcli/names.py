@@ -1,0 +1,51 @@
+"""The usual names of columns and files, and comparing names as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+# Each group holds names of equal standing, and earlier groups win.
+LABEL_NAMES = (
+    "label labels true_label true_labels y_true target targets gold gold_label ground_truth truth gt gt_label"
+    " label_id label_ids true_class actual actual_label true reference references correct_label"
+    " correct_answer gold_answer",
+    "y y_test y_val class class_id category category_id label_name class_name gold_tags true_tags true_id"
+    " true_idx label_idx class_idx label_index class_index actual_class expected answer",
+    "tag tags tag_ids ner_tags pos_tags upos",
+)
+PREDICTION_NAMES = (
+    "prediction predictions pred preds predicted y_pred y_hat pred_label pred_labels predicted_label"
+    " predicted_labels pred_class predicted_class pred_id pred_ids pred_tags predicted_tags"
+    " pred_idx y_preds prediction_label",
+)
+SENTENCE_NAMES = ("sentence_id", "sent_id", "sentence_idx sentence_no", "sentence sent", "sequence_id seq_id")
+
+CONLL_ENDINGS = (
+    ".conll",
+    ".conllu",
+    ".conllx",
+    ".iob",
+    ".iob1",
+    ".iob2",
+    ".bio",
+    ".bioes",
+    ".iobes",
+    ".bilou",
+    ".bmes",
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def folded(name: str) -> str:
+    """A name without regard to letter case, spaces or dashes."""
+    return re.sub(r"[^\w<>]|_", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def is_usual(name: str, groups: Sequence[str]) -> bool:
+    return any(folded(name) in _folded_group(group) for group in groups)
+
+
+@cache
+def _folded_group(group: str) -> frozenset[str]:
+    return frozenset(map(folded, group.split()))

@@ -1,0 +1,1 @@
+"""Each scoring command's own settings: flags, YAML keys and keywords."""

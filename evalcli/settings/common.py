@@ -1,0 +1,59 @@
+"""The settings that several commands share."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from evalcli.errors import InputError, nearest
+from evalcli.options import option
+
+YES_NO = ("yes", "no")
+READ_KEYS = {  # with their values, unless any will do
+    "format": (),
+    "files": (),
+    "header": YES_NO,
+    "delimiter": ("comma", "semicolon", "tab", "bar", "space"),
+    "quotes": YES_NO,
+    "ids": YES_NO,
+    "order": ("name", "number"),
+}
+Labels: TypeAlias = Annotated[Any, option("The true labels.", path="data")]
+Classes: TypeAlias = Annotated[
+    Any, option("Class names in id order: one a line, or a config.json with id2label.", "FILE", path="data")
+]
+Lengths: TypeAlias = Annotated[Any, option("The real length of each padded row.", path="data")]
+OnInvalid: TypeAlias = Annotated[
+    Literal["error", "skip"],
+    option("Whether unlabelled rows and bad boxes are an error, or skipped and counted."),
+]
+OnDuplicate: TypeAlias = Annotated[
+    Literal["error", "first"], option("Whether a repeated id is an error, or its first row counts.")
+]
+
+
+class TaskSettings(Struct, kw_only=True, frozen=True):
+    """A command's own settings. Its first field of its own is the command's argument.
+
+    What can be checked without opening a file is checked in `__post_init__`, raising `InputError`.
+    """
+
+    labels: Labels = None
+    classes: Classes = None
+    column: Annotated[dict[str, str], option("Use this column for a role.", "ROLE=NAME")] = {}
+    labels_column: Annotated[dict[str, str], option("As --column, in the labels' table.", "ROLE=NAME")] = {}
+    read: Annotated[
+        dict[str, str],
+        option(
+            f"Overrule how files are read, such as labels.header=no: {', '.join(READ_KEYS)}.",
+            "[INPUT.]KEY=VALUE",
+        ),
+    ] = {}
+
+    def __post_init__(self) -> None:
+        for name, value in self.read.items():
+            if (key := name.rpartition(".")[2]) not in READ_KEYS:
+                raise InputError(f"--read has no key {key!r}. {nearest(key, READ_KEYS)}")
+            if value.lower() not in (READ_KEYS[key] or [value.lower()]) and not (
+                key == "delimiter" and len(value) == 1
+            ):
+                raise InputError(f"--read {name} is {value!r}. {nearest(value, READ_KEYS[key])}")

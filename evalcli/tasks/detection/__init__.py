@@ -1,0 +1,1 @@
+"""Scoring boxes: mean-ap and nms."""

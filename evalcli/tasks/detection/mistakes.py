@@ -1,0 +1,130 @@
+"""Naming the slips that would otherwise just score near 0.
+
+Each image's best detection is tried against its objects as it was read. If it misses, it is tried as it would
+be without each slip. A slip is named when undoing it finds more than the input does as it stands.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evalcli.doubts import doubt
+from evalcli.errors import InputError
+from evalcli.kernels.detection.matching import box_iou
+from evalcli.ragged import Array, ranges
+from evalcli.result import Doubt
+from evalcli.samples import Boxes
+
+FORMATS = ("xyxy", "xywh", "cxcywh", "yxyx")
+SIDES = {"--box-format": "detections", "--label-box-format": "labels"}
+CLUES = (
+    *("tried", "hit", "any class", "class + 1", "class - 1"),
+    *(f"{flag} {format}" for flag in SIDES for format in FORMATS),
+    *("small detection", "small object", "cornered detection", "cornered object"),
+)
+SMALL = 1.5  # coordinates below this are probably fractions of the image
+MANY = 30
+
+
+def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
+    """(images, CLUES + 2) flags. Only the images with both detections and objects have any.
+
+    The last two are for a cornered detection and a cornered object that fit in their image as they were read.
+    """
+    flags = np.zeros((len(found.rows), len(CLUES) + 2), bool)
+    images = np.flatnonzero((found.rows.lengths > 0) & (truth.rows.lengths > 0))
+    if not len(images):
+        return flags
+    scores, starts = found.values("scores"), found.rows.offsets[:-1][found.rows.lengths > 0]
+    top = np.repeat(np.maximum.reduceat(scores, starts), np.diff(starts, append=len(scores)))
+    best = np.flatnonzero(scores == top)
+    best = best[np.searchsorted(best, found.rows.offsets[images])]
+
+    def mark(clue: str, where: Array) -> None:
+        flags[where, CLUES.index(clue)] = True
+
+    mark("tried", images)
+    for name, each, rows in (("detection", found, best), ("object", truth, truth.rows.offsets[images])):
+        boxes = each.xywh[rows]
+        mark(f"small {name}", images[(abs(boxes) <= SMALL).all(axis=1) & (boxes % 1 != 0).any(axis=1)])
+        if each.format == "xywh" and not each.stated:
+            cornered = ((boxes[:, 2:] > boxes[:, :2]) & (boxes[:, :2] > 0)).all(axis=1)
+            mark(f"cornered {name}", images[cornered])
+            if sizes is not None:
+                flags[
+                    images[cornered & (boxes[:, :2] + boxes[:, 2:] <= sizes[images] + 1).all(axis=1)],
+                    len(CLUES) + (each is truth),
+                ] = True
+    lengths = truth.rows.lengths[images]
+    rows, objects = np.repeat(best, lengths), ranges(truth.rows.offsets[images], lengths)
+    owners, shift = truth.images[objects], truth.values("class")[objects] - found.values("class")[rows]
+    near = box_iou(found.xywh[rows], truth.xywh[objects]) >= 0.5
+    mark("hit", owners[near & (shift == 0)])
+    missed = ~flags[owners, CLUES.index("hit")]
+    for clue, where in (
+        ("any class", near),
+        ("class + 1", near & (shift == 1)),
+        ("class - 1", near & (shift == -1)),
+    ):
+        mark(clue, owners[missed & where])
+    rows, objects, owners = (each[missed & (shift == 0)] for each in (rows, objects, owners))
+    for format in FORMATS:
+        mark(
+            f"--box-format {format}",
+            owners[box_iou(found.read_as(format, rows), truth.xywh[objects]) >= 0.5],
+        )
+        mark(
+            f"--label-box-format {format}",
+            owners[box_iou(found.xywh[rows], truth.read_as(format, objects)) >= 0.5],
+        )
+    return flags
+
+
+def refuse_mixed_units(counts: Array) -> None:
+    found = dict(zip(CLUES, counts.tolist(), strict=True))
+    for small, large, who in (("detection", "object", "detections"), ("object", "detection", "labels")):
+        if found[f"small {small}"] > 0.9 * found["tried"] and 2 * found[f"small {large}"] < found["tried"]:
+            raise InputError(
+                f"The {who} look normalised, with coordinates from 0 to 1, but the "
+                f"{'labels' if who == 'detections' else 'detections'} are in pixels. "
+                f"Pass --normalized {who}, and "
+                "--image-sizes if the labels do not hold the sizes.",
+                f"--normalized {who}",
+            )
+
+
+def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
+    """`sized` says whether there are figures by size."""
+    found = dict(zip(CLUES, counts.tolist(), strict=True))
+    tried, hit = found["tried"], found["hit"]
+
+    def telling(clue: str) -> bool:
+        return bool(found[clue] > hit and 4 * found[clue] >= tried)
+
+    def evidence(clue: str) -> str:
+        return (
+            f"The best detection matches an object in {hit:,} of {tried:,} images, "
+            f"and would in {found[clue]:,} more"
+        )
+
+    for flag, who in SIDES.items():
+        if telling(clue := max((f"{flag} {format}" for format in FORMATS), key=found.__getitem__)):
+            yield doubt(
+                "box-format", f"The {who} may be {clue.split()[1]}. {evidence(clue)} with {clue}.", clue
+            )
+    if telling("any class"):
+        clue = max("class + 1", "class - 1", key=found.__getitem__)
+        message = f"The classes may be numbered differently. {evidence('any class')} with another class."
+        if 3 * found[clue] >= 2 * found["any class"]:
+            message = f"The class ids look off by one. {evidence(clue)} as its {clue}."
+        advice = "To match classes by name, list the detections' names in id order with --classes."
+        yield doubt("class-order", f"{message} {advice}", "--classes FILE")
+    for (flag, who), name, inside in zip(SIDES.items(), ("detection", "object"), fitting, strict=True):
+        if (cornered := found[f"cornered {name}"]) >= max(0.9 * tried, MANY) and inside < 0.95 * cornered:
+            message = (
+                f"The {who} were read as xywh, but look like xyxy: their widths exceed x and their heights y."
+            )
+            yield doubt("box-format", f"{message} If they are corners, pass {flag} xyxy.", f"{flag} xyxy")
+    if sized and min(found["small detection"], found["small object"]) > 0.9 * tried:
+        message = "The boxes look normalised, so they all count as small. Pass --normalized both, with --image-sizes."
+        yield doubt("box-units", message, "--normalized both")

@@ -1,0 +1,1 @@
+"""Scoring tags: span-f1 and viterbi."""

@@ -1,0 +1,285 @@
+"""Entity scores, for span-f1 and viterbi alike.
+
+The scheme may be known only once all the gold tags are read, so the strict reading is counted in every one.
+"""
+
+import numpy as np
+
+from evalcli import schemes
+from evalcli.columns import Columns, take, to_rows
+from evalcli.kernels.digest import digest
+from evalcli.kernels.spans import MOVES, Spans, find_spans, pair_spans
+from evalcli.ragged import Array, Ragged, Strings
+from evalcli.result import Headline, Result, Row
+from evalcli.schemes import ALLOWED, CLOSES, OPENS, PREFIXES, SCHEMES, TagSet
+from evalcli.state import Counts, Keyed, State
+from evalcli.stats.counts import defined, mean_where, precision_recall_f1, weighted_sums
+from evalcli.tasks.confusions import most_confused
+from evalcli.tasks.task import Statistic
+
+SIDES = ("gold", "predicted")
+ROLES = (*SIDES, "correct")
+KINDS = ("correct", "wrong_type", "wrong_boundary", "missed", "spurious")
+CORRECT, WRONG_TYPE, WRONG_BOUNDARY, MISSED, SPURIOUS = range(len(KINDS))
+START, STOP, ENTER, LEAVE = range(4)  # of a span; an absent one is all 0
+READINGS = 1 + len(SCHEMES)  # the lenient one, then each scheme's strict one
+UNTYPED = "_"  # the type of bare B and I tags
+
+_BITS = (np.arange(1 << READINGS)[:, None] >> np.arange(READINGS)) & 1
+_OPENED, _CLOSED = (
+    1 + (2 << np.arange(len(SCHEMES))) @ table for table in (OPENS, CLOSES)
+)  # readings, as bits
+_TO_OUTSIDE = np.array([after == "O" for _, after, _ in MOVES])
+_TELLING = sum(1 << PREFIXES.index(prefix) for prefix in PREFIXES if prefix not in "OI")
+
+
+def observe(gold: Ragged, gold_tags: TagSet, predicted: Ragged, predicted_tags: TagSet) -> Columns:
+    """For each sentence, its pairs: a gold span and a predicted one that overlap, or either alone.
+
+    `kind` is (pairs,) and `spans` (pairs, side, 4). `prefixes` (sentences, side) has a bit for each used.
+    """
+    offsets, tagsets = gold.offsets, (gold_tags, predicted_tags)
+    ids = {
+        name: index
+        for index, name in enumerate(dict.fromkeys(["", *gold_tags.type_names, *predicted_tags.type_names]))
+    }
+    truth, found = (
+        find_spans(
+            side.values,
+            offsets,
+            tags.letters,
+            np.array([ids[name] for name in tags.type_names], np.int32)[tags.types],
+        )
+        for side, tags in zip((gold, predicted), tagsets, strict=True)
+    )
+    partner = pair_spans(truth, found)
+    missed = np.delete(np.arange(len(truth.start)), partner[partner >= 0])
+    starts = np.concatenate([found.start, truth.start[missed]])
+    order = np.argsort(starts, kind="stable")
+    members = (
+        np.concatenate([partner, missed])[order],
+        np.concatenate([np.arange(len(partner)), np.full(len(missed), -1)])[order],
+    )
+    (true, true_type), (guess, guess_type) = map(_members, (truth, found), members)
+    spans = np.stack([true, guess], axis=1)
+    bounds_agree = (true[:, START] == guess[:, START]) & (true[:, STOP] == guess[:, STOP])
+    kind = np.select(
+        [members[0] < 0, members[1] < 0, ~bounds_agree, true_type != guess_type],
+        [SPURIOUS, MISSED, WRONG_BOUNDARY, WRONG_TYPE],
+        CORRECT,
+    )
+    pairs = Ragged(kind, np.searchsorted(starts[order], offsets))
+    spans[:, :, :ENTER] -= (spans[:, :, STOP:ENTER] > 0) * offsets[pairs.owners(), None, None]
+    names = Strings.of(ids)
+    return {
+        "kind": pairs,
+        "spans": pairs.with_values(spans),
+        "gold_type": pairs.with_values(names[true_type]),
+        "predicted_type": pairs.with_values(names[guess_type]),
+        "prefixes": np.stack(list(map(_prefixes, (gold, predicted), tagsets)), axis=1),
+    }
+
+
+def _members(spans: Spans, chosen: Array) -> tuple[Array, Array]:
+    """(pairs, 4) and the types; all 0 where `chosen` is -1."""
+    table = np.zeros((len(spans.start) + 1, 4), np.int64)
+    table[:-1] = np.stack([spans.start, spans.stop, spans.enter, spans.leave], axis=1)
+    return table[chosen], np.append(spans.type, 0)[chosen]
+
+
+def _prefixes(tags: Ragged, tagset: TagSet) -> Array:
+    bits = np.append(np.left_shift(1, tagset.prefixes, dtype=np.uint8)[tags.values], np.uint8(0))
+    return np.where(tags.lengths, np.bitwise_or.reduceat(bits, tags.offsets[:-1]), 0).astype(np.uint8)
+
+
+def _counted(samples: Columns) -> list[tuple[Array, Strings]]:
+    """For each of `ROLES`: the readings that count each pair in it, as bits, and the pair's type."""
+    spans = samples["spans"].values
+    gold, predicted = ((_OPENED[spans[..., ENTER]] & _CLOSED[spans[..., LEAVE]]) * (spans[..., STOP] > 0)).T
+    correct = gold & predicted & -(samples["kind"].values == CORRECT).astype(np.int64)
+    gold_type, predicted_type = samples["gold_type"].values, samples["predicted_type"].values
+    return [(gold, gold_type), (predicted, predicted_type), (correct, gold_type)]
+
+
+def _by_type(names: Strings, cells: Array, width: int, spread: Array) -> Keyed:
+    """Count each type's `cells`, in [0, width), and multiply by `spread` (width, k)."""
+    codes, distinct = names.factorize()
+    counts = np.bincount(codes.astype(np.int64) * width + cells, minlength=len(distinct) * width)
+    return Keyed(distinct, counts.reshape(len(distinct), width) @ spread)
+
+
+def tally(samples: Columns) -> State:
+    state, kind, spans = State(), samples["kind"].values, samples["spans"].values
+    for role, (readings, names) in enumerate(_counted(samples)):
+        spread = np.zeros((len(_BITS), len(ROLES), READINGS), np.int64)
+        spread[:, role] = _BITS
+        state.add("types", _by_type(names, readings, len(_BITS), spread.reshape(len(_BITS), -1)))
+    for side in SIDES:  # an error belongs to its gold type, if it has one
+        own = np.diag((np.arange(len(KINDS)) == SPURIOUS) == (side == "predicted")).astype(np.int64)
+        state.add("kinds", _by_type(samples[f"{side}_type"].values, kind, len(KINDS), own))
+
+    # A move between two spans is counted once, on entering the second.
+    moves = [
+        np.concatenate([side[:, ENTER], side[_TO_OUTSIDE[side[:, LEAVE]], LEAVE]])
+        for side in spans.swapaxes(0, 1)
+    ]
+    state.add("moves", Counts(np.stack([np.bincount(side, minlength=len(MOVES)) for side in moves])))
+    state.add("prefixes", Counts(_used(samples["prefixes"])))
+
+    confused = np.flatnonzero(kind == WRONG_TYPE)
+    (true, true_names), (guess, guess_names) = (
+        samples[f"{side}_type"].values[confused].factorize() for side in SIDES
+    )
+    cells, counts = np.unique(np.stack([true, guess], axis=1), axis=0, return_counts=True)
+    pairs = zip(true_names[cells[:, 0]].tolist(), guess_names[cells[:, 1]].tolist(), strict=True)
+    state.add("confusions", Keyed(Strings.of(map("\n".join, pairs)), counts))
+    return state
+
+
+def _used(prefixes: Array) -> Array:
+    """(side, prefix): whether any sentence uses it."""
+    return np.unpackbits(np.bitwise_or.reduce(prefixes, axis=0)[:, None], axis=1, bitorder="little") > 0
+
+
+def errors_in(samples: Columns) -> Array:
+    kind: Ragged = samples["kind"]
+    return kind.sums(kind.values != CORRECT)
+
+
+def first_invalid(samples: Columns, offsets: Array) -> dict[int, int]:
+    """For each scheme that the gold tags break, the first token at fault, counted over all sentences."""
+    spans: Ragged = samples["spans"]
+    gold, first = spans.values[:, 0], offsets[spans.owners()]
+    found = {}
+    for scheme in range(len(SCHEMES)):
+        faults = np.concatenate(
+            [
+                (first + gold[:, START])[~OPENS[scheme][gold[:, ENTER]]],
+                (first + gold[:, STOP] - 1)[~CLOSES[scheme][gold[:, LEAVE]]],
+            ]
+        )
+        if len(faults):
+            found[scheme] = int(faults.min())
+    return found
+
+
+def _type_counts(state: State) -> tuple[list[str], Array, Array]:
+    """The types that occur, gold ones first, with counts (types, role, reading) and (types, kind)."""
+    names, counts = state.keyed("types", len(ROLES) * READINGS)
+    counts = counts.reshape(len(names), len(ROLES), READINGS)
+    occurring = np.flatnonzero(counts.any(axis=(1, 2)))
+    order = occurring[np.argsort(counts[occurring, 0, 0] == 0, kind="stable")]
+    return names[order].tolist(), counts[order], state.keyed("kinds", len(KINDS))[1][order]
+
+
+def used_prefixes(state: State) -> Array:
+    return state.counts("prefixes", (len(SIDES), len(PREFIXES))) > 0
+
+
+def likely_schemes(state: State) -> list[str]:
+    """The schemes that the gold tags may be in, best first, as far as their strict counts differ."""
+    used, totals = used_prefixes(state)[0], _type_counts(state)[1].sum(axis=0)
+    best, *others = _likely(used, totals[0])
+    close = [index for index in others if (totals[:, 1 + index] != totals[:, 1 + best]).any()]
+    return [schemes.scheme_name(index, used) for index in (best, *close)]
+
+
+def _likely(used: Array, gold: Array) -> list[int]:
+    """`gold` counts the gold spans in each reading."""
+    if not gold[0]:
+        return [schemes.scheme_index("bio")]
+    return schemes.likely_schemes(used, gold[0] - gold[1:])
+
+
+def _metrics(lenient: Array, strict: Array) -> dict[str, Array]:
+    """From counts (..., types, role)."""
+    metrics: dict[str, Array] = {}
+    for prefix, counts in (("", lenient), ("strict_", strict)):
+        gold, predicted, correct = np.moveaxis(counts, -1, 0)
+        micro = precision_recall_f1(correct.sum(-1), predicted.sum(-1), gold.sum(-1))
+        metrics |= {prefix + name: value for name, value in micro.items()}
+        for name, values in precision_recall_f1(correct, predicted, gold).items():
+            if not prefix or name == "f1":
+                metrics[f"{prefix}macro_{name}"] = mean_where(values, gold + predicted > 0)
+    return metrics
+
+
+def report(state: State, scheme: str) -> Result:
+    names, counts, kinds = _type_counts(state)
+    index = schemes.scheme_index(scheme)
+    lenient, strict = counts[..., 0], counts[..., 1 + index]
+    invalid = state.counts("moves", (len(SIDES), len(MOVES))) @ ~ALLOWED[index]
+    errors = dict(zip(KINDS[1:], kinds.T[1:], strict=True))
+
+    result = Result(metrics=defined(_metrics(lenient, strict)), headline=Headline("f1", "f1"))
+    result.counts = _named(ROLES, lenient.sum(0)) | _named(ROLES, strict.sum(0), "strict_")
+    result.counts |= _named(SIDES, invalid, "invalid_") | {name: int(n.sum()) for name, n in errors.items()}
+    types = {"id": np.arange(len(names)), "name": Strings.of(name or UNTYPED for name in names)}
+    result.per_class = to_rows(types | _figures(lenient) | {"strict_f1": _figures(strict)["f1"]})
+    readings = {"reading": Strings.of(["lenient", f"strict {scheme.upper()}"])}
+    result.tables["readings"] = to_rows(readings | _figures(np.stack([lenient.sum(0), strict.sum(0)])))
+    wrong = kinds[:, 1:].sum(axis=1)
+    order = np.argsort(-wrong, kind="stable")[: np.count_nonzero(wrong)]
+    result.tables["errors"] = to_rows(take({"type": types["name"]} | errors, order))
+    result.tables["confusions"] = _confusions(state, names)
+    return result
+
+
+def _named(names: tuple[str, ...], counts: Array, prefix: str = "") -> dict[str, int]:
+    return {prefix + name: int(count) for name, count in zip(names, counts, strict=True)}
+
+
+def _figures(counts: Array) -> dict[str, Array]:
+    gold, predicted, correct = counts.T
+    return dict(zip(ROLES, counts.T, strict=True)) | precision_recall_f1(correct, predicted, gold)
+
+
+def _confusions(state: State, names: list[str]) -> list[Row]:
+    keys, counts = state.keyed("confusions")
+    ids = {name: index for index, name in enumerate(names)}
+    pairs = np.array([[ids[name] for name in key.split("\n")] for key in keys.tolist()], int).reshape(-1, 2)
+    return most_confused(pairs[:, 0], pairs[:, 1], counts, lambda index: names[index] or UNTYPED)
+
+
+def summarise(samples: Columns) -> Columns:
+    """Each sentence's spans, sorted, as integers: a digest of the type, the role and the readings."""
+    pairs: Ragged = samples["kind"]
+    marks = []
+    for role, (readings, names) in enumerate(_counted(samples)):
+        codes, distinct = names.factorize()
+        types = (digest(distinct) >> np.uint64(16)).astype(np.int64)[codes]
+        marks.append(np.where(readings, (types * len(ROLES) + role) << READINGS | readings, -1))
+    stacked = np.stack(marks, axis=1).reshape(-1)
+    kept = Ragged(stacked, pairs.offsets * len(ROLES)).where(stacked >= 0)
+    return {
+        "spans": kept.with_values(kept.values[np.lexsort([kept.values, kept.owners()])]),
+        "prefixes": samples["prefixes"][:, :1] & np.uint8(_TELLING),
+    }
+
+
+def statistic(summaries: Columns, scheme: str | None) -> Statistic:
+    spans = summaries["spans"]
+    types, role = np.divmod(spans.values >> READINGS, len(ROLES))
+    distinct, types = np.unique(types, return_inverse=True)
+    counted = _BITS[spans.values & (len(_BITS) - 1)]
+    if scheme:
+        index = schemes.scheme_index(scheme)
+    else:
+        index = _likely(_used(summaries["prefixes"])[0], counted[role == 0].sum(axis=0))[0]
+    cells, owners = types * len(ROLES) + role, spans.owners()
+    size = len(distinct) * len(ROLES)
+    sums = weighted_sums(
+        np.tile(owners, 2),
+        np.concatenate([cells, size + cells]),
+        counted[:, [0, 1 + index]].T.reshape(-1),
+        2 * size,
+    )
+    return lambda weights: _metrics(
+        *sums(weights).reshape(len(weights), 2, len(distinct), len(ROLES)).swapaxes(0, 1)
+    )
+
+
+def sample_scores(summaries: Columns) -> Array:
+    """Minus the spans that are in only one of gold and predictions."""
+    spans: Ragged = summaries["spans"]
+    return spans.sums(np.where((spans.values >> READINGS) % len(ROLES) == ROLES.index("correct"), 2, -1))

@@ -1,0 +1,150 @@
+"""What viterbi and span-f1 share: scoring tags against the true ones."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from evalcli.columns import Columns, take, to_rows
+from evalcli.doubts import doubt
+from evalcli.ragged import Array, Ragged, Strings
+from evalcli.result import Headline, Result
+from evalcli.samples import Samples, Tags, Where
+from evalcli.schemes import FOREIGN, PREFIXES, scheme_index
+from evalcli.state import Lowest, State, Total
+from evalcli.stats.counts import defined, ratio
+from evalcli.tasks.tagging import entities
+from evalcli.tasks.task import MISTAKES, SHARE, Statistic
+
+Fault: TypeAlias = tuple[int, str, Callable[[], str]]  # the row, the kind, and its description
+
+WORST = 10
+SCALES = dict.fromkeys(("*precision", "*recall", "*f1", "*token_accuracy"), SHARE)
+SCALES |= dict.fromkeys(("*invalid_*", "wrong_*", "missed", "spurious"), MISTAKES)
+
+
+class Notices:
+    """Where each kind of fault first occurs. Finding a row's line can take a pass, so no later one is."""
+
+    def __init__(self) -> None:
+        self._earliest: dict[str, int] = {}
+
+    def column(self, batch: Samples, faults: Iterable[Fault]) -> Ragged:
+        """For each sequence, its faults as the kind, a tab and the description."""
+        rows, texts = [], []
+        for row, kind, describe in sorted(faults, key=lambda fault: fault[0]):
+            position = int(batch.positions[row])
+            if position <= self._earliest.get(kind, position):
+                self._earliest[kind] = position
+                rows.append(row)
+                texts.append(f"{kind}\t{describe()}")
+        return Ragged.from_lengths(Strings.of(texts), np.bincount(np.array(rows, int), minlength=len(batch)))
+
+    @staticmethod
+    def tally(state: State, notices: Ragged, positions: Array) -> None:
+        for row, notice in zip(notices.owners(), notices.values.tolist(), strict=True):
+            kind, _, text = notice.partition("\t")
+            state.add(f"first:{kind}", Lowest({"position": positions[[row]], "text": Strings.of([text])}, 1))
+
+    @staticmethod
+    def first(state: State, kind: str) -> str:
+        rows = to_rows(state.rows(f"first:{kind}"))
+        return str(rows[0]["text"]) if rows else ""
+
+
+def observe(gold: Tags, predicted: Tags) -> Columns:
+    """If the tags have a meaning, entities are scored too."""
+    wrong = np.flatnonzero(~gold.equals(predicted))
+    samples = {"tokens": gold.codes.lengths, "wrong": np.diff(np.searchsorted(wrong, gold.codes.offsets))}
+    if gold.meaning and predicted.meaning:
+        samples |= entities.observe(gold.codes, gold.meaning, predicted.codes, predicted.meaning)
+    return samples
+
+
+def invalid_gold(where: Where, gold: Tags, samples: Columns, scheme: str | None) -> list[Fault]:
+    """The first true tag that breaks the scheme, or while that is unknown, each scheme."""
+
+    def describe(token: int) -> str:
+        return f"{gold.names[gold.codes.values[token]]!r} at {where(token)}"
+
+    return [
+        (gold.codes.locate(token)[0], f"invalid{index}", partial(describe, token))
+        for index, token in entities.first_invalid(samples, gold.codes.offsets).items()
+        if not scheme or index == scheme_index(scheme)
+    ]
+
+
+def tally(samples: Columns) -> State:
+    state = entities.tally(samples) if "spans" in samples else State()
+    state.add("tokens", Total(int(samples["tokens"].sum())))
+    state.add("wrong", Total(int(samples["wrong"].sum())))
+    if "id" in samples:
+        errors = entities.errors_in(samples) if "spans" in samples else samples["wrong"]
+        rows = {"rank": -errors, "id": samples["id"], "tokens": samples["tokens"]}
+        state.add("worst", Lowest(take(rows, np.flatnonzero(errors)), WORST))
+    if "notices" in samples:
+        Notices.tally(state, samples["notices"], samples["position"])
+    return state
+
+
+def report(state: State, scheme: str | None) -> Result:
+    """Without a scheme, tokens alone."""
+    result = entities.report(state, scheme) if scheme else Result(headline=Headline("token_accuracy"))
+    tokens, right = state.total("tokens"), state.total("tokens") - state.total("wrong")
+    result.metrics |= defined({"token_accuracy": ratio(right, tokens)})
+    result.counts |= {"tokens": tokens, "correct_tokens": right}
+    result.tables["worst_sentences"] = [
+        {"id": row["id"], "tokens": row["tokens"], "errors": -row["rank"]}
+        for row in to_rows(state.rows("worst"))
+    ]
+    if scheme:
+        _warn(state, result, scheme)
+    return result
+
+
+def _warn(state: State, result: Result, scheme: str) -> None:
+    warnings, index = result.warnings, scheme_index(scheme)
+    if invalid := result.counts["invalid_gold"]:
+        warnings.append(
+            f"Transitions in the true tags that are invalid in {scheme.upper()}: {invalid:,}."
+            f" The first is {Notices.first(state, f'invalid{index}')}. The lenient reading keeps "
+            "such entities, and the strict one drops them."
+        )
+    foreign = [PREFIXES[n] + "-" for n in np.flatnonzero(entities.used_prefixes(state)[1] & FOREIGN[index])]
+    if foreign and result.counts["gold"]:
+        warnings.append(
+            f"The predictions use {' and '.join(foreign)} tags, which {scheme.upper()} lacks, so the strict "
+            "reading drops those entities. The lenient one is not affected."
+        )
+    gold, predicted = ({row["name"] for row in result.per_class if row[side]} for side in entities.SIDES)
+    if gold and predicted and not gold & predicted:
+        names = f"({', '.join(sorted(gold)[:5])}) and the predicted ones ({', '.join(sorted(predicted)[:5])})"
+        result.doubt(
+            doubt(
+                "class-names",
+                f"The true tags {names} have no type in common. Check the columns and the tag names.",
+            )
+        )
+    elif alike := set(map(str.casefold, gold - predicted)) & set(map(str.casefold, predicted - gold)):
+        message = (
+            "Types that the true and the predicted tags spell in different letter case, and that never match"
+        )
+        result.doubt(doubt("class-names", f"{message}: {', '.join(sorted(alike)[:5])}."))
+
+
+def summarise(samples: Columns) -> Columns:
+    summaries = entities.summarise(samples) if "spans" in samples else {}
+    return summaries | {"tokens": samples["tokens"], "wrong": samples["wrong"]}
+
+
+def statistic(summaries: Columns, scheme: str | None) -> Statistic:
+    of_entities = entities.statistic(summaries, scheme) if "spans" in summaries else lambda _: {}
+    counts = np.stack([summaries["tokens"] - summaries["wrong"], summaries["tokens"]], axis=1).astype(
+        np.float64
+    )
+    return lambda weights: of_entities(weights) | {"token_accuracy": ratio(*(weights @ counts).T)}
+
+
+def sample_scores(summaries: Columns) -> Array:
+    return entities.sample_scores(summaries) if "spans" in summaries else -np.asarray(summaries["wrong"])
