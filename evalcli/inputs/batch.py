@@ -35,9 +35,6 @@ class Batch:
         """The file and row that hold this batch's `row` of a role, for a message."""
         return self.origins[role](int(self.positions[row]))
 
-    def with_columns(self, **columns: Column) -> "Batch":
-        return replace(self, columns=self.columns | columns)
-
     def take(self, rows: Rows) -> "Batch":
         return replace(self, columns=take(self.columns, rows), positions=self.positions[rows])
 

@@ -17,7 +17,6 @@ from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import Plan, Table
 from evalcli.inputs.reading import Resolver
 from evalcli.names import folded
-from evalcli.options import flag
 from evalcli.ragged import Array, Strings
 from evalcli.result import Evidence
 from evalcli.samples import Where
@@ -44,11 +43,8 @@ def plain_name(name: str) -> str:
 def distinct_texts(table: Table, columns: Sequence[str], start: int = 0) -> set[str]:
     """Every value of some columns as text, from a pass over them."""
     texts = set[str]()
-    for values in (
-        innermost(column)
-        for piece in table.pieces(columns, Plan(), start)
-        for column in piece.load().values()
-    ):
+    pieces = (piece.load() for piece in table.pieces(columns, Plan(), start))
+    for values in (innermost(column) for read in pieces for column in read.values()):
         if isinstance(values, Strings):
             texts.update(text.strip() for text in values.factorize()[1].tolist())
         else:
@@ -57,21 +53,17 @@ def distinct_texts(table: Table, columns: Sequence[str], start: int = 0) -> set[
     return texts - {""}
 
 
-def choose_names(
-    resolver: Resolver, *declared: Sequence[str] | None, key: str = "classes", input: str = ""
-) -> list[str] | None:
-    """The names in id order: those of the setting `key`, or else the first that a file declares."""
-    given = load_class_names(getattr(resolver.settings, key))
+def choose_names(resolver: Resolver, *declared: Sequence[str] | None) -> list[str] | None:
+    """The names in id order: those of --classes, or else the first that a file declares."""
+    given = load_class_names(resolver.settings.classes)
     names = given or list(next(filter(None, declared), ())) or None
-    note_classes(resolver, names, "flag" if given else "file", key=key, input=input)
+    note_classes(resolver, names, "flag" if given else "file")
     return names
 
 
-def note_classes(
-    resolver: Resolver, names: Sequence[str] | None, by: Evidence, key: str = "classes", input: str = ""
-) -> None:
-    value = f"{len(names):,} names: {examples(names, 3)}" if names else "ids, without names"
-    resolver.decide("classes", value, by if names else "default", f"{flag(key)} FILE", input=input)
+def note_classes(resolver: Resolver, names: Sequence[str] | None, by: Evidence) -> None:
+    value = f"named {examples(names, 3)} ({len(names):,})" if names else "numbered, without names"
+    resolver.decide("", "classes", value, by if names else "default", "--classes FILE")
 
 
 def load_class_names(setting: Any) -> list[str] | None:
@@ -120,44 +112,28 @@ class ClassSet:
 
 
 def class_ids(
-    values: Column,
-    classes: ClassSet,
-    where: Where,
-    what: str = "label",
-    *,
-    ignore: int | None = None,
-    missing_ok: bool = False,
-    lenient: bool = False,
+    values: Column, classes: ClassSet, where: Where, what: str, ignore: int | None = None, skip: bool = False
 ) -> Array:
     """One int64 id for each name, integer, whole float or flag in a flat column.
 
-    `ignore` becomes IGNORED and, with `missing_ok`, an absent value MISSING. Anything else is an error,
-    or if `lenient` negative.
+    `ignore` becomes IGNORED and, with `skip`, an absent value MISSING. Anything else is an error.
     """
-    values = to_host(values)
-    count = limits.CLASSES if classes.count is None else classes.count
-    if isinstance(values, Strings) or classes.numbers_are_names:
-        ids = _from_names(values, classes, ignore)
-    else:
-        if (
-            values.dtype.kind in "iub"
-            and not (ignore is not None and 0 <= ignore < count)
-            and _within(values, count)
-        ):
-            return np.asarray(values, np.int64)
-        ids = _from_numbers(values, count, ignore)
-    bad = (ids >= count) | (ids < (MISSING if missing_ok else IGNORED))
-    if lenient:
-        return np.where(bad, MISSING, ids)
-    if bad.any():
-        index = int(bad.argmax())
-        message, *remedies = _explain(values, ids, index, classes, what)
+    ids = ids_or_faults(values := to_host(values), classes, ignore)
+    if ids.min(initial=0) < (least := MISSING if skip else IGNORED):
+        message, *remedies = _explain(values, ids, index := int((ids < least).argmax()), classes, what)
         raise InputError(f"{where(index)}: {message}", *remedies)
     return ids
 
 
-def _within(values: Array, count: int) -> bool:
-    return not len(values) or (int(values.min()) >= 0 and int(values.max()) < count)
+def ids_or_faults(values: Column, classes: ClassSet, ignore: int | None = None) -> Array:
+    """As `class_ids`, with a negative number for each value that is no class."""
+    count = limits.CLASSES if classes.count is None else classes.count
+    if isinstance(values, Strings) or classes.numbers_are_names:
+        return np.where((ids := _from_names(values, classes, ignore)) < count, ids, _UNKNOWN)
+    plain = values.dtype.kind in "iub" and (ignore is None or not 0 <= ignore < count)
+    if plain and int(values.min(initial=0)) >= 0 and int(values.max(initial=0)) < count:
+        return np.asarray(values, np.int64)
+    return _from_numbers(values, count, ignore)
 
 
 def _from_numbers(values: Array, count: int, ignore: int | None) -> Array:
@@ -223,7 +199,5 @@ def _explain(values: Column, ids: Array, index: int, classes: ClassSet, what: st
     if value == count and not (values == 0).any():
         return [f"{fault} The {what}s look 1-based; class ids start at 0."]
     remedy = f"--ignore-index {value:.0f}"
-    return [
-        fault + f" If it marks what is not to be scored, pass {remedy}." * is_label,
-        *[remedy] * (value == -1),
-    ]
+    advice = f" If it marks what is not to be scored, pass {remedy}." * is_label
+    return [fault + advice, *[remedy] * (value == -1)]

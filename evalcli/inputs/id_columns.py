@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalcli.columns import as_strings, to_host
+from evalcli.columns import as_strings
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Plan
 from evalcli.inputs.ids import MissingId, digests_of, looks_shuffled, repeats, rises
@@ -22,12 +22,9 @@ MOST_KEYS = 8  # columns of each table that are compared with the other's
 
 
 class Alike(NamedTuple):
-    columns: tuple[str, str]
+    is_namesake: bool
     shuffled: bool
-
-    @property
-    def is_namesake(self) -> bool:
-        return folded(self.columns[0]) == folded(self.columns[1])
+    columns: tuple[str, str]
 
 
 def choose_ids(resolver: Resolver, sides: Sequence[Side]) -> None:
@@ -43,45 +40,30 @@ def choose_ids(resolver: Resolver, sides: Sequence[Side]) -> None:
             return
     if all("id" in side.chosen for side in sides) or any(map(declines_ids, sides)):
         return
-    if len(sides) == 1:
-        _bind(sides, _indexes(sides))
-    elif _bind(sides, _unusual(*sides) or _indexes(sides) or _respelt(*sides)):
-        _doubt_order(resolver, sides)
+    columns = _indexes(sides) if len(sides) == 1 else _unusual(*sides) or _indexes(sides) or _respelt(*sides)
+    for side, name in zip(sides, columns, strict=False):
+        side.bind("id", name, "values")
+    # Row numbers that were given out afresh on one side look like ids, and are none.
+    if len(open_to_choice) == 2 and len(set(map(looks_shuffled, sides, columns))) == 2:
+        indexes = all(
+            side.column("id").is_index or folded(side.column("id").name) == "index" for side in sides
+        )
+        joined = "the data frames' indexes" if indexes else repr(columns[0])
+        message = (
+            f"The rows were joined on {joined}, shuffled on one side only. If they were saved in one order,"
+        )
+        resolver.doubt("row-order", message, "--column id=none", *() if indexes else ("poor",))
 
 
 def declines_ids(side: Side) -> bool:
     return side.is_fixed("id") and "id" not in side.chosen
 
 
-def _bind(sides: Sequence[Side], columns: Sequence[str]) -> bool:
-    for side, name in zip(sides, columns, strict=False):
-        side.bind("id", name, "values")
-    return bool(columns)
-
-
-def _doubt_order(resolver: Resolver, sides: Sequence[Side]) -> None:
-    """Row numbers that were given out afresh on one side look like ids, and are none."""
-    fields = [side.column("id") for side in sides]
-    if (
-        len({looks_shuffled(side, side.column("id").name) for side in sides}) == 1
-        or sides[0].is_fixed("id")
-        or sides[1].is_fixed("id")
-    ):
-        return
-    indexes = all(field.is_index or folded(field.name) == "index" for field in fields)
-    joined = "the data frames' indexes" if indexes else repr(fields[0].name)
-    message = (
-        f"The rows were joined on {joined}, shuffled on one side "
-        "only. If the rows were saved in the same order, pass --column id=none."
-    )
-    resolver.doubt("row-order", message, "--column id=none", *() if indexes else ("poor",))
-
-
 def _respelt(first: Side, second: Side) -> Sequence[str]:
     """Columns that name the same samples in other spellings, if they show rows in different orders."""
 
     def names(side: Side, column: str, rows: int | None = None) -> list[str]:
-        return as_strings(to_host(side.table.read([column], rows).get(column, np.zeros(0)))).tolist()
+        return as_strings(side.head(column, rows)).tolist()
 
     heads = [
         {
@@ -121,8 +103,7 @@ def _unusual(first: Side, second: Side) -> Sequence[str]:
         if (
             other
             and other in _keys(second)
-            and _is_unique(first, field.name)
-            and _is_unique(second, other.name)
+            and all(map(_is_unique, (first, second), (field.name, other.name)))
         ):
             return field.name, other.name
     for pair in alike:
@@ -161,19 +142,19 @@ def _alike(first: Side, second: Side) -> list[Alike]:
         [field for field in _keys(side) if field.kind != "float" and not _is_unnamed(field)][:MOST_KEYS]
         for side in (first, second)
     ]
+    # Two columns of other names can count alike by chance.
     pairs = [
         (a.name, b.name)
         for a, b in product(*keys)
         if a.kind == b.kind
-        and (
-            folded(a.name) == folded(b.name) or a.kind != "int" or (is_id_name(a.name) and is_id_name(b.name))
-        )
+        if a.kind != "int" or folded(a.name) == folded(b.name) or (is_id_name(a.name) and is_id_name(b.name))
     ]
     if not pairs:
         return []
     mine, theirs = map(_contents, (first, second), zip(*pairs, strict=True))
-    found = [Alike((a, b), mine[a][1] != theirs[b][1]) for a, b in pairs if mine[a][0] == theirs[b][0]]
-    return sorted(found, key=lambda pair: (not pair.is_namesake, not pair.shuffled))
+    pairs = [(a, b) for a, b in pairs if mine[a][0] == theirs[b][0]]
+    found = [Alike(folded(a) == folded(b), mine[a][1] != theirs[b][1], (a, b)) for a, b in pairs]
+    return sorted(found, key=lambda pair: pair[:2], reverse=True)
 
 
 def _is_unnamed(field: Field) -> bool:

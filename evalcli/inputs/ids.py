@@ -7,7 +7,7 @@ from evalcli.errors import InputError, examples
 from evalcli.formats.table import Plan
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
-from evalcli.inputs.spellings import match_names, note_match
+from evalcli.inputs.spellings import match_names, note_match, refuse_unpaired
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Ragged, Strings
 
@@ -24,8 +24,7 @@ def printable(ids: Column) -> Column:
 
 
 def read_ids(side: Side, column: str) -> Column:
-    ids = side.table.read([column]).get(column, np.zeros(0, np.int64))
-    return _checked(side, ids, 0)
+    return _checked(side, side.head(column), 0)
 
 
 def _checked(side: Side, ids: Column, first_row: int) -> Column:
@@ -139,19 +138,10 @@ def _join_values(resolver: Resolver, first: Side, second: Side) -> Array | None:
         names = as_strings(own).tolist(), as_strings(theirs).tolist()
         note_match(resolver, match := match_names(*names), *names, "--column id=NAME")
         rows = np.append(lookup(theirs, others), -1)[match.places][codes]
-    paired = np.isin(lookup(others, others), rows)
-    problems = [
-        f"{len(unpaired):,} of {len(values):,} ids in {side.table.name} have no partner in {other.table.name}: "
-        f"{examples(values[unpaired[:6]].tolist())}"
-        for side, other, values, unpaired in (
-            (first, second, ids, np.flatnonzero(rows < 0)),
-            (second, first, others, np.flatnonzero(~paired)),
-        )
-        if len(unpaired)
-    ]
-    if problems:
-        raise InputError(
-            f"{'; and '.join(problems)}. Every sample needs its label. If other columns hold the ids, name "
-            "them with --column id=NAME and --labels-column id=NAME (id=none pairs by position)."
-        )
+    advice = (
+        "Every sample needs its label. If other columns hold the ids, name them with --column id=NAME and "
+        "--labels-column id=NAME (id=none pairs by position)."
+    )
+    lacking = np.flatnonzero(rows < 0), np.flatnonzero(~np.isin(lookup(others, others), rows))
+    refuse_unpaired("ids in {}", (first.table.name, second.table.name), (ids, others), lacking, advice)
     return None if np.array_equal(rows, np.arange(len(others))) else rows

@@ -1,12 +1,13 @@
 """Pairing the rows of tables: on ids where both have them, and else by position."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from evalcli.errors import InputError, examples
 from evalcli.formats.listing import natural_order
-from evalcli.formats.table import Content, Table
+from evalcli.formats.table import Content, Plan, Table
 from evalcli.inputs import ids
 from evalcli.inputs.batch import SLICE
 from evalcli.inputs.classes import distinct_texts
@@ -44,10 +45,8 @@ def _settle_headers(resolver: Resolver, names: Sequence[str]) -> None:
         return
     if lines == ["0", "0"]:
         if tables[0].files[0].ending == ".csv":
-            message = (
-                "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header, pass"
-            )
-            resolver.doubt("header", f"{message} --read header=yes.", "--read header=yes")
+            message = "Both inputs begin with a line 0, which was scored. If pandas wrote it as a header,"
+            resolver.doubt("header", message, "--read header=yes")
         return
     below = set[str]()
     for table, opposite in zip(tables, opposites, strict=True):
@@ -55,28 +54,36 @@ def _settle_headers(resolver: Resolver, names: Sequence[str]) -> None:
     if below.isdisjoint(lines):
         read, remedy = "headers" if opposites[0] == "no" else "values", f"--read header={opposites[0]}"
         message = f"The first lines, {examples(lines)}, occur only there, and were read as {read}."
-        resolver.doubt("header", f"{message} If that is wrong, pass {remedy}.", remedy)
+        resolver.doubt("header", f"{message} If that is wrong,", remedy)
     elif opposites == ["no", "no"]:
         for name in names:
             resolver.open(name, header="no")
 
 
 def unequal_rows(first: Table, second: Table) -> InputError:
+    """In CoNLL a lost or extra blank line shifts every later sentence, so the first that differs is named."""
+    for pair in zip_longest(*map(_sentence_lines, (first, second))) if first.conll and second.conll else ():
+        if None in pair or pair[0][1] != pair[1][1]:
+            counts = " but ".join(
+                f"{table.name} has {table.count_rows():,} sentences" for table in (first, second)
+            )
+            places = [f"{sentence[1]} tokens at {sentence[0]}" if sentence else "none" for sentence in pair]
+            return InputError(f"{counts}. The first to differ has {places[0]}, against {places[1]}.")
     turned = any(field.shape == (second.count_rows(),) for field in first.fields.values())
-    return InputError(
-        f"{first.name} has {first.count_rows():,} rows but {second.name} has {second.count_rows():,}; "
-        "they are paired by position, so expected as many in each."
-        + " It looks transposed: save a row for each sample."
-        * turned
-    )
+    counts = f"{first.name} has {first.count_rows():,} rows but {second.name} has {second.count_rows():,}"
+    advice = " It looks transposed: save a row for each sample." * turned
+    return InputError(f"{counts}; they are paired by position, so expected as many in each.{advice}")
 
 
-def pair_rows(
-    resolver: Resolver,
-    sides: Sequence[Side],
-    sizing: Sizing,
-    unequal: Callable[[Table, Table], InputError] = unequal_rows,
-) -> RowSource:
+def _sentence_lines(table: Table) -> Iterator[tuple[str, int]]:
+    from evalcli.formats.conll.table import LINES, PATH
+
+    for read in (piece.load() for piece in table.pieces([LINES, PATH], Plan())):
+        for path, lines in zip(read[PATH].tolist(), read[LINES].tolist(), strict=True):
+            yield f"{path}, line {lines[0]}", len(lines)
+
+
+def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowSource:
     """The roles chosen in `sides`, with their ids and the columns to slice on."""
     first, *others = sides = list(dict.fromkeys(sides))
     for side in sides:
@@ -93,12 +100,8 @@ def pair_rows(
             raise ids.repeated_error(side, side.column("id").name, repeated)
         dropped = dropped if side in joined else np.union1d(dropped, repeated)
     for side in others:
-        if (
-            side not in joined
-            and first.table.rows is not None
-            and side.table.rows not in (None, first.table.rows)
-        ):
-            raise unequal(first.table, side.table)
+        if side not in joined and len({first.table.rows, side.table.rows} - {None}) > 1:
+            raise unequal_rows(first.table, side.table)
         if side.flag:
             _note_pairing(resolver, (first, side), side in joined)
     for name in resolver.by:
@@ -110,7 +113,7 @@ def pair_rows(
         Paired(side.table, dict(side.chosen), ids.join(resolver, first, side) if side in joined else None)
         for side in sides
     ]
-    return RowSource(paired, None if strict else dropped, sizing, unequal)
+    return RowSource(paired, None if strict else dropped, sizing, unequal_rows)
 
 
 def _order_files(resolver: Resolver, by_position: Sequence[Side]) -> None:
@@ -122,32 +125,27 @@ def _order_files(resolver: Resolver, by_position: Sequence[Side]) -> None:
             continue
         order, overrule = asked or usual, f"--read {side.name}.order="
         by: Evidence = "flag" if asked else "default"
-        resolver.decide("files in order of", order, by, f"{overrule}name|number", overrule + order, side.name)
+        resolver.decide(side.name, "files in order of", order, by, f"{overrule}name|number", overrule + order)
         side.table = table.ordered(files) if order == "number" else table
         if order == "number" and not asked:
             message = "A folder was paired with one file by the numbers in its files' names: 9 before 10."
             resolver.warnings.append(message)
-            resolver.doubt(
-                "row-order", f"{message} For 10 before 9, pass {overrule}name.", f"{overrule}name", "poor"
-            )
+            resolver.doubt("row-order", f"{message} For 10 before 9,", f"{overrule}name", "poor")
 
 
 def _note_pairing(resolver: Resolver, pair: Sequence[Side], joined: bool) -> None:
     asked = any("id" in side.overrides for side in pair)
     if joined:
-        resolver.decide("pairing", "by id", "flag" if asked else "name", "--column id=none")
+        resolver.decide("", "pairing", "by id", "flag" if asked else "name", "--column id=none")
         return
     pin = " ".join(side.asking("id", "none") for side in pair if "id" not in side.chosen)
-    resolver.decide("pairing", "by position", "flag" if asked else "default", "--column id=NAME", pin)
+    resolver.decide("", "pairing", "by position", "flag" if asked else "default", "--column id=NAME", pin)
+    fields = ((side, field) for side in pair for field in side.table.fields.values() if not field.shape)
     keys = (
-        (side, field.name)
-        for side in pair
-        for field in side.table.fields.values()
-        if (field.is_index and not field.shape) or field.name == side.chosen.get("id")
+        (side, field.name) for side, field in fields if field.is_index or field.name == side.chosen.get("id")
     )
     if not any(map(declines_ids, pair)) and any(ids.looks_shuffled(*key) for key in keys):
         message = (
-            "Only one of the predictions and the labels has ids, and they are not in order. The rows were "
-            "paired by position: if both were saved in the same order, pass --column id=none."
+            "Only one of the predictions and the labels has ids, and they are not in order. The rows were"
         )
-        resolver.doubt("row-order", message, "--column id=none")
+        resolver.doubt("row-order", f"{message} paired by position. If that is right,", "--column id=none")

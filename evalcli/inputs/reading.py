@@ -20,13 +20,15 @@ from evalcli.result import Decision, Doubt, Evidence, Input
 from evalcli.samples import Output, Samples, Spec
 from evalcli.settings.common import READ_KEYS, TaskSettings
 
+Convert = Callable[[Any], Samples]  # one of a source's batches, checked and typed
+
 
 @dataclass(frozen=True)
 class Reading:
     settings: TaskSettings
     spec: Spec
     source: Source
-    convert: Callable[[Any], Samples]  # one of the source's batches, checked and typed
+    convert: Convert
     inputs: Sequence[Input]
     files: Sequence[Location]  # in the order read
     stamps: Mapping[Location, Stamp]  # from before they were opened
@@ -42,7 +44,8 @@ class Reading:
             yield pending._replace(load=partial(self._typed, pending.load))
 
     def _typed(self, load: Callable[[], Any]) -> Samples:
-        return self.convert(load())
+        batch = load()  # all of whose rows may be repeats
+        return self.convert(batch) if len(batch) else batch.typed(Samples)
 
     def check_unchanged(self) -> None:
         for file, stamp in self.stamps.items():
@@ -59,23 +62,21 @@ class Resolver:
         self.warnings: list[str] = []
         self.settled: set[str] = set()
         self.carried: set[str] = set()
+        self.outputs: list[Output] = []
         self.tables: dict[str, Table] = {}  # by the setting that names each
         self._listings: dict[str, Listing] = {}
         self._stamps: dict[Location, Stamp] = {}
         self._decisions: dict[tuple[str, str], Decision] = {}
 
     def given(self, name: str) -> dict[str, str]:
-        """What --read says of one input."""
-        pairs = sorted((key.rpartition("."), value) for key, value in self.settings.read.items())
-        return {
-            key: value if key == "files" else value.lower()
-            for (owner, _, key), value in pairs
-            if owner in ("", name)
-        }
+        """What --read says of one input. What names the input wins."""
+        pairs = sorted((*key.rpartition("."), value) for key, value in self.settings.read.items())
+        given = {key: value for owner, _, key, value in pairs if owner in ("", name)}
+        return given | {key: given[key].lower() for key in given.keys() - {"files"}}
 
-    def listing(self, name: str, source: Any = None) -> Listing | None:
+    def listing(self, name: str) -> Listing | None:
         """The files of the setting `name`; None for data in memory."""
-        source = getattr(self.settings, name, source)
+        source = getattr(self.settings, name)
         if name not in self._listings and isinstance(source, str | os.PathLike):
             self._listings[name] = listing = list_files(source, self.given(name).get("files"))
             self._stamps |= {file: file.stamp() for file in listing.files if file.is_file()}
@@ -92,45 +93,34 @@ class Resolver:
         return self.tables[name]
 
     def side(self, name: str, table: Table) -> Side:
-        """The user's choice of columns for the input `name`. Either flag may name the label."""
-        column, theirs = self.settings.column, self.settings.labels_column
-        if name == "labels":
-            label = {role: own for role, own in column.items() if role == "label"}
-            return Side(table, label | theirs, "--labels-column", name)
+        """With the user's choice of columns for the input `name`. Either flag may name the label."""
+        ours, theirs = dict(self.settings.column), self.settings.labels_column
         if self.settings.labels is None:
-            return Side(table, theirs | column, "--column", name)
-        return Side(table, {role: own for role, own in column.items() if role != "label"}, "--column", name)
+            return Side(table, theirs | ours, "--column", name)
+        theirs = ({"label": ours.pop("label")} if "label" in ours else {}) | theirs
+        return (
+            Side(table, theirs, "--labels-column", name) if name == "labels" else Side(table, ours, name=name)
+        )
 
     def extra(self, name: str) -> Side:
         """A further input that holds one role, such as --lengths. It is paired by position."""
         return Side(self.open(name), flag="", name=name)
 
-    def decide(
-        self, subject: str, value: str, evidence: Evidence, flag: str, pin: str = "", input: str = ""
-    ) -> None:
-        self._decisions[input, subject] = Decision(
-            input, subject, value, evidence, flag, tuple(shlex.split(pin))
-        )
+    def decide(self, input: str, subject: str, value: str, by: Evidence, flag: str, pin: str = "") -> None:
+        """`input` is the setting that it concerns, if just one. The last decision on a subject stands."""
+        self._decisions[input, subject] = Decision(input, subject, value, by, flag, tuple(shlex.split(pin)))
 
-    def setting(
-        self, key: str, value: object, evidence: Evidence, subject: str = "", input: str = ""
-    ) -> None:
+    def setting(self, key: str, value: object, by: Evidence, input: str = "") -> None:
         """Record the value of a setting that the user could have given."""
-        evidence = evidence if getattr(self.settings, key) in (None, "auto") else "flag"
-        subject = subject or key.replace("_", " ")
-        self.decide(subject, str(value), evidence, f"{flag(key)} VALUE", f"{flag(key)} {value}", input)
+        by = by if getattr(self.settings, key) in (None, "auto") else "flag"
+        pin = shlex.join([flag(key), str(value)])
+        self.decide(input, key.replace("_", " "), str(value), by, f"{flag(key)} VALUE", pin)
 
     def doubt(self, name: Name, message: str, remedy: str = "", *outcomes: Outcome) -> None:
-        self.doubts[doubt(name, message, remedy)] = outcomes
+        """A message that ends in a comma is finished with the remedy."""
+        self.doubts[doubt(name, message + f" pass {remedy}." * message.endswith(","), remedy)] = outcomes
 
-    def reading(
-        self,
-        spec: Spec,
-        source: Source,
-        convert: Callable[[Any], Samples],
-        sides: Sequence[Side],
-        outputs: Sequence[Output] = (),
-    ) -> Reading:
+    def reading(self, spec: Spec, source: Source, convert: Convert, sides: Sequence[Side]) -> Reading:
         names = list(dict.fromkeys([*(side.name for side in sides), *self.tables, *self._listings]))
         for owner in {key.rpartition(".")[0] for key in self.settings.read} - {"", *names}:
             raise InputError(f"--read: no input {owner!r} is read. {nearest(owner, names)}")
@@ -142,7 +132,10 @@ class Resolver:
         found = [each for listing in self._listings.values() for each in listing.doubts]
         found += [each for table in self.tables.values() for each in table.doubts]
         return Reading(
-            self.settings, spec, source, convert,
+            self.settings,
+            spec,
+            source,
+            convert,
             inputs=[side.describe() for side in sides],
             files=[file for side in sides for file in side.table.files],
             stamps=self._stamps,
@@ -151,26 +144,24 @@ class Resolver:
             settled=frozenset(self.settled),
             warnings=tuple(self.warnings),
             carried=frozenset(self.carried),
-            outputs=outputs,
-        )  # fmt: skip
+            outputs=tuple(self.outputs),
+        )
 
     def _of_files(self, name: str) -> Iterator[Decision]:
-        listing, table, given = self._listings.get(name), self.tables.get(name), self.given(name)
-        overrule = partial("--read {}.{}={}".format, name)
+        listing, table, overrule = self._listings.get(name), self.tables.get(name), f"--read {name}."
         if listing is None:
-            yield Decision(name, "files", "none; it is in memory", "flag", f"{flag(name)} PATH")
+            yield Decision(name, "files", "none, but data in memory", "flag", f"{flag(name)} PATH")
             return
         files = f"{listing.source}" + f" ({len(listing.files):,})" * listing.several
-        yield Decision(name, "files", files, "flag", overrule("files", "PATTERN"))
-        for key, (value, evidence) in table.choices.items() if table else ():
-            choices = "|".join(READ_KEYS[key]) or "NAME"
-            evidence = "flag" if key in given else evidence
+        yield Decision(name, "files", files, "flag", f"{overrule}files=PATTERN")
+        for key, (value, by) in table.choices.items() if table else ():
+            by, choices = "flag" if key in self.given(name) else by, "|".join(READ_KEYS[key]) or "NAME"
             yield Decision(
-                name, key, value, evidence, overrule(key, choices), ("--read", f"{name}.{key}={value}")
+                name, key, value, by, f"{overrule}{key}={choices}", ("--read", f"{name}.{key}={value}")
             )
         for reason, others in listing.passed_over.items():
             value = f"{examples(sorted(file.name for file in others))} ({len(others):,}: {reason})"
-            yield Decision(name, "passed over", value, "name", overrule("files", "PATTERN"))
+            yield Decision(name, "passed over", value, "name", f"{overrule}files=PATTERN")
         if table and table.skipped_lines:
             value = f"lines ({table.skipped_lines:,}: empty, a title, a comment or a repeated header)"
-            yield Decision(name, "passed over", value, "values", overrule("header", "yes|no"))
+            yield Decision(name, "passed over", value, "values", f"{overrule}header=yes|no")

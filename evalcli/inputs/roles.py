@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from types import MappingProxyType
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
+from evalcli.columns import Column, to_host
 from evalcli.errors import InputError, examples, nearest, shorten
 from evalcli.formats.table import ARRAY, Field, Plan, Table
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, folded, is_usual
@@ -17,12 +18,16 @@ Chosen: TypeAlias = Mapping[str, str | tuple[str, ...]]  # by role; several colu
 NUMERIC = ("bool", "int", "float")
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(NamedTuple):
     name: str
     usual: Sequence[str]  # space-separated names of equal standing; earlier groups win
     fits: Callable[[Field], bool]
     expects: str  # what fits, in words
+
+
+def holding(expects: str, fits: Callable[[Field], bool]) -> Callable[..., Role]:
+    """A maker of roles for such columns, from a name and the groups of usual names."""
+    return lambda name, *usual: Role(name, usual, fits, expects)
 
 
 def axes_of(field: Field) -> int:
@@ -30,34 +35,28 @@ def axes_of(field: Field) -> int:
     return sum(size != 1 for size in field.shape)
 
 
-ID = Role(
+one_number = holding("one number a row", lambda field: field.kind in NUMERIC and not axes_of(field))
+one_key = holding("one number or text a row", lambda field: _is_key(field) and not axes_of(field))
+ID = one_key(
     "id",
-    (
-        "id ids sample_id example_id row_id uid uuid guid",
-        "image_id img_id sentence_id sent_id sequence_id seq_id item_id",
-        "file_name image_name img_name fname",
-        "file_path image_path img_path path file",
-    ),
-    lambda field: (
-        not axes_of(field)
-        and (
-            field.kind in ("int", "float", "text")
-            or (field.kind == "bytes" and folded(field.name).endswith("id"))
-        )
-    ),
-    "one number or text a row",
+    "id ids sample_id example_id row_id uid uuid guid",
+    "image_id img_id sentence_id sent_id sequence_id seq_id item_id",
+    "file_name image_name img_name fname",
+    "file_path image_path img_path path file",
 )
-LENGTH = Role(
+LENGTH = one_number(
     "length",
-    (
-        "length lengths seq_len seq_length sequence_length num_tokens",
-        "len lens seq_lens seq_lengths sequence_lengths input_length input_lengths n_tokens",
-    ),
-    lambda field: not axes_of(field) and field.kind in NUMERIC,
-    "one integer a row",
+    "length lengths seq_len seq_length sequence_length num_tokens",
+    "len lens seq_lens seq_lengths sequence_lengths input_length input_lengths n_tokens",
 )
 _KEYS = {"image", "img", "name", "key", "sample", "idx", "index", "row"}
 _SPLIT = re.compile("^(all|val|valid|test|eval)[ _]", re.IGNORECASE)
+
+
+def _is_key(field: Field) -> bool:
+    return field.kind in ("int", "float", "text") or (
+        field.kind == "bytes" and folded(field.name)[-2:] == "id"
+    )
 
 
 def is_key_name(name: str) -> bool:
@@ -82,12 +81,8 @@ class Side:
     def __init__(
         self, table: Table, overrides: Mapping[str, str] | None = None, flag: str = "--column", name: str = ""
     ) -> None:
-        self.table, self.overrides, self.flag, self.name = (
-            table,
-            MappingProxyType(overrides or {}),
-            flag,
-            name,
-        )
+        self.table, self.flag, self.name = table, flag, name
+        self.overrides: Mapping[str, str] = overrides or {}
         self.chosen: dict[str, str | tuple[str, ...]] = {}
         self._evidence: dict[str, Evidence] = {}  # of each role that was sought, found or not
         self._pins: dict[str, str] = {}
@@ -146,10 +141,9 @@ class Side:
 
     def require(self, role: Role) -> Field:
         """As `find`, but a table's only column will do whatever its name, and finding none is an error."""
-        field = self.find(role) or self.only(role)
-        if field is None:
-            raise self.missing(role)
-        return field
+        if field := self.find(role) or self.only(role):
+            return field
+        raise self.missing(role)
 
     def only(self, role: Role) -> Field | None:
         """Choose a bare array, or the only column of a table beside its ids and its index."""
@@ -157,13 +151,8 @@ class Side:
         fields = [field for field in fields if not is_usual(field.name, ID.usual)]
         if len(fields) > 1:
             fields = [field for field in fields if not (ID.fits(field) and is_key_name(field.name))]
-        if (
-            len(fields) == 1
-            and fields[0] in self.free()
-            and (fields[0].name == ARRAY or role.fits(fields[0]))
-        ):
-            return self._choose(role, fields[0], "default")
-        return None
+        fits = len(fields) == 1 and (fields[0].name == ARRAY or role.fits(fields[0]))
+        return self._choose(role, fields[0], "default") if fits and fields[0] in self.free() else None
 
     def missing(self, role: Role, advice: str = "", *remedies: str) -> InputError:
         return InputError(
@@ -181,6 +170,14 @@ class Side:
         """The columns that have no role yet, and that the user has not named for one."""
         taken = {*columns_in(self.chosen), *self.overrides.values()}
         return [field for field in self.table.fields.values() if field.name not in taken]
+
+    def scalars(self, *kinds: str) -> list[Field]:
+        """The free columns that have one value of these kinds in each row."""
+        return [field for field in self.free() if field.kind in kinds and not field.shape]
+
+    def head(self, column: str, rows: int | None = None) -> Column:
+        """A column's first rows, or all of them, on the host."""
+        return to_host(self.table.read([column], rows).get(column, np.zeros(0, np.int64)))
 
     def spare(self) -> list[Field]:
         """The free columns that hold data, and are not named as ids are."""
@@ -222,10 +219,8 @@ class Side:
             cell for piece in self.table.pieces([column], Plan()) for cell in piece.load()[column].tolist()
         )
         row, cell = next(((row, cell) for row, cell in enumerate(cells) if not _is_numeric(cell)), (0, None))
-        found = "text" if cell is None else f"the text {shorten(repr(cell))}"
-        raise InputError(
-            f"{self.table.locate(row)}: column {column!r} holds {found}; expected numbers, written alike in every row."
-        )
+        found = f"column {column!r} holds " + ("text" if cell is None else f"the text {shorten(repr(cell))}")
+        raise InputError(f"{self.table.locate(row)}: {found}; expected numbers, written alike in every row.")
 
     def _is_null_path(self, field: Field) -> bool:
         """The `path` inside a Hugging Face image is often null, and then says nothing of the row."""

@@ -21,22 +21,13 @@ def as_sequences(resolver: Resolver, side: Side, axes: int) -> None:
 
     Rows with one fewer are tokens, grouped by a sentence column or by --lengths, or else one sequence a file.
     """
-    table = side.table
-    if (
-        max((len(field.shape) for field in table.fields.values()), default=axes) != axes - 1
-        or table.rows == 0
-    ):
+    table, fields = side.table, side.table.fields.values()
+    if max((len(field.shape) for field in fields), default=axes) != axes - 1 or table.rows == 0:
         return
-    keys = [
-        name
-        for group in SENTENCE_NAMES
-        for name, field in table.fields.items()
-        if ID.fits(field) and is_usual(name, [group])
-    ]
-    decide = partial(resolver.decide, "sequences", flag="--lengths FILE", input=side.name)
-    lengths = (
-        getattr(resolver.settings, "lengths", None) is not None and len(table.files) <= 1 and bool(side.flag)
-    )
+    keys = [field.name for group in SENTENCE_NAMES for field in fields if is_usual(field.name, [group])]
+    keys = [name for name in keys if ID.fits(table.fields[name])]
+    decide = partial(resolver.decide, side.name, "sequences", flag="--lengths FILE")
+    lengths = side.flag and len(table.files) <= 1 and getattr(resolver.settings, "lengths", None) is not None
     if keys:
         side.table = by_key(table, keys[0])
         decide(f"runs of {keys[0]}", "name")
@@ -62,8 +53,7 @@ def _named_sequence(open_file: Callable[[Location], Table], file: Location) -> T
 
 def covering_offsets(lengths: Side, table: Table) -> Array:
     """Where each sequence starts in a table that holds their tokens end to end."""
-    name, rows = lengths.require(LENGTH).name, table.count_rows()
-    column = lengths.table.read([name]).get(name, np.zeros(0))
+    column, rows = lengths.head(lengths.require(LENGTH).name), table.count_rows()
     offsets = offsets_of(checked_lengths(column, np.full(len(column), rows), lengths.table.locate))
     if offsets[-1] != rows:
         raise InputError(
@@ -74,7 +64,7 @@ def covering_offsets(lengths: Side, table: Table) -> Array:
 
 
 def find_extent(resolver: Resolver, sides: Sequence[Side], setting: str, role: Role) -> list[Side]:
-    """Choose what gives the lengths or the mask: a column of the sides, or else the input that is returned."""
+    """The further input that gives the lengths or the mask; none if a column of the sides is to."""
     if getattr(resolver.settings, setting) is None:
         asked = [side for side in sides if role.name in side.overrides]
         any(side.find(role) for side in asked or sides)
@@ -89,13 +79,8 @@ def find_extent(resolver: Resolver, sides: Sequence[Side], setting: str, role: R
 def doubt_offsets(resolver: Resolver, side: Side, role: str) -> None:
     """Entities' types are no tags: whether they are right depends on the offsets beside them."""
     parent = str(side.chosen.get(role)).rpartition(".")[0]
-    leaves = {
-        field.name.rpartition(".")[2]
-        for field in side.free()
-        if field.name.rpartition(".")[0] == parent and field.shape
-    }
-    if any(leaf.startswith(("start", "begin")) for leaf in leaves) and any(
-        leaf.startswith("end") for leaf in leaves
-    ):
+    paths = [field.name.rpartition(".") for field in side.free() if field.shape]
+    leaves = {leaf.lower().partition("_")[0] for own, _, leaf in paths if own == parent}
+    if leaves & {"start", "starts", "begin"} and leaves & {"end", "ends"}:
         message = "holds entities with character offsets, which were not used: span-f1 cannot score them yet."
         resolver.doubt("offsets", f"{side.table.name} {message}")

@@ -4,10 +4,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evalcli.columns import Column, as_ragged, innermost, is_list, to_host, value_at
+from evalcli.columns import Column, innermost, is_list, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Table
-from evalcli.ragged import Array, Ragged, Strings, ranges
+from evalcli.ragged import Array, Ragged, Strings
 from evalcli.samples import Where
 
 Shape: TypeAlias = tuple[int | None, ...]  # of one row; None where it varies
@@ -108,16 +108,3 @@ def checked_lengths(lengths: Column, available: Array, where: Where) -> Array:
             f"{available[row]}."
         )
     return np.asarray(lengths, np.int64)
-
-
-def sequences(column: Column, where: Where, what: str, lengths: Array | None = None) -> Ragged:
-    """Padded or ragged rows as ragged ones, cut to `lengths` from `checked_lengths`."""
-    rows = as_ragged(column)
-    if rows.missing is not None and rows.missing.any():
-        raise InputError(f"{where(int(rows.missing.argmax()))}: the {what} are null; expected a list.")
-    if lengths is None or np.array_equal(lengths, rows.lengths):
-        return rows
-    if (short := rows.lengths < lengths).any():
-        row = int(short.argmax())
-        raise InputError(f"{where(row)}: {rows.lengths[row]} {what} for a sequence of length {lengths[row]}.")
-    return Ragged.from_lengths(rows.values[ranges(rows.offsets[:-1], lengths)], lengths)

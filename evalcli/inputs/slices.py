@@ -13,14 +13,14 @@ from evalcli.formats.table import Request
 from evalcli.inputs import ids
 from evalcli.inputs.batch import SLICE
 from evalcli.inputs.reading import Reading
-from evalcli.inputs.roles import ID, Role, Side
+from evalcli.inputs.roles import ID, Side, one_key
 from evalcli.inputs.shapes import scalars
 from evalcli.inputs.spellings import barest
 from evalcli.ragged import Array, Strings
 from evalcli.samples import Samples
 
 MISSING = "(missing)"
-_KEY = Role("id", (*ID.usual, "image img name key"), ID.fits, ID.expects)
+_KEY = one_key("id", *ID.usual, "image img name key")
 
 
 class Slicer:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalcli.columns import Column
+from evalcli.errors import InputError
 from evalcli.formats.location import ending, without_ending
 from evalcli.formats.registry import FAMILIES
 from evalcli.inputs.reading import Resolver
@@ -49,7 +51,7 @@ def note_match(
 ) -> None:
     """Record a spelling other than the plain one, and doubt it if it took `train_1` for `test_1`."""
     if match.way and match.found:
-        resolver.decide("names paired", (WAYS + WAYS_OF_SETS)[match.way], "values", flag)
+        resolver.decide("", "names paired", (WAYS + WAYS_OF_SETS)[match.way], "values", flag)
         row = int((match.places >= 0).argmax())
         pair = names[row], others[match.places[row]]
         ours, theirs = (set(_SPLIT.findall(name.lower())) for name in pair)
@@ -57,6 +59,23 @@ def note_match(
             resolver.doubt(
                 "row-order", f"{pair[0]!r} was paired with {pair[1]!r}, which is of another split."
             )
+
+
+def refuse_unpaired(
+    what: str, inputs: Sequence[str], names: Sequence[Column], lacking: Sequence[Array], advice: str
+) -> None:
+    """`lacking` has the places among each of two inputs' `names` of those without a partner.
+
+    Any {} in `what` stands for the input.
+    """
+    problems = [
+        f"{len(rows):,} of {len(own):,} {what.format(input)} have no partner in {other}: "
+        + ", ".join([*map(repr, own[rows[:5]].tolist()), *["..."] * (len(rows) > 5)])
+        for input, other, own, rows in zip(inputs, inputs[::-1], names, lacking, strict=True)
+        if len(rows)
+    ]
+    if problems:
+        raise InputError(f"{'; and '.join(problems)}. {advice}")
 
 
 def barest(names: Sequence[str]) -> list[str]:

@@ -47,12 +47,8 @@ def neighbours(path: str, role: str) -> list[str]:
     folder, names = os.path.dirname(path), list[str]()
     with suppress(InputError):
         names = [name for name, _ in Location.of(folder or os.curdir).entries() if not LITTER.fullmatch(name)]
-    found = [
-        os.path.join(folder, name)
-        for name in names
-        if name != os.path.basename(path)
-        and (is_labels(name) if role == "labels" else is_named_as(name, role))
-    ]
+    names = [name for name in names if (is_labels(name) if role == "labels" else is_named_as(name, role))]
+    found = [os.path.join(folder, name) for name in names if name != os.path.basename(path)]
     if role == "classes":
         found = [other for other in found if ending(other) in NAME_FILES]
     own = _other_words(words_of(path))

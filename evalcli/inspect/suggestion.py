@@ -1,4 +1,4 @@
-"""A command line for an input. Each guess is tried on the first batches, and mended by its error's remedies."""
+"""A command line for an input. Each guess is tried on the first batches, and mended by its remedies."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -99,7 +99,7 @@ def _pinned(guess: Guess, trial: Trial) -> Guess:
 
     def essence(reading: Reading) -> object:
         settled = reading.settled & {doubt.name for doubt in trial.doubts}
-        choices = [(each.input, each.subject, each.value) for each in reading.decisions]
+        choices = {(each.input, each.subject, each.value) for each in reading.decisions}
         return reading.spec, choices, settled, [doubt in reading.doubts for doubt in trial.doubts]
 
     def adding(guess: Guess, *pins: Sequence[str]) -> Guess | None:
@@ -142,14 +142,8 @@ def _describe(found: Survey, trial: Trial) -> None:
 def _guesses(found: Survey, table: Table | None, labels: str | None) -> Iterator[Guess]:
     """The likeliest first."""
     beside = [labels] if labels else neighbours(found.path, "labels")
-    own_labels = (
-        not labels
-        and len(found.columns) > 1
-        and (
-            found.format == "CoNLL"
-            or any(is_usual(column.name, LABEL_NAMES) or is_labels(column.name) for column in found.columns)
-        )
-    )
+    named = any(is_usual(column.name, LABEL_NAMES) or is_labels(column.name) for column in found.columns)
+    own_labels = not labels and len(found.columns) > 1 and (named or found.format == "CoNLL")
     choices: list[str | None] = [None, *beside] if own_labels else [*beside] if labels else [*beside, None]
     for command in _commands(found, table):
         if command == "nms":

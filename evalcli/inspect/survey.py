@@ -36,7 +36,7 @@ class ColumnSurvey(Struct, kw_only=True):
     role: str | None = None
 
 
-class Survey(Struct, kw_only=True):
+class Survey(Struct):
     path: str
     format: str
     files: int
@@ -63,15 +63,7 @@ def survey(path: str) -> tuple[Survey, Table | None]:
         if nbytes > SAMPLE_BYTES:
             break
     columns = [each.column for each in seen.values()]
-    found = Survey(
-        path=path,
-        format=table.format,
-        files=len(table.files),
-        rows=table.count_rows(),
-        sampled_rows=rows,
-        columns=columns,
-    )
-    return found, table
+    return Survey(path, table.format, len(table.files), table.count_rows(), rows, columns), table
 
 
 def _open(path: str) -> Table:
@@ -98,9 +90,7 @@ def _images(path: str, files: Sequence[Location]) -> Survey:
         seen.add(mask[None])
         rows, nbytes = rows + 1, nbytes + mask.nbytes
     format = files[0].ending[1:].upper() + " images"
-    return Survey(
-        path=path, format=format, files=len(files), rows=len(files), sampled_rows=rows, columns=[seen.column]
-    )
+    return Survey(path, format, len(files), len(files), rows, [seen.column])
 
 
 class _Seen:

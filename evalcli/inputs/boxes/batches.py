@@ -48,11 +48,8 @@ class BoxSource:
         streams = []
         for boxes in self.inputs:
             columns = list(dict.fromkeys([*columns_in(boxes.chosen, "image", "length"), *boxes.passed]))
-            streams.append(
-                boxes.grouping.read(
-                    boxes.table, columns, boxes.numbers[start:stop], cuts, plan, boxes.box_bytes
-                )
-            )
+            numbers = boxes.numbers[start:stop]
+            streams.append(boxes.grouping.read(boxes.table, columns, numbers, cuts, plan, boxes.box_bytes))
         for (first, last), *reads in zip(pairwise(cuts.tolist()), *streams, strict=True):
             size = int(nbytes[last] - nbytes[first])
             yield Pending(last - first, size, partial(tuple, (slice(start + first, start + last), reads)))

@@ -129,10 +129,10 @@ def _box_faults(box: Array, boxes: BoxInput) -> list[tuple[Array, Callable[[int]
         )
 
     def inverted(row: int) -> str:
+        other = "xyxy" if boxes.format == "xywh" else "xywh"
         return (
-            f"the box {value_at(box, row)} has a negative width or height as {boxes.format}. "
-            "If it is written "
-            f"another way, pass {boxes.format_flag}, such as {'xyxy' if boxes.format == 'xywh' else 'xywh'}."
+            f"the box {value_at(box, row)} has a negative width or height as {boxes.format}. If it is "
+            f"written another way, pass {boxes.format_flag}, such as {other}."
         )
 
     far = cast(Array, ~(abs(box) < FAR).all(axis=1))
@@ -147,9 +147,8 @@ def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], 
         if suspect.any():
             row = int(suspect.argmax())
             raise InputError(
-                f"{where(row)}: {value_at(packed, row)} looks like padding. "
-                "Give the number of real boxes in each "
-                "image with --lengths, or in a column named length.",
+                f"{where(row)}: {value_at(packed, row)} looks like padding. Give the number of real boxes "
+                "in each image with --lengths, or in a column named length.",
                 "--lengths FILE",
             )
 

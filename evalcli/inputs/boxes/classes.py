@@ -19,6 +19,8 @@ from evalcli.ragged import Array, Strings
 from evalcli.result import Evidence
 from evalcli.samples import NAMED, name_keys
 
+Listed = tuple[dict[int, str], str]  # names by id, and the flag or the file that lists them
+
 
 @dataclass
 class Catalogue:
@@ -65,10 +67,8 @@ class ClassReader:
                 missing = np.isnan(values)
                 if (broken := (found != values) & ~missing).any():
                     row = int(broken.argmax())
-                    raise InputError(
-                        f"{where(row)}: the class is {value_at(values, row)}; "
-                        "expected a whole number or a name."
-                    )
+                    fault = f"the class is {value_at(values, row)}; expected a whole number or a name."
+                    raise InputError(f"{where(row)}: {fault}")
                 found[missing] = 0
         else:
             found = values if values.dtype in (np.int32, np.int64) else values.astype(np.int64)
@@ -99,7 +99,7 @@ class ClassReader:
 def read_classes(
     resolver: Resolver, detections: BoxSide, truth: BoxSide | None
 ) -> tuple[Catalogue, list[ClassReader]]:
-    """The result's classes, and a reader for each input. --classes stands in where the truth declares none."""
+    """The result's classes, and a reader for each input. --classes serves a truth that declares none."""
     own = _declared(resolver, detections, "classes")
     inputs = [(detections, own)]
     if truth:
@@ -111,14 +111,14 @@ def read_classes(
     catalogue = Catalogue(inputs[-1][1][0])
     texts = [_texts(boxes, str(boxes.side.chosen.get("class"))) for boxes, _ in inputs]
     readers = [
-        _reader(boxes, *listing, catalogue, bool(own[0]), sorted(ours), others)
-        for (boxes, listing), ours, others in zip(inputs, texts, texts[::-1], strict=True)
+        _reader(boxes, listed, catalogue, bool(own[0]), sorted(ours), others)
+        for (boxes, listed), ours, others in zip(inputs, texts, texts[::-1], strict=True)
     ]
     for (boxes, (listing, listed_by)), reader in zip(inputs, readers, strict=True):
         value = "names" if reader.named else f"ids, as in {listed_by}" if listing else "ids"
         overrule = "--label-classes FILE" if boxes.truth else "--classes FILE"
         by: Evidence = "flag" if listed_by.startswith("--") else "file" if listing else "values"
-        resolver.decide("classes", value if boxes.has("class") else "one", by, overrule, input=boxes.name)
+        resolver.decide(boxes.name, "classes", value if boxes.has("class") else "one", by, overrule)
     if truth:
         _check_kinds([boxes for boxes, _ in inputs], readers, catalogue)
     return catalogue, readers
@@ -131,16 +131,14 @@ def _prefer_names(detections: BoxSide, declared: Sequence[str]) -> None:
         return
     if "class" not in side.chosen or side.is_fixed("class") or "class" in detections.others:
         return
-    for column in side.free():
-        if column.kind != "text" or column.shape or not is_usual(column.name, CLASS.usual[-1:]):
-            continue
-        texts = _texts(detections, column.name)
+    for column in side.scalars("text"):
+        texts = _texts(detections, column.name) if is_usual(column.name, CLASS.usual[-1:]) else set()
         if 2 * len(texts.intersection(declared)) > min(len(texts), len(declared)):
             side.bind("class", column.name, "values")
             return
 
 
-def _declared(resolver: Resolver, boxes: BoxSide, key: str) -> tuple[dict[int, str], str]:
+def _declared(resolver: Resolver, boxes: BoxSide, key: str) -> Listed:
     """The classes that the setting `key` declares, or else the file itself, and which of them it is."""
     if names := load_class_names(getattr(resolver.settings, key)):
         return dict(enumerate(names)), flag(key)
@@ -152,14 +150,10 @@ def _declared(resolver: Resolver, boxes: BoxSide, key: str) -> tuple[dict[int, s
 
 
 def _reader(
-    boxes: BoxSide,
-    listing: dict[int, str],
-    listed_by: str,
-    catalogue: Catalogue,
-    has_list: bool,
-    texts: Sequence[str],
-    others: set[str],
+    boxes: BoxSide, listed: Listed, catalogue: Catalogue, has_list: bool, texts: list[str], others: set[str]
 ) -> ClassReader:
+    """`texts` are the distinct texts in its class column, and `others` those in the other input's."""
+    listing, listed_by = listed
     if not boxes.has("class"):
         return ClassReader(constant=next(iter(catalogue.declared), 0))
     where, names = boxes.file.name, others.union(catalogue.declared.values())

@@ -9,7 +9,6 @@ from evalcli.inputs.boxes.classes import ClassReader
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.reading import Resolver
 from evalcli.names import folded
-from evalcli.options import flag
 
 _KINDS = {"scores": ("float",), "class": ("int", "text"), "image": ("int", "text")}
 _ANGLE = re.compile(r"(b?box|obb)?(angle|theta|rot(ation)?|yaw|orientation)(deg(rees)?|rad(ians)?)?")
@@ -37,10 +36,7 @@ def check_unused(resolver: Resolver, boxes: BoxSide, classes: ClassReader) -> No
     for name in [*(field.name for field in spare), *(file.unread if isinstance(file, BoxTable) else ())]:
         leaf, unused = folded(name.rpartition(".")[2]), f"{name!r} in the {boxes.name} was not used"
         if _ANGLE.fullmatch(leaf):
-            resolver.doubt(
-                "rotated-boxes",
-                f"{unused}: evalcli cannot score rotated boxes yet, and took them as upright.",
-            )
+            resolver.doubt("rotated-boxes", f"{unused}: evalcli cannot score rotated boxes yet.")
         elif _KEYPOINTS.fullmatch(leaf) and not boxes.truth and resolver.settings.labels is not None:
             resolver.doubt(
                 "keypoints", f"{unused}: evalcli cannot score keypoints yet, and scored their boxes."
@@ -48,8 +44,9 @@ def check_unused(resolver: Resolver, boxes: BoxSide, classes: ClassReader) -> No
         elif (
             _IGNORE.fullmatch(leaf) and boxes.truth and not side.is_fixed("crowd") and not boxes.has("crowd")
         ):
-            remedy = side.asking("crowd", name)
-            resolver.doubt("unused-column", f"{unused}. To leave those objects out, pass {remedy}.", remedy)
+            resolver.doubt(
+                "unused-column", f"{unused}. To leave those objects out,", side.asking("crowd", name)
+            )
     _check_sizes(resolver, boxes)
     if boxes.truth and any("neg_category_ids" in image for image in boxes.images[:1]):
         resolver.doubt(
@@ -67,26 +64,22 @@ def _check_sizes(resolver: Resolver, boxes: BoxSide) -> None:
     for field in side.free():
         match = _SIZE.fullmatch(folded(field.name))
         if match and (height := side.named(match[1] + ("h" if match[2] == "w" else "height"))):
-            remedy = f"{side.asking('box', '+'.join([*box[:2], field.name, height.name]))} {flag(boxes.format_key)} {boxes.format}"
+            remedy = side.asking("box", "+".join([*box[:2], field.name, height.name]))
             message = (
                 f"The size of the {boxes.name} was taken from {examples(box[2:])}, which may be the image's."
             )
-            resolver.doubt(
-                "unused-column", f"{message} For {field.name} and {height.name}, pass {remedy}.", remedy
-            )
+            resolver.doubt("unused-column", f"{message} For {field.name} and {height.name},", remedy)
 
 
 def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes: ClassReader) -> None:
     units = "fractions of the image" if boxes.relative else "pixels"
-    resolver.decide("units", units, "values", f"--normalized {boxes.name}", input=boxes.name)
+    resolver.decide(boxes.name, "units", units, "values", f"--normalized {boxes.name}")
     if file.score and not boxes.truth:
-        resolver.setting(
-            "score_position", "first" if file.score < file.box[0] else "last", "values", input=boxes.name
-        )
+        position = "first" if file.score < file.box[0] else "last"
+        resolver.setting("score_position", position, "values", boxes.name)
         if file.guessed:
             message = "The last number of each line was taken as the score, as YOLO writes it."
-            remedy = "--score-position first"
-            resolver.doubt("score-position", f"{message} If it follows the class, pass {remedy}.", remedy)
+            resolver.doubt("score-position", f"{message} If it follows the class,", "--score-position first")
     named_as_images = classes.by_text and all(map(_IMAGE_NAME.fullmatch, classes.by_text))
     if named_as_images or all(map(_CLASS_FILE.fullmatch, file.stems)):
         message = "look like a file for each class, as the VOC devkit writes, which evalcli cannot read yet"

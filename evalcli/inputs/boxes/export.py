@@ -1,6 +1,5 @@
 """The rows that the --output of nms gets: indices, COCO results, or the input's own rows."""
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,12 +20,7 @@ from evalcli.samples import Instances, Output
 
 def kept_rows(path: str, boxes: BoxSide, classes: ClassReader) -> tuple[Output, list[str]]:
     """The output, and the columns that it needs the batches to pass on."""
-    ending, file, table, chosen = (
-        os.path.splitext(path)[1].lower(),
-        boxes.file,
-        boxes.table,
-        boxes.side.chosen,
-    )
+    ending, file, table, chosen = path[path.rfind(".") :].lower(), boxes.file, boxes.table, boxes.side.chosen
     own, empty = list[str](), dict[str, Column]()
     if ending == ".json":
         own = [RECORD] * isinstance(file, CocoTable)
@@ -82,11 +76,8 @@ class KeptRows:
         images: Columns = {"image_id": batch.ids[kept.owners()]}
         if self.ending == ".json":
             classes = np.zeros(len(kept.values), np.int64) if classes is None else classes
-            columns = images | {
-                "category_id": classes,
-                "bbox": boxes.read_as(boxes.format, kept.values),
-                "score": scores,
-            }
+            bbox = boxes.read_as(boxes.format, kept.values)
+            columns = images | {"category_id": classes, "bbox": bbox, "score": scores}
         else:
             columns = (images if "image" in self.added else {}) | columns
             columns |= {} if self.own else dict(zip(NAMES[boxes.format], values("box").T, strict=True))

@@ -1,27 +1,70 @@
-"""Matching one input's images to another's, and finding their sizes."""
+"""The images of boxes: matching one input's to another's, their sizes, and columns with a value for each."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from evalcli.columns import to_rows
+from evalcli.columns import Column, factorize, to_rows
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.inputs.boxes import roles
-from evalcli.inputs.boxes.grouping import ImageId, image_id
+from evalcli.inputs.boxes.grouping import Grouping, ImageId, image_id
 from evalcli.inputs.boxes.layout import BoxSide
-from evalcli.inputs.boxes.per_image import values_of
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import Role, Side
+from evalcli.inputs.roles import Side
 from evalcli.inputs.spellings import Match, barest, match_names, note_match
+from evalcli.names import folded
 from evalcli.ragged import Array
 
-Image = Mapping[str, Any]  # COCO's keys: an id, and perhaps a file_name, a width, a height and more
+_VIDEO = re.compile("(video|sequence|seq|clip|camera|cam|scene)(id|name|idx|index|path|file)?")
 
-WIDTH = Role("width", ("image_width img_width", "width w"), roles.AREA.fits, "one number a row")
-HEIGHT = Role("height", ("image_height img_height", "height h"), roles.AREA.fits, "one number a row")
+
+def refuse_shared_frames(boxes: BoxSide) -> None:
+    """Frame 1 of one video is not frame 1 of the next."""
+    side, frame = boxes.side, str(boxes.side.chosen.get("image"))
+    if "image" in side.overrides or not folded(frame).startswith("frame"):
+        return
+    advice = (
+        f" The images were told apart by {frame!r} alone. Save an image_id made of both columns, or pass "
+        f"{side.flag} image={frame} if they are one image."
+    )
+    for field in side.scalars("int", "text"):
+        if _VIDEO.fullmatch(folded(field.name)):
+            values_of(boxes, field.name, f"column {field.name!r}", advice)
+
+
+def values_of(boxes: BoxSide, name: str, called: str, advice: str = "") -> list[str | None]:
+    """The one value that a column has in each of an input's images. Messages call it `called`."""
+    field, values = boxes.file.fields[name], dict[int, str]()
+    if field.shape or field.kind in ("bytes", "other"):
+        raise InputError(
+            f"{boxes.file.name}: {called} holds lists or bytes; expected one value for each image."
+        )
+    for column, numbers in _numbered(boxes, name):
+        codes, distinct = factorize(column)
+        texts = [str(image_id(value)) for value in distinct.tolist()]
+        for pair in np.unique(numbers * len(texts) + codes).tolist():
+            number, text = pair // len(texts), texts[pair % len(texts)]
+            if values.setdefault(number, text) != text:
+                raise InputError(
+                    f"{boxes.file.name}: {called} is both {values[number]!r} and {text!r} in image "
+                    f"{boxes.grouping.ids[number]!r}; expected one value for each image.{advice}"
+                )
+    return [values.get(number) or None for number in range(len(boxes.grouping.ids))]
+
+
+def _numbered(boxes: BoxSide, name: str) -> Iterator[tuple[Column, Array]]:
+    """A column piece by piece, with the number of each row's image. Rows that hold no box count too."""
+    grouping, table = boxes.grouping, boxes.table
+    if boxes.nested and boxes.file.count_rows() == len(grouping.ids):
+        grouping, table = Grouping(grouping.ids, np.ones(len(grouping.ids), np.int64)), boxes.file
+    return ((columns[name], numbers) for columns, numbers in grouping.numbered(table, [name]))
+
+
+Image = Mapping[str, Any]  # COCO's keys: an id, and perhaps a file_name, a width, a height and more
 
 
 def _spelt(images: Sequence[Image], key: str) -> list[str]:
@@ -58,25 +101,21 @@ def images_of(boxes: BoxSide) -> tuple[list[Image], Array]:
 def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images: Sequence[Image]) -> Array:
     """The place of each of the detections' images among the truth's, or -1."""
     ids, names = detections.grouping.ids, (detections.file.name, truth.file.name)
-    theirs, keys = [image["id"] for image in images], ["id", "file_name"]
+    theirs = [image["id"] for image in images]
     if truth.image_key and not any(truth.image_key in image for image in images):
         hint = nearest(truth.image_key, [*truth.file.fields, *images[0]])
         raise InputError(f"{names[1]}: no column {truth.image_key!r} for --labels-column image. {hint}")
     are_files = detections.origin == "file" and not any(isinstance(key, str) for key in theirs[:1])
-    key, match = find_images(
-        ids, images, [truth.image_key] if truth.image_key else keys[:: -1 if are_files else 1]
-    )
+    keys = [truth.image_key] if truth.image_key else ["file_name", "id"] if are_files else ["id", "file_name"]
+    key, match = find_images(ids, images, keys)
     places, overrule = match.places, "--labels-column image=NAME"
-    pin = f"--labels-column image={key}" * bool(truth.images)
+    pin = truth.side.asking("image", key) * bool(truth.images)
     resolver.decide(
-        "pairing", f"by the images' {key}", "flag" if truth.image_key else "values", overrule, pin
+        "", "pairing", f"by the images' {key}", "flag" if truth.image_key else "values", overrule, pin
     )
-    if (
-        not truth.image_key
-        and (named := _by_file_name(detections, images)) is not None
-        and (named != places).any()
-    ):
-        resolver.decide("pairing", "by the file_name of both", "file", overrule)
+    named = None if truth.image_key else _by_file_name(detections, images)
+    if named is not None and (named != places).any():
+        resolver.decide("", "pairing", "by the file_name of both", "file", overrule)
         message = f"{names[0]} and {names[1]} number their images differently, so file_name paired them."
         resolver.warnings.append(message)
         return named
@@ -86,23 +125,17 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     if detections.origin == "position" and not all(key in ids for key in theirs):
         if len(ids) != len(images):
             raise InputError(
-                f"{names[0]} has {len(ids):,} images without ids and {names[1]} has "
-                f"{len(images):,}; they are "
-                "paired by position, so expected as many. If a column holds the ids, "
-                "pass --column image=NAME."
+                f"{names[0]} has {len(ids):,} images without ids and {names[1]} has {len(images):,}; "
+                "paired by position, they must be as many. If a column holds ids, pass --column image=NAME."
             )
-        resolver.decide("pairing", "by position", "default", "--column image=NAME")
+        resolver.decide("", "pairing", "by position", "default", "--column image=NAME")
         if len(ids) > 1 and "image" not in detections.side.overrides:
             message = (
                 "The detections have no image ids, so they were paired with the labels' images by position."
             )
-            resolver.doubt(
-                "row-order", f"{message} If that is right, pass --column image=none.", "--column image=none"
-            )
+            resolver.doubt("row-order", f"{message} If that is right,", "--column image=none")
         return np.arange(len(ids))
-    unknown = [
-        ids[number] for number in np.flatnonzero((places < 0) & (detections.grouping.counts > 0)).tolist()
-    ]
+    unknown = [ids[at] for at in np.flatnonzero((places < 0) & (detections.grouping.counts > 0)).tolist()]
     if not unknown:
         return places
     if (places < 0).all():
@@ -114,8 +147,7 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     if truth.lists_images:
         raise InputError(
             f"{names[0]}: {len(unknown):,} of its {len(ids):,} image ids are not in {names[1]}: "
-            f"{examples(unknown)}. "
-            "Expected only the labels' images; one without objects must be listed there too."
+            f"{examples(unknown)}. Expected only the labels' images, with those that have no objects."
         )
     resolver.warnings.append(
         f"{len(unknown):,} images have detections but are not in the labels, and were scored as having no "
@@ -142,17 +174,13 @@ def _doubt_numbered_files(
 ) -> None:
     """Some tools number an image by its file's name, whatever id the labels give it."""
     some = [*images[:8], *images[-8:]]
-    if any(
-        name.isdecimal() and name != id
-        for name, id in zip(barest(_spelt(some, "file_name")), _spelt(some, "id"), strict=True)
-    ):
+    numbers = zip(barest(_spelt(some, "file_name")), _spelt(some, "id"), strict=True)
+    if any(number.isdecimal() and number != id for number, id in numbers):
         other = find_images(ids, images, ["file_name"])[1].places
         if (other >= 0).all() and (other != places).any():
+            message = "AP is low, and the image ids also fit the numbers in the labels' file names."
             remedy = "--labels-column image=file_name"
-            message = (
-                "The detections' image ids fit the numbers in the labels' file names too, and AP is low."
-            )
-            resolver.doubt("image-ids", f"{message} If that is what they are, pass {remedy}.", remedy, "poor")
+            resolver.doubt("image-ids", f"{message} If they are those,", remedy, "poor")
 
 
 def read_sizes(resolver: Resolver) -> list[Image]:
@@ -165,14 +193,9 @@ def read_sizes(resolver: Resolver) -> list[Image]:
         return [{"id": stem, "width": width, "height": height} for stem, (width, height) in sizes]
     if isinstance(table, BoxTable) and table.images:
         return list(table.images)
-    side = Side(table)
-    found = {
-        "id": side.find(roles.NESTED_IMAGE),
-        "file_name": side.find(roles.IMAGE),
-        "width": side.find(WIDTH),
-        "height": side.find(HEIGHT),
-    }
-    names = {key: field.name for key, field in found.items() if field}
+    side, keys = Side(table), ("id", "file_name", "width", "height")
+    found = map(side.find, (roles.NESTED_IMAGE, roles.IMAGE, roles.WIDTH, roles.HEIGHT))
+    names = {key: field.name for key, field in zip(keys, found, strict=True) if field}
     if not names.keys() >= {"id", "width", "height"}:
         raise InputError(
             f"{table.name}: expected the columns image_id, width and height for --image-sizes, "
@@ -188,10 +211,8 @@ def sizes_of(images: Sequence[Image], listed: Sequence[Image] | None) -> Array:
     sizes = np.array([_size(image) for image in images], np.float64).reshape(-1, 2)
     if listed:
         spellings = ([image.get(key) or image["id"] for image in images] for key in ("id", "file_name"))
-        places = max(
-            (find_images(ids, listed, ["id", "file_name"])[1].places for ids in spellings),
-            key=lambda found: np.count_nonzero(found >= 0),
-        )
+        matches = (find_images(ids, listed, ["id", "file_name"])[1] for ids in spellings)
+        places = max(matches, key=lambda match: match.found).places
         sizes[places >= 0] = np.array([_size(image) for image in listed])[places[places >= 0]]
     sizes[~((sizes > 0) & (sizes < 1 << 31)).all(axis=1)] = np.nan
     return sizes

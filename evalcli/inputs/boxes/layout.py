@@ -1,6 +1,7 @@
 """One input's boxes: their columns, their format and their images, however they were saved."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -11,9 +12,9 @@ from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.table import ARRAY, Table
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.grouping import Grouping
-from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths, whole_column
+from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import Role, Side, columns_in
+from evalcli.inputs.roles import Role, columns_in
 from evalcli.inputs.shapes import checked_lengths, row_shape
 from evalcli.names import folded
 from evalcli.options import flag
@@ -21,11 +22,20 @@ from evalcli.ragged import Array
 from evalcli.result import Evidence
 from evalcli.settings.detection import DetectionSettings
 
-
 _OF_BOTH = {"box": "bbox", "class": "category_id", "image": "image_id"}
 _COCO_KEYS = {
     "detections": _OF_BOTH | {"scores": "score"},
     "labels": _OF_BOTH | {"area": "area", "crowd": "iscrowd"},
+}
+
+
+_OTHERS = {  # the settings that hold one role apart from the boxes
+    "detections": {"scores": "scores", "class": "class_ids", "length": "lengths"},
+    "labels": {"length": "label_lengths"},
+}
+_ROLES = {
+    "detections": [roles.SCORES, roles.PREDICTED_CLASS],
+    "labels": [roles.CLASS, roles.AREA, roles.CROWD, roles.DIFFICULT],
 }
 
 
@@ -35,12 +45,7 @@ class BoxSide:
     def __init__(self, resolver: Resolver, settings: DetectionSettings, name: str) -> None:
         self.name, self.truth = name, name == "labels"
         self.file = resolver.open(name, "boxes")
-        self.side = Side(
-            self.file,
-            settings.labels_column if self.truth else settings.column,
-            "--labels-column" if self.truth else "--column",
-            name,
-        )
+        self.side = resolver.side(name, self.file)
         declaring = self.file if isinstance(self.file, BoxTable) else None
         self.images, self.categories = (declaring.images, declaring.categories) if declaring else ([], {})
         self.image_key = self.side.overrides.get("image") if self.images else None
@@ -54,22 +59,9 @@ class BoxSide:
         self.format_key = "label_box_format" if self.truth else "box_format"
         self.format, self.format_by = self._find_box(resolver, settings, own_format)
         if "box" in self.side.chosen:
-            resolver.decide(
-                "box format",
-                self.format,
-                self.format_by,
-                f"{flag(self.format_key)} FORMAT",
-                f"{flag(self.format_key)} {self.format}",
-                name,
-            )
-        others = (
-            {"length": "label_lengths"}
-            if self.truth
-            else {"scores": "scores", "class": "class_ids", "length": "lengths"}
-        )
-        self.others = {
-            role: resolver.extra(key) for role, key in others.items() if getattr(settings, key) is not None
-        }
+            resolver.setting(self.format_key, self.format, self.format_by, name)
+        others = {role: key for role, key in _OTHERS[name].items() if getattr(settings, key) is not None}
+        self.others = {role: resolver.extra(key) for role, key in others.items()}
         self.nested, self.width = self._shape()
         self.packed = self._packed()  # the roles that follow the four numbers in the box's own column
         rows = self._find_roles(settings.iou_type == "segm" and settings.labels is not None)
@@ -83,9 +75,8 @@ class BoxSide:
     @property
     def lists_images(self) -> bool:
         """Whether the images without boxes are there too. YOLO gives those no file."""
-        if self.images:
-            return True
-        return self.nested or self.origin == "position" or (self.origin == "file" and not self.relative)
+        listed = self.origin == "position" or (self.origin == "file" and not self.relative)
+        return bool(self.images) or self.nested or listed
 
     def _find_box(
         self, resolver: Resolver, settings: DetectionSettings, own: str | None
@@ -98,20 +89,19 @@ class BoxSide:
             named = "cxcywh" if table.relative else None
         elif (named := roles.find_box(self.side)) and not self.side.is_fixed("box"):
             columns = self.side.chosen["box"]
+            # Columns named x and y do not say which point they are.
             centred = wanted == "cxcywh" and named == "xywh" and folded(columns[0]).endswith("x")
-            if (
-                isinstance(columns, tuple) and wanted not in (None, named) and not centred
-            ):  # x and y name no point
+            if isinstance(columns, tuple) and wanted not in (None, named) and not centred:
                 message = f"{flag(self.format_key)} {wanted} was not used: the columns' names say {named}."
                 resolver.doubt("box-format", message, self.side.asking("box", "+".join(columns)))
                 wanted = None
-        choices: list[tuple[str | None, Evidence]] = [
-            (wanted, "flag"),
-            (named, "values" if isinstance(table, BoxTextTable) else "name"),
-            (own, "file"),
-            (settings.box_format, "flag"),
-        ]
-        return next(((format, by) for format, by in choices if format), ("xyxy", "default"))
+        if wanted:
+            return wanted, "flag"
+        if named:
+            return named, "values" if isinstance(table, BoxTextTable) else "name"
+        if own:
+            return own, "file"
+        return settings.box_format or "xyxy", "flag" if settings.box_format else "default"
 
     def _shape(self) -> tuple[bool, int]:
         """Whether a row holds a list of boxes, and how many numbers a box's column has."""
@@ -121,16 +111,13 @@ class BoxSide:
         if isinstance(box, tuple):
             return bool(self.file.fields[box[0]].shape), 4
         column = self.file.fields[box]
-        shape = (
-            column.shape if column.shape[-1] or not self.file.count_rows() else row_shape(self.file, column)
-        )
-        width = shape[-1] or 4
+        known = column.shape[-1] or not self.file.count_rows()
+        width = (column.shape if known else row_shape(self.file, column))[-1] or 4
         if not 4 <= width <= 6 - self.truth:
             extra = "5 with a class" if self.truth else "5 with a score, or 6 with a class too"
+            what = "the array" if box == ARRAY else repr(box)
             raise InputError(
-                f"{self.file.name}: {'the array' if box == ARRAY else repr(box)} has {width:,} numbers "
-                "for each box; "
-                f"expected 4, {extra}."
+                f"{self.file.name}: {what} has {width:,} numbers for each box; expected 4, {extra}."
             )
         return len(column.shape) == 2, width
 
@@ -142,14 +129,9 @@ class BoxSide:
     def _find_roles(self, masks: bool) -> Table:
         """Choose the other columns. Gives the file's rows beside those of the further inputs."""
         side, beside = self.side, {}
-        wanted = (
-            [roles.CLASS, roles.AREA, roles.CROWD, roles.DIFFICULT]
-            if self.truth
-            else [roles.SCORES, roles.PREDICTED_CLASS]
-        )
         if not self.truth and isinstance(self.file, BoxTextTable) and self.file.score:
             side.bind("scores", self.file.score, "file", pin="")
-        for role in (roles.in_lists(role) if self.nested else role for role in wanted):
+        for role in (roles.in_lists(role) if self.nested else role for role in _ROLES[self.name]):
             if other := self.others.get(role.name):
                 beside[f"<{role.name}>"] = (other.table, other.require(role).name)
                 side.bind(role.name, f"<{role.name}>", "flag")
@@ -203,17 +185,16 @@ class BoxSide:
             if lengths is None or (file_rows == 1).all():
                 self.origin = "file"
                 numbered = all(re.fullmatch("0|[1-9][0-9]{0,17}", stem) for stem in stems)
-                return table, Grouping(
-                    list(map(int, stems)) if numbered else stems, file_rows if lengths is None else lengths
-                )
+                ids: Sequence[int | str] = list(map(int, stems)) if numbered else stems
+                return table, Grouping(ids, file_rows if lengths is None else lengths)
         counts = np.array([rows.count_rows()]) if lengths is None else lengths
         return table, Grouping(range(len(counts)), counts)
 
     def _lengths(self) -> Any:
         if other := self.others.get("length"):
-            return whole_column(other.table, other.require(roles.COUNT).name)
+            return other.head(other.require(roles.COUNT).name)
         column = self.side.find(roles.COUNT) if self.nested else None
-        return whole_column(self.file, column.name) if column else None
+        return self.side.head(column.name) if column else None
 
     def _checked(self, lengths: Any, room: Array) -> Array:
         table = self.others["length"].table if "length" in self.others else self.file

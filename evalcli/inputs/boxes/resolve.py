@@ -8,12 +8,20 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.inputs.batch import SLICE
-from evalcli.inputs.boxes import doubts, per_image, roles
+from evalcli.inputs.boxes import doubts, roles
 from evalcli.inputs.boxes.batches import BOX_BYTES, BoxSource
 from evalcli.inputs.boxes.checks import BoxInput
 from evalcli.inputs.boxes.classes import ClassReader, read_classes
 from evalcli.inputs.boxes.grouping import id_column, image_id
-from evalcli.inputs.boxes.images import Image, images_of, pair_images, read_sizes, sizes_of
+from evalcli.inputs.boxes.images import (
+    Image,
+    images_of,
+    pair_images,
+    read_sizes,
+    refuse_shared_frames,
+    sizes_of,
+    values_of,
+)
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.names import folded
@@ -31,12 +39,12 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
     if purpose and not found.has("scores") and found.table.count_rows():
         raise found.side.missing(roles.SCORES, f", or pass --scores: {purpose} needs them", "--scores FILE")
     for boxes in both:
-        per_image.refuse_shared_frames(boxes)
+        refuse_shared_frames(boxes)
         if boxes.origin == "file":  # an image without boxes may have an empty file
             boxes.file.doubts = [doubt for doubt in boxes.file.doubts if doubt.name != "empty-file"]
     images, numbers, labelled = _pair(resolver, found, truth)
     catalogue, classes = read_classes(resolver, found, truth)
-    sizes = _find_sizes(resolver, settings, both, images, numbers)
+    sizes = _find_sizes(resolver, both, images, numbers)
     if truth and settings.protocol != "coco" and sizes is None:
         message = f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised."
         raise InputError(f"{message} Pass --image-sizes.")
@@ -44,18 +52,18 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
         doubts.check_unused(resolver, boxes, reader)
     if truth and settings.iou_type is None and found.has("mask") and not found.has("box"):
         message = "The detections hold masks alone, and the boxes around them were scored."
-        resolver.doubt("masks-as-boxes", f"{message} For mask AP, pass --iou-type segm.", "--iou-type segm")
+        resolver.doubt("masks-as-boxes", f"{message} For mask AP,", "--iou-type segm")
     columns: Columns = {"id": id_column([image_id(image["id"]) for image in images])}
     if any(names := [image.get("file_name") for image in images]):  # a side table may go by these
         columns["file_name"] = Strings.of(str(name or "") for name in names)
     for name in resolver.by:
         columns |= _slices(resolver, name, images, list(zip(both, numbers, strict=True)))
-    outputs, passed = [], list[str]()
+    passed: list[str] = []
     if nms and nms.output:
         from evalcli.inputs.boxes.export import kept_rows
 
         output, passed = kept_rows(nms.output, found, classes[0])
-        outputs.append(output)
+        resolver.outputs.append(output)
     inputs = [
         _frozen(*each, [] if each[0].truth else passed) for each in zip(both, classes, numbers, strict=True)
     ]
@@ -64,20 +72,30 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
     declared = catalogue.declared
     spec = Spec(resolver.command, resolved, list(declared.values()) or None, {"class_ids": list(declared)})
     sides = [side for boxes in both for side in (boxes.side, *boxes.others.values())]
-    return resolver.reading(spec, source, source, sides, outputs)
+    return resolver.reading(spec, source, source, sides)
 
 
 def _frozen(boxes: BoxSide, classes: ClassReader, numbers: Array, passed: Sequence[str]) -> BoxInput:
     rows = max(boxes.table.count_rows(), 1)
-    stored, masks = (
-        (boxes.table.nbytes or 0) // rows,
-        boxes.file.mask_bytes if isinstance(boxes.file, BoxTable) else 0,
-    )
+    stored = (boxes.table.nbytes or 0) // rows
+    masks = boxes.file.mask_bytes if isinstance(boxes.file, BoxTable) else 0
     size = BOX_BYTES + (stored + masks // rows if boxes.has("mask") else BOX_BYTES + stored if passed else 0)
     return BoxInput(
-        boxes.truth, boxes.table, dict(boxes.side.chosen), boxes.width, boxes.packed, boxes.format,
-        boxes.format_by in ("flag", "name"), boxes.relative, boxes.padded, classes, boxes.grouping, numbers, passed, size,
-    )  # fmt: skip
+        truth=boxes.truth,
+        table=boxes.table,
+        chosen=dict(boxes.side.chosen),
+        width=boxes.width,
+        packed=boxes.packed,
+        format=boxes.format,
+        stated=boxes.format_by in ("flag", "name"),
+        relative=boxes.relative,
+        padded=boxes.padded,
+        classes=classes,
+        grouping=boxes.grouping,
+        numbers=numbers,
+        passed=passed,
+        box_bytes=size,
+    )
 
 
 def _pair(
@@ -100,32 +118,26 @@ def _pair(
 
 
 def _find_sizes(
-    resolver: Resolver,
-    settings: DetectionSettings,
-    both: Sequence[BoxSide],
-    images: Sequence[Image],
-    numbers: Sequence[Array],
+    resolver: Resolver, both: Sequence[BoxSide], images: Sequence[Image], numbers: Sequence[Array]
 ) -> Array | None:
     """Each image's width and height, NaN where unknown. None for boxes that stay normalised."""
-    given, relative = settings.image_sizes is not None, [boxes for boxes in both if boxes.relative]
+    given = getattr(resolver.settings, "image_sizes", None) is not None
+    relative = any(boxes.relative for boxes in both)
     if relative and len(both) == 1 and not given and not both[0].has("mask"):
         return None
     needed = relative or any(boxes.has("mask") for boxes in both)
     sizes = sizes_of(images, read_sizes(resolver) if given and needed else None)
-    if (
-        relative
-        and not given
-        and np.isnan(sizes).all()
-        and all(boxes.relative or not boxes.table.count_rows() for boxes in both)
-    ):
+    unitless = all(boxes.relative or not boxes.table.count_rows() for boxes in both)
+    if relative and unitless and not given and np.isnan(sizes).all():
         return None
     for boxes, own in zip(both, numbers, strict=True):
         lacking = np.flatnonzero(np.isnan(sizes[:, 0]) & (boxes.grouping.counts_of(own) > 0))
         if boxes.relative and len(lacking):
+            ids = examples(images[row]["id"] for row in lacking.tolist())
             raise InputError(
-                f"{boxes.file.name} has normalised coordinates, which take the image's size to become pixels, "
-                f"and {len(lacking):,} images have none: {examples(images[row]['id'] for row in lacking.tolist())}. Give the "
-                "sizes with --image-sizes: a folder of images or of VOC XML, or a table of image_id, width and height.",
+                f"{boxes.file.name} has normalised coordinates, which take the image's size to become "
+                f"pixels, and {len(lacking):,} images have none: {ids}. Give the sizes with --image-sizes: "
+                "a folder of images or of VOC XML, or a table of image_id, width and height.",
                 "--image-sizes FILE",
             )
     return sizes
@@ -142,7 +154,7 @@ def _slices(
     for boxes, numbers in reversed(inputs):
         if field := boxes.side.named(name):
             keys.add(field.name)
-            own = [*per_image.values_of(boxes, field.name, f"--by {field.name}"), None]
+            own = [*values_of(boxes, field.name, f"--by {field.name}"), None]
             values = [
                 own[number] if value is None else value for value, number in zip(values, numbers, strict=True)
             ]

@@ -2,113 +2,81 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import Field
-from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of
+from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of, holding, one_key, one_number
 from evalcli.kernels.detection.geometry import NAMES
 from evalcli.names import folded, is_usual
 
 
-def _single(*kinds: str) -> Callable[[Field], bool]:
-    return lambda field: field.kind in kinds and not axes_of(field)
+def _holds_masks(field: Field) -> bool:
+    return (field.kind in ("text", "bytes") and not field.shape) or _holds_boxes(field)
 
 
-BOX = Role(
-    "box",
-    (
-        "box boxes bbox bboxes bounding_box bounding_boxes",
-        " ".join(f"{prefix}{format}" for prefix in ("", "box_", "boxes_", "bbox_") for format in NAMES),
-        "pred_box pred_boxes pred_bbox detection_boxes detections dets predictions gt_box gt_boxes gt_bbox",
-    ),
-    lambda field: field.kind in NUMERIC and len(field.shape) in (1, 2),
-    "4, 5 or 6 numbers for each box, or a list of such boxes for each image",
+def _holds_boxes(field: Field) -> bool:
+    return field.kind in NUMERIC and len(field.shape) in (1, 2)
+
+
+_one_class = holding(
+    "one id or name for each box", lambda field: field.kind in (*NUMERIC, "text") and not axes_of(field)
 )
-IMAGE = Role(
+BOX = holding("4, 5 or 6 numbers for each box, or a list of such boxes for each image", _holds_boxes)(
+    "box",
+    "box boxes bbox bboxes bounding_box bounding_boxes",
+    " ".join(f"{prefix}{format}" for prefix in ("", "box_", "boxes_", "bbox_") for format in NAMES),
+    "pred_box pred_boxes pred_bbox detection_boxes detections dets predictions gt_box gt_boxes gt_bbox",
+)
+IMAGE = one_key(
     "image",
-    (
-        "image_id img_id image_ids",
-        "image img image_name img_name file_name image_file image_path img_path file_path file "
-        "path image.path",
-        "frame frame_id frame_idx frame_index image_index image_idx sample_id",
-        "fname img_file photo picture frame_number frame_num frame_no frame_name",
-    ),
-    _single("int", "float", "text"),
-    "one number or text a row",
+    "image_id img_id image_ids",
+    "image img image_name img_name file_name image_file image_path img_path file_path file path image.path",
+    "frame frame_id frame_idx frame_index image_index image_idx sample_id",
+    "fname img_file photo picture frame_number frame_num frame_no frame_name",
 )
 # In a row for each image, `id` is the image's. In a row for each box, it is the box's.
-NESTED_IMAGE = replace(IMAGE, usual=(IMAGE.usual[0], "id", *IMAGE.usual[1:]))
-COUNT = Role(
-    "length",
-    ("length lengths count counts num_boxes n_boxes num_detections num_dets valid_detections",),
-    _single(*NUMERIC),
-    "one integer a row",
+NESTED_IMAGE = one_key("image", IMAGE.usual[0], "id", *IMAGE.usual[1:])
+COUNT = one_number(
+    "length", "length lengths count counts num_boxes n_boxes num_detections num_dets valid_detections"
 )
-SCORES = Role(
+SCORES = one_number(
     "scores",
-    ("score scores confidence confidences conf", "prob probability pred_scores detection_scores objectness"),
-    _single(*NUMERIC),
-    "one number for each box",
+    "score scores confidence confidences conf",
+    "prob probability pred_scores detection_scores objectness",
 )
-CLASS = Role(
+CLASS = _one_class(
     "class",
-    (
-        "category_id category_ids class_id class_ids label_id label_ids",
-        "class classes cls category categories label labels pred_class pred_classes pred_label pred_labels"
-        " detection_classes gt_classes gt_labels",
-        "class_name category_name label_name name",
-    ),
-    _single(*NUMERIC, "text"),
-    "one id or name for each box",
+    "category_id category_ids class_id class_ids label_id label_ids",
+    "class classes cls category categories label labels pred_class pred_classes pred_label pred_labels"
+    " detection_classes gt_classes gt_labels",
+    "class_name category_name label_name name",
 )
 # Detections can be saved beside the class of the object that they were matched to.
-PREDICTED_CLASS = replace(
-    CLASS,
-    usual=(
-        "pred_class pred_classes pred_label pred_labels pred_class_id predicted_class predicted_label",
-        *CLASS.usual,
-    ),
-)
-AREA = Role("area", ("area areas",), _single(*NUMERIC), "one number for each box")
-CROWD = Role("crowd", ("iscrowd crowd", "is_group_of"), _single(*NUMERIC), "0 or 1 for each box")
-DIFFICULT = Role("difficult", ("difficult is_difficult",), _single(*NUMERIC), "0 or 1 for each box")
-MASK = Role(
-    "mask",
-    ("segmentation segmentations mask masks rle", "counts"),
-    lambda field: (
-        (field.kind in ("text", "bytes") and not field.shape)
-        or (field.kind in NUMERIC and len(field.shape) in (1, 2))
-    ),
-    "COCO polygons or RLE for each object",
-)
+_PREDICTED = "pred_class pred_classes pred_label pred_labels pred_class_id predicted_class predicted_label"
+PREDICTED_CLASS = _one_class("class", _PREDICTED, *CLASS.usual)
+AREA, CROWD = one_number("area", "area areas"), one_number("crowd", "iscrowd crowd", "is_group_of")
+DIFFICULT = one_number("difficult", "difficult is_difficult")
+_masks = holding("COCO polygons or RLE for each object", _holds_masks)
+MASK = _masks("mask", "segmentation segmentations mask masks rle", "counts")
+WIDTH = one_number("width", "image_width img_width", "width w")
+HEIGHT = one_number("height", "image_height img_height", "height h")
 
 _SIDES = ("w h", "width height")
+_CORNERS = ("x1 y1 x2 y2", "xmin ymin xmax ymax", "left top right bottom", "x0 y0 x1 y1", "xtl ytl xbr ybr")
+_CENTRES = ("cx cy", "xc yc", "xcenter ycenter", "centerx centery")
 _COORDINATES = {
-    "xyxy": (
-        "x1 y1 x2 y2",
-        "xmin ymin xmax ymax",
-        "left top right bottom",
-        "x0 y0 x1 y1",
-        "xtl ytl xbr ybr",
-        "minx miny maxx maxy",
-    ),
-    "cxcywh": tuple(
-        f"{centre} {size}"
-        for centre in ("cx cy", "xc yc", "xcenter ycenter", "centerx centery")
-        for size in _SIDES
-    ),
-    "xywh": tuple(
-        f"{corner} {size}" for corner in ("x y", "left top", "xmin ymin", "x1 y1") for size in _SIDES
-    ),
+    "xyxy": [*_CORNERS, "minx miny maxx maxy"],
+    "cxcywh": [f"{centre} {size}" for centre in _CENTRES for size in _SIDES],
+    "xywh": [f"{corner} {size}" for corner in ("x y", "left top", "xmin ymin", "x1 y1") for size in _SIDES],
 }
 
 
 def in_lists(role: Role) -> Role:
     """The role in a table whose rows hold a list entry for each box."""
-    return replace(
-        role, fits=lambda field: bool(field.shape) and role.fits(replace(field, shape=field.shape[1:]))
+    return role._replace(
+        fits=lambda field: bool(field.shape) and role.fits(replace(field, shape=field.shape[1:]))
     )
 
 
@@ -120,11 +88,11 @@ def find_box(side: Side) -> str | None:
         return next((format for format, own in named if own == names), None)
     found = [] if side.is_fixed("box") else _coordinates(side.free())
     if len(found) > 1:
-        raise InputError(
-            f"{side.table.name}: the columns {examples('+'.join(names) for _, names in found)} could "
-            "each be the "
-            f"box. Choose one with {side.flag} box={'+'.join(found[0][1])}."
+        sets = ["+".join(names) for _, names in found]
+        message = (
+            f"the columns {examples(sets)} could each be the box. Choose one with {side.flag} box={sets[0]}."
         )
+        raise InputError(f"{side.table.name}: {message}", side.asking("box", sets[0]))
     if found:
         side.bind("box", found[0][1], "name", "+".join(found[0][1]))
         return found[0][0]

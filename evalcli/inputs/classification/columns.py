@@ -7,14 +7,12 @@ from evalcli.errors import InputError
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import RANKED_NAMES
 from evalcli.inputs.classification.wide import (
-    LABEL_PREFIXES,
-    SCORE_PREFIXES,
     Wide,
     add_up,
     find_wide,
     named_columns,
 )
-from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of
+from evalcli.inputs.roles import NUMERIC, Side, axes_of, holding, one_number
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
 
 _SCORE_NAMES = (
@@ -23,52 +21,30 @@ _SCORE_NAMES = (
 )
 _CLASSES = (*NUMERIC, "text")
 
-SCORES = Role(
-    "scores",
-    (_SCORE_NAMES, "output outputs raw_prediction"),
-    lambda field: field.kind in NUMERIC and 1 <= axes_of(field) <= 3,
-    "a score for each class",
+_PER_CLASS, _PREDICTED = "a score for each class", "scores, ranked classes or one class a row"
+_rows_of_scores = holding(_PER_CLASS, lambda field: field.kind in NUMERIC and 1 <= axes_of(field) <= 3)
+_any_scores = holding(_PER_CLASS, lambda field: field.kind in NUMERIC)
+_classes = holding(_PREDICTED, lambda field: field.kind in _CLASSES)
+SCORES = _rows_of_scores("scores", _SCORE_NAMES, "output outputs raw_prediction")
+ONE_SCORE = _any_scores(
+    "scores", _SCORE_NAMES + " p", "p1 prob_1 proba_1 prob_pos prob_positive positive_prob"
 )
-ONE_SCORE = Role(
-    "scores",
-    (_SCORE_NAMES + " p", "p1 prob_1 proba_1 prob_pos prob_positive positive_prob"),
-    lambda field: field.kind in NUMERIC,
-    "a score for each class",
-)
-PREDICTION = Role(
-    "prediction",
-    (*PREDICTION_NAMES, RANKED_NAMES, "predict pred_name predicted_name"),
-    lambda field: field.kind in _CLASSES,
-    "scores, ranked classes or one class a row",
-)
-RANKING = Role(
-    "prediction", PREDICTION.usual, lambda field: field.kind in _CLASSES and axes_of(field) > 0, ""
-)
+PREDICTION = _classes("prediction", *PREDICTION_NAMES, RANKED_NAMES, "predict pred_name predicted_name")
+RANKING = PREDICTION._replace(fits=lambda field: field.kind in _CLASSES and axes_of(field) > 0)
 # A submission file calls its predictions `label`, but never `true_label`.
-_TRUTH = re.compile("true|truth|gold|gt|actual|reference|expected|correct")
-SUBMITTED = Role(
-    "prediction",
-    [" ".join(name for name in group.split() if not _TRUTH.search(name)) for group in LABEL_NAMES],
-    PREDICTION.fits,
-    "",
-)
-CONFIDENCE = Role(
-    "confidence",
-    ("confidence conf max_prob prob_max pred_prob pred_score prediction_score", _SCORE_NAMES),
-    lambda field: field.kind in ("int", "float") and not axes_of(field),
-    "one number a row",
-)
-LABEL = Role(
-    "label", LABEL_NAMES, lambda field: field.kind in _CLASSES, "a class id or name, or a one-hot row"
-)
+_TRUTH = re.compile(r"\S*(true|truth|gold|gt|actual|reference|expected|correct)\S*")
+SUBMITTED = _classes("prediction", *(_TRUTH.sub("", group) for group in LABEL_NAMES))
+_CONFIDENCE_NAMES = "confidence conf max_prob prob_max pred_prob pred_score prediction_score"
+CONFIDENCE = one_number("confidence", _CONFIDENCE_NAMES, _SCORE_NAMES)
+LABEL = _classes("label", *LABEL_NAMES)._replace(expects="a class id or name, or a one-hot row")
 
 
 def find_labels(side: Side, separate: bool) -> Found:
-    wide = find_wide(side, "label", LABEL_PREFIXES) if "label" in side.overrides else None
+    wide = find_wide(side, "label") if "label" in side.overrides else None
     if not wide:
         if field := side.find(LABEL) or (side.only(LABEL) if separate else None):
             return Found.column(side, "label", field)
-        wide = find_wide(side, "label", LABEL_PREFIXES)
+        wide = find_wide(side, "label")
         if wide and any(side.table.fields[column].kind == "text" for column in wide.columns):
             wide = None
     if not wide and separate:
@@ -92,7 +68,7 @@ def find_predictions(
     if "prediction" in side.overrides and "scores" not in side.overrides:
         return Found.column(side, "prediction", side.require(PREDICTION))
     if "scores" in side.overrides:
-        if wide := find_wide(side, "scores", SCORE_PREFIXES):
+        if wide := find_wide(side, "scores"):
             return Found.columns(side, "scores", wide)
         if (field := side.named(side.overrides["scores"])) and field.kind == "text":
             side.require_numbers(field.name)
@@ -110,7 +86,7 @@ def find_predictions(
         return Found.column(side, "prediction", field)
     if field := side.find(ONE_SCORE):
         return Found.column(side, "scores", field)
-    if field := side.find(Role("scores", ONE_SCORE.usual, lambda field: field.kind == "text", "")):
+    if field := side.find(ONE_SCORE._replace(fits=lambda field: field.kind == "text")):
         side.require_numbers(field.name)
     if field := side.only(PREDICTION):
         return Found.column(side, "prediction", field)
@@ -122,9 +98,7 @@ def find_predictions(
 
 
 def _score_columns(side: Side, labels: Found, names: Sequence[str] | None) -> Wide | None:
-    wide = find_wide(
-        side, "scores", SCORE_PREFIXES, lambda: names or (labels.texts() if labels.kind == "text" else ())
-    )
+    wide = find_wide(side, "scores", lambda: names or (labels.texts() if labels.kind == "text" else ()))
     if not wide:
         return named_columns(side, names) if names else None
     first = wide.columns[0].lower()
@@ -137,7 +111,7 @@ def _score_columns(side: Side, labels: Found, names: Sequence[str] | None) -> Wi
 
 def _named_as_classes(side: Side, labels: Found) -> Wide | None:
     """The float columns, or those that the labels name, if they are the labels' classes or add up to 1."""
-    floats = [field.name for field in side.free() if field.kind == "float" and not field.shape]
+    floats = [field.name for field in side.scalars("float")]
     seen = labels.texts() if labels.kind == "text" else set()
     if seen and seen == set(floats):
         return Wide(floats, floats)

@@ -13,7 +13,7 @@ from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import is_ranking
 from evalcli.inputs.classification.wide import add_up
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import Side, axes_of
+from evalcli.inputs.roles import NUMERIC, Side, axes_of
 from evalcli.inputs.rows import RowSource
 from evalcli.kernels.digest import digest
 from evalcli.names import is_usual
@@ -30,14 +30,15 @@ def _object(resolver: Resolver, found: Found, name: Name, message: str, remedy: 
 
 
 def _first_values(side: Side, field: Field) -> set[object]:
-    return set(to_host(side.table.read([field.name], 256)[field.name]).tolist())
+    return set(side.head(field.name, 256).tolist())
 
 
 def _scalars(side: Side) -> list[Field]:
+    spare = set(side.spare())
     return [
         field
-        for field in side.spare()
-        if LABEL.fits(field) and not field.shape and side.table.has_rows(field.name)
+        for field in side.scalars(*NUMERIC, "text")
+        if field in spare and side.table.has_rows(field.name)
     ]
 
 
@@ -55,11 +56,10 @@ def check_one_score(resolver: Resolver, scores: Found) -> None:
             "class 1, --decision-threshold 0.5."
         )
         return _object(resolver, scores, "one-score", message, side.asking("prediction", spare[0]))
-    message = (
-        "The scores were read as the probability of class 1, and are all 0.5 or more. If they are the "
-        "confidence in a predicted class, name that class's column with --column prediction=NAME."
+    message = "The scores were read as the probability of class 1, and are all 0.5 or more. If they are"
+    return resolver.doubt(
+        "one-score", f"{message} the confidence in a predicted class,", "--column prediction=NAME"
     )
-    return resolver.doubt("one-score", message, "--column prediction=NAME")
 
 
 def check_scores(resolver: Resolver, scores: Found, named: bool) -> None:
@@ -93,17 +93,14 @@ def _check_array(resolver: Resolver, scores: Found, width: int) -> None:
     for place, which in ((0, "first"), (-1, "last")):
         if whole[:, place].all() and np.ptp(rows[:, place]) and whole[:, 1:-1].mean() < 0.05:
             message = (
-                f"its {which} column holds whole numbers, such as {rows[0, place]:.0f}, as ids or labels would, "
-                "and the others do not. Save the scores alone, or under a header that names each column. "
-                f"If it is a class's score, pass --column scores={ARRAY}."
+                f"its {which} column holds whole numbers, such as {rows[0, place]:.0f}, as ids or labels "
+                "would, and the others do not. Save the scores alone, or under a header that names each "
+                f"column. If it is a class's score, pass --column scores={ARRAY}."
             )
             _object(resolver, scores, "unused-column", message, f"--column scores={ARRAY}")
     if whole.all() and np.diff(np.sort(rows)).all():
-        message = (
-            "The predictions were read as scores, but each row holds distinct whole numbers. If they are class "
-            "ids, best first, pass --ranked; if not, --no-ranked."
-        )
-        resolver.doubt("ranked", message, "--ranked")
+        message = "The predictions were read as scores, but each row holds distinct whole numbers."
+        resolver.doubt("ranked", f"{message} If they are class ids, best first,", "--ranked")
 
 
 def _ranked_classes(scores: Found) -> str | None:
@@ -120,28 +117,20 @@ def _ranked_classes(scores: Found) -> str | None:
         places = [side.named(re.sub("[0-9]+", number, field.name)) for number in scores.wide.names]
         if places[0] == field and len(set(places)) == len(places) and all(place in spare for place in places):
             pieces = (piece.load() for piece in side.table.pieces(scores.chosen, Plan()))
-            if all(
-                (np.diff([to_host(read[name]) for name in scores.chosen], axis=0) <= 0).all()
-                for read in pieces
-            ):
+            steps = (np.diff([to_host(read[name]) for name in scores.chosen], axis=0) for read in pieces)
+            if all((step <= 0).all() for step in steps):
                 return field.name
     return None
 
 
 def check_first_column(resolver: Resolver, found: Found) -> None:
     """In a file without a header, whole numbers that never repeat may be ids."""
-    width = found.shape[0] if len(found.shape) == 1 and list(found.chosen) == [ARRAY] else None
-    if (
-        width
-        and found.kind != "text"
-        and "header" in found.side.table.choices
-        and "ids" not in resolver.given(found.side.name)
-    ):
-        first = found.head(HEAD_VALUES)[::width]
-        if len(set(first)) == len(first) > 2 and (first == np.floor(first)).all():
-            remedy = f"--read {found.side.name}.ids=yes"
-            message = f"{found.name} has no header, and its first column never repeats. If it holds ids, pass"
-            resolver.doubt("header", f"{message} {remedy}.", remedy)
+    side, bare = found.side, list(found.chosen) == [ARRAY] and found.kind != "text" and len(found.shape) == 1
+    if bare and "header" in side.table.choices and "ids" not in resolver.given(side.name):
+        first = found.head(HEAD_VALUES)[:: found.shape[0]]
+        if len(set(first)) == len(first) > 2 and (first == np.floor(first)).all() and found.shape[0]:
+            message = f"{found.name} has no header, and its first column never repeats. If it holds ids,"
+            resolver.doubt("header", message, f"--read {side.name}.ids=yes")
 
 
 def check_multi_label(resolver: Resolver, predictions: Found, labels: Found, thresholded: bool) -> None:
@@ -150,8 +139,8 @@ def check_multi_label(resolver: Resolver, predictions: Found, labels: Found, thr
         return
     if all(np.isin(found.head(HEAD_VALUES), (0, 1)).all() for found in (predictions, labels)[thresholded:]):
         message = (
-            "Each row of 0s and 1s was read as a sequence, and scored entry by entry. If the rows are multi-label, "
-            "which evalcli cannot score yet, top1 is the share of right entries, not of right rows."
+            "Each row of 0s and 1s was read as a sequence, and scored entry by entry. If the rows are "
+            "multi-label, which evalcli cannot score yet, top1 is the share of right entries, not rows."
         )
         resolver.doubt("multi-label", message)
 
@@ -159,13 +148,7 @@ def check_multi_label(resolver: Resolver, predictions: Found, labels: Found, thr
 def check_other_labels(resolver: Resolver, found: Found, labels: Found) -> None:
     """If the result is perfect or no better than chance, a spare column of the same classes is suspect."""
     side = found.side
-    if (
-        found.shape
-        or found.role in side.overrides
-        or found.role == "scores"
-        or labels.shape
-        or not _scalars(side)
-    ):
+    if found.shape or labels.shape or found.role in (*side.overrides, "scores") or not _scalars(side):
         return
     classes = _first_values(labels.side, labels.side.column("label"))
     values = {
@@ -175,8 +158,8 @@ def check_other_labels(resolver: Resolver, found: Found, labels: Found) -> None:
         name for name, own in values.items() if 2 * len(own & classes) > max(len(own), len(classes))
     ]:
         message = (
-            f"Column {found.chosen[0]!r} was taken as the {found.role}, but {examples(alike)} could be too, and "
-            f"the result is perfect or no better than chance. Choose with {side.flag} {found.role}=NAME."
+            f"Column {found.chosen[0]!r} was taken as the {found.role}, but {examples(alike)} could be too, "
+            f"and the result is perfect or no better than chance. For {alike[0]!r},"
         )
         resolver.doubt("unused-column", message, side.asking(found.role, alike[0]), "perfect", "poor")
 
@@ -191,21 +174,16 @@ def check_own_labels(resolver: Resolver, source: RowSource, predictions: Found, 
             spare = [other.name for other in side.spare()]
             if spare and "prediction" not in side.overrides and not _differences(source, field, labels):
                 message = (
-                    f"column {field.name!r} equals the labels in every row, so it may be the truth and not the "
-                    f"prediction. If that is among {examples(spare)}, pass --column prediction=NAME or scores=NAME; "
-                    f"if the model is never wrong, --column prediction={field.name}."
+                    f"column {field.name!r} equals the labels in every row, so it may be the truth and not "
+                    f"the prediction. If that is among {examples(spare)}, pass --column prediction=NAME or "
+                    f"scores=NAME; if the model is never wrong, --column prediction={field.name}."
                 )
                 _object(resolver, predictions, "own-labels", message, side.asking("prediction", spare[0]))
-        elif (
-            field in side.free()
-            and is_usual(field.name, LABEL.usual[:1])
-            and (where := _differences(source, field, labels))
-        ):
-            message = (
-                f"The predictions' own column {field.name!r} disagrees with --labels in {where}. --labels was "
-                "used: check that both describe the same samples, in the same order if they have no ids."
-            )
-            resolver.doubt("own-labels", message)
+        elif field in side.free() and is_usual(field.name, LABEL.usual[:1]):
+            message = f"The predictions' own column {field.name!r} disagrees with --labels in"
+            advice = "--labels was used: check that both describe the same samples, in the same order."
+            if where := _differences(source, field, labels):
+                resolver.doubt("own-labels", f"{message} {where}. {advice}")
 
 
 def _differences(source: RowSource, own: Field, labels: Found) -> str:

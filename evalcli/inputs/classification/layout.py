@@ -20,10 +20,16 @@ from evalcli.ragged import Array
 Kind = Literal["scores", "binary", "ranked", "pairs", "class"]
 
 
-class Axes(NamedTuple):
+class Layout(NamedTuple):
+    kind: Kind
+    role: str  # of the predictions' column
     width: int = 1  # values for each row or token
     sequential: bool = False
     one_hot: int = 0  # the width of one-hot labels
+
+    @property
+    def has_scores(self) -> bool:
+        return self.kind in ("scores", "binary")
 
 
 def find_kind(predictions: Found, labels: Found, ranked: bool | None, binary: bool) -> Kind:
@@ -68,7 +74,7 @@ def _looks_one_hot(labels: Found) -> bool:
     return bool(np.isin(head, (0, 1)).all() and (ones <= 1).all() and 4 * ones.sum() > 3 * len(ones))
 
 
-def find_axes(kind: Kind, predictions: Found, labels: Found) -> Axes:
+def find_layout(kind: Kind, predictions: Found, labels: Found) -> Layout:
     outer, width, one_hot = predictions.shape, 1, 0
     if kind not in ("class", "binary") and outer:
         width, outer = _commonest_width(predictions) if outer[-1] is None else outer[-1], outer[:-1]
@@ -84,29 +90,26 @@ def find_axes(kind: Kind, predictions: Found, labels: Found) -> Axes:
     if kind == "scores" and not width:
         raise InputError(f"{predictions.name}: its rows hold no scores.")
     limits.check(width, limits.CLASSES, "classes", predictions.name)
-    return Axes(width, bool(outer), one_hot)
+    return Layout(kind, predictions.role, width, bool(outer), one_hot)
 
 
 def _commonest_width(predictions: Found) -> int:
     """Of lists that should be equally long, so that the error names a row that stands out."""
-    name = str(predictions.side.chosen[predictions.role])
-    column = predictions.side.table.read([name], HEAD_ROWS)[name]
+    column = predictions.side.head(predictions.chosen[0], HEAD_ROWS)
     while is_list(column.values):
         column = column.values
     return int(np.bincount(column.lengths, minlength=1).argmax())
 
 
 def _shape(found: Found) -> str:
-    return (
-        "(" + ", ".join(["rows", *("varying" if size is None else str(size) for size in found.shape)]) + ")"
-    )
+    return f"({', '.join(['rows', *('varying' if size is None else str(size) for size in found.shape)])})"
 
 
 def find_classes(
-    resolver: Resolver, kind: Kind, axes: Axes, predictions: Found, labels: Found, names: Sequence[str] | None
+    resolver: Resolver, layout: Layout, predictions: Found, labels: Found, names: Sequence[str] | None
 ) -> tuple[ClassSet, bool]:
     """The classes, and whether they are just the names that occur."""
-    count = {"scores": axes.width, "binary": 2}.get(kind) or (len(names) if names else None)
+    count = {"scores": layout.width, "binary": 2}.get(layout.kind) or (len(names) if names else None)
     declared, numbers_are_names, occurring = names, False, False
     if wide := predictions.wide:
         if ordered := names and wide.in_order_of(names):
@@ -128,19 +131,16 @@ def find_classes(
         raise InputError(
             f"There are {len(names):,} class names, but {predictions.name} has scores for {count:,} classes."
         )
-    if not names and count is None and not axes.one_hot and _are_codes(predictions, labels):
-        names, occurring, numbers_are_names = (
-            sorted(predictions.texts() | labels.texts(), key=float),
-            True,
-            True,
-        )
+    if not names and count is None and not layout.one_hot and _are_codes(predictions, labels):
+        names = sorted(predictions.texts() | labels.texts(), key=float)
+        occurring = numbers_are_names = True
     elif not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
         predicted, true = predictions.texts(), set(labels.wide.names) if labels.wide else labels.texts()
         names, occurring = sorted(predicted | true), True
         _doubt_spellings(resolver, predicted, true)
-    elif not names and count == 2 and not axes.one_hot and _are_signs(resolver, labels):
+    elif not names and count == 2 and not layout.one_hot and _are_signs(resolver, labels):
         names, numbers_are_names = ["-1", "1"], True
-    elif names and not (numbers_are_names or labels.kind == "text" or axes.one_hot or labels.class_names):
+    elif names and not (numbers_are_names or labels.kind == "text" or layout.one_hot or labels.class_names):
         numbers_are_names = _are_names(resolver, labels, names)
     if names is not declared:
         note_classes(resolver, names, "name" if wide else "values")
@@ -173,32 +173,21 @@ def _doubt_spellings(resolver: Resolver, predicted: set[str], true: set[str]) ->
 
 def _are_names(resolver: Resolver, labels: Found, names: Sequence[str]) -> bool:
     """Whether integer labels are class names, where the names are numbers too: only if they cannot be ids."""
-    numbers = all(name.removeprefix("-").isdecimal() for name in names)
-    if (
-        not numbers
-        or all(int(name) == id for id, name in enumerate(names))
-        or (seen := labels.texts()) - {*names}
-    ):
+    if not all(name.removeprefix("-").isdecimal() for name in names):
+        return False
+    if list(map(int, names)) == list(range(len(names))) or (seen := labels.texts()) - {*names}:
         return False
     if any(not 0 <= int(name) < len(names) for name in seen):
         return True
-    message = (
-        "The class names are numbers too, and the labels were read as ids, not as names. If they are names, "
-        "save them as text in Parquet or JSON."
-    )
-    resolver.doubt("class-names", message)
+    message = "The class names are numbers too, and the labels were read as ids, not as names."
+    resolver.doubt("class-names", f"{message} If they are names, save them as text in Parquet or JSON.")
     return False
 
 
 def _are_signs(resolver: Resolver, labels: Found) -> bool:
     """Whether two classes are labelled -1 and 1."""
-    if (
-        labels.kind == "text"
-        or getattr(resolver.settings, "ignore_index", None) == -1
-        or 0 in labels.head(256)
-    ):
-        return False
-    return labels.texts() - {"1"} == {"-1"}
+    possible = labels.kind != "text" and getattr(resolver.settings, "ignore_index", None) != -1
+    return possible and 0 not in labels.head(256) and labels.texts() - {"1"} == {"-1"}
 
 
 def _are_codes(predictions: Found, labels: Found) -> bool:

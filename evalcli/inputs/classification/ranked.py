@@ -95,12 +95,8 @@ def find_places(side: Side, ranked: bool | None) -> Found | None:
     if side.overrides.keys() & {"prediction", "scores"} or ranked is False:
         return None
     groups: dict[tuple[str, str], dict[int, Field]] = defaultdict(dict)
-    for field in side.free():
-        if (
-            field.kind in ("int", "text")
-            and not field.shape
-            and (match := _PLACE.fullmatch(folded(field.name)))
-        ):
+    for field in side.scalars("int", "text"):
+        if match := _PLACE.fullmatch(folded(field.name)):
             groups[match[1], match[3]][int(match[2])] = field
     for (prefix, _), group in groups.items():
         if len(group) < 2 or sorted(group) != list(range(1, len(group) + 1)):

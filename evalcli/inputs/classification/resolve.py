@@ -1,8 +1,9 @@
 """Deciding how a classifier's files are read."""
 
-import shlex
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from evalcli.errors import InputError, nearest
 from evalcli.formats.arrays.table import ArrayTable
@@ -13,24 +14,25 @@ from evalcli.inputs.classification.batches import ROUNDING, ScoreReader
 from evalcli.inputs.classification.columns import CONFIDENCE, find_labels, find_predictions
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.layout import (
-    Axes,
-    Kind,
-    find_axes,
+    Layout,
     find_classes,
     find_kind,
     find_label_order,
+    find_layout,
 )
 from evalcli.inputs.classification.ranked import find_pairs, find_places
 from evalcli.inputs.classification.wide import class_of_column
 from evalcli.inputs.pairing import open_sides, pair_rows
 from evalcli.inputs.reading import Reading, Resolver
-from evalcli.inputs.roles import LENGTH, Side, is_id_name
+from evalcli.inputs.roles import LENGTH, NUMERIC, Side, is_id_name
 from evalcli.inputs.rows import Sizing
 from evalcli.inputs.sequences import as_sequences, covering_offsets, doubt_offsets, find_extent
 from evalcli.names import PREDICTION_NAMES, folded, is_usual
+from evalcli.result import Evidence
 from evalcli.samples import Spec
 from evalcli.settings.accuracy import AccuracySettings
 
+Columns = tuple[Layout, Found, Found, Sequence[str] | None]  # with the predictions, labels and class names
 _TOKEN_BYTES = 64  # what each row or token grows to on its way to a state
 _USUAL_LENGTH = 32
 _KINDS = {
@@ -43,131 +45,113 @@ _KINDS = {
 
 
 def resolve(resolver: Resolver, settings: AccuracySettings) -> Reading:
-    side, labels_side = sides = open_sides(resolver, "predictions", "table", "tags")
-    if side.table.conll or labels_side.table.conll:
-        return _of_tags(resolver, settings)
-    for empty in (each.table for each in sides if each.table.rows == 0):
-        raise InputError(f"{empty.name} has no rows.")
-    if side is not labels_side:
-        _line_up(resolver, side, labels_side, axes=2)  # (1, classes) is a row of scores
-        _line_up(resolver, labels_side, side, axes=1)
-    stored = [each.table.class_names() for each in sides if isinstance(each.table, ArrayTable)]
-    names, binary = choose_names(resolver, *stored), settings.decision_threshold is not None
-    pairs = find_pairs(side)
-    labels = find_labels(labels_side, separate=labels_side is not side)
-    places = None if pairs else find_places(side, settings.ranked)
-    found = (
-        pairs
-        or places
-        or find_predictions(side, labels, names or labels.class_names, settings.ranked, binary)
-    )
-    names = names or choose_names(resolver, found.class_names, labels.class_names)
-    kind = "pairs" if pairs else find_kind(found, labels, bool(places) or settings.ranked, binary)
-    axes = find_axes(kind, found, labels)
-    _check_columns(resolver, settings, kind, axes, found, labels, bool(names))
-    classes, occurring = find_classes(resolver, kind, axes, found, labels, names)
-    lacks_scores = kind in ("class", "ranked") and (settings.calibration or "confidence" in side.overrides)
-    if lacks_scores and (axes.sequential or not side.find(CONFIDENCE)):
+    side, labels_side = open_sides(resolver, "predictions", "table", "tags")
+    find = _find_tags if side.table.conll or labels_side.table.conll else _find_columns
+    layout, found, labels, names = find(resolver, settings, side, labels_side)
+    classes, occurring = find_classes(resolver, layout, found, labels, names)
+    wanted = not layout.has_scores and (settings.calibration or "confidence" in side.overrides)
+    if wanted and layout.kind != "pairs" and (layout.sequential or not side.find(CONFIDENCE)):
         raise InputError(
             "--calibration needs scores, or a confidence beside each row's predicted class; "
             f"{side.table.name} has neither. Name its column with --column confidence=NAME."
         )
     claims = [
-        field.name for field in side.free() if is_usual(field.name, PREDICTION_NAMES) and not field.shape
+        field.name for field in side.scalars(*NUMERIC, "text") if is_usual(field.name, PREDICTION_NAMES)
     ]
     claim = (
-        next(iter(claims), "")
-        if kind == "scores" and not (axes.sequential or side.is_fixed("scores"))
+        claims[0]
+        if claims and layout.kind == "scores" and not (layout.sequential or side.is_fixed("scores"))
         else ""
     )
-    if claim:
-        side.bind("own:prediction", claim, "name")
-    extras = find_extent(resolver, sides, "lengths", LENGTH) if axes.sequential else []
-    if settings.lengths is not None and not axes.sequential:  # sequences end to end are scored as plain rows
+    side.bind("own:prediction", claim or None, "name")
+    sides = [side, labels_side]
+    if layout.sequential:
+        sides += find_extent(resolver, sides, "lengths", LENGTH)
+    elif settings.lengths is not None:  # sequences end to end are scored as plain rows
         covering_offsets(resolver.extra("lengths"), side.table)
-    tokens = (found.shape[0] or _USUAL_LENGTH) if axes.sequential else 1
-    source = pair_rows(resolver, [*sides, *extras], Sizing(_TOKEN_BYTES * tokens))
+    tokens = (found.shape[0] or _USUAL_LENGTH) if layout.sequential else 1
+    source = pair_rows(resolver, sides, Sizing(_TOKEN_BYTES * tokens))
     if side is not labels_side:
         doubts.check_own_labels(resolver, source, found, labels)
-    doubts.check_other_labels(resolver, labels, labels)
-    doubts.check_other_labels(resolver, found, labels)
-    spec = _spec(resolver, settings, kind, axes, found, classes)
-    checked = spec.settings.get("score_type") == "probabilities"
-    assumed = kind == "binary" and not binary and settings.score_type != "logits"
-    reader = ScoreReader(
-        kind, found.role, axes, classes, occurring, find_label_order(resolver, classes, labels),
-        settings.ignore_index, settings.on_invalid == "skip", claim,
-        "--decision-threshold 0" if assumed else "--score-type logits" * checked,
-    )  # fmt: skip
-    return resolver.reading(spec, source, reader, [*sides, *extras])
+    for each in (labels, found):
+        doubts.check_other_labels(resolver, each, labels)
+    spec, order = (
+        _spec(resolver, settings, layout, found, classes),
+        find_label_order(resolver, classes, labels),
+    )
+    remedy = "--score-type logits" * (spec.settings.get("score_type") == "probabilities")
+    if layout.kind == "binary" and settings.decision_threshold is None and settings.score_type != "logits":
+        remedy = "--decision-threshold 0"
+    skip = settings.on_invalid == "skip"
+    reader = ScoreReader(layout, classes, occurring, order, settings.ignore_index, skip, claim, remedy)
+    return resolver.reading(spec, source, reader, sides)
 
 
-def _of_tags(resolver: Resolver, settings: AccuracySettings) -> Reading:
+def _find_columns(resolver: Resolver, settings: AccuracySettings, side: Side, labels_side: Side) -> Columns:
+    for empty in (each.table for each in (side, labels_side) if each.table.rows == 0):
+        raise InputError(f"{empty.name} has no rows.")
+    if side is not labels_side:
+        _line_up(resolver, side, labels_side, axes=2)  # (1, classes) is a row of scores
+        _line_up(resolver, labels_side, side, axes=1)
+    stored = [each.table.class_names() for each in (side, labels_side) if isinstance(each.table, ArrayTable)]
+    names, ranked, binary = (
+        choose_names(resolver, *stored),
+        settings.ranked,
+        settings.decision_threshold is not None,
+    )
+    pairs = find_pairs(side)
+    labels = find_labels(labels_side, separate=labels_side is not side)
+    places = None if pairs else find_places(side, ranked)
+    found = pairs or places or find_predictions(side, labels, names or labels.class_names, ranked, binary)
+    names = names or choose_names(resolver, found.class_names, labels.class_names)
+    kind = "pairs" if pairs else find_kind(found, labels, bool(places) or ranked, binary)
+    layout = find_layout(kind, found, labels)
+    if kind == "binary" and not binary:
+        doubts.check_one_score(resolver, found)
+    elif kind == "scores" and not layout.sequential and ranked is None and not side.is_fixed("scores"):
+        doubts.check_scores(resolver, found, bool(names or labels.wide) or labels.kind == "text")
+    if kind in ("class", "binary") and layout.sequential and settings.lengths is None:
+        doubts.check_multi_label(resolver, found, labels, kind == "binary")
+    for each in (each for each in (found, labels) if each.shape):
+        doubts.check_first_column(resolver, each)
+        doubt_offsets(resolver, each.side, each.role)
+    value, pin = _KINDS[kind][0] + ", for each token" * layout.sequential, _KINDS[kind][1]
+    overrule = "--ranked|--no-ranked" if found.shape else "--decision-threshold X"
+    by: Evidence = "flag" if binary or ranked is not None else "values"
+    resolver.decide(side.name, "each row holds", value, by, overrule, pin)
+    return layout, found, labels, names
+
+
+def _find_tags(resolver: Resolver, settings: AccuracySettings, *sides: Side) -> Columns:
     """CoNLL, scored token by token."""
-    from evalcli.inputs.tags.batches import lined_up
-    from evalcli.inputs.tags.resolve import open_tag_sides, pair_sentences
+    from evalcli.inputs.tags.resolve import choose_both
 
     if settings.lengths is not None or settings.decision_threshold is not None or settings.calibration:
         raise InputError(
-            "CoNLL files hold tags alone: leave out --lengths, --decision-threshold and --calibration."
+            "CoNLL holds tags alone: leave out --lengths, --decision-threshold and --calibration."
         )
-    sides = open_tag_sides(resolver, compared=False)
+    choose_both(resolver, *sides)
+    for side in sides:
+        side.bind("tokens", None, "default")
     found, labels = (
         Found(side, role, side.column(role).kind, (None,), None, side.column(role).class_names)
         for side, role in zip(sides, ("prediction", "label"), strict=True)
     )
-    axes, names = Axes(sequential=True), choose_names(resolver, found.class_names, labels.class_names)
-    source = pair_sentences(resolver, sides)
-    classes, occurring = find_classes(resolver, "class", axes, found, labels, names)
-    order, skip = find_label_order(resolver, classes, labels), settings.on_invalid == "skip"
-    reader = ScoreReader("class", "prediction", axes, classes, occurring, order, settings.ignore_index, skip)
-    spec = _spec(resolver, settings, "class", axes, found, classes)
-    return resolver.reading(spec, source, partial(lined_up, reader), sides)
-
-
-def _check_columns(
-    resolver: Resolver,
-    settings: AccuracySettings,
-    kind: Kind,
-    axes: Axes,
-    found: Found,
-    labels: Found,
-    named: bool,
-) -> None:
-    if kind == "binary" and settings.decision_threshold is None:
-        doubts.check_one_score(resolver, found)
-    elif (
-        kind == "scores"
-        and not axes.sequential
-        and settings.ranked is None
-        and not found.side.is_fixed("scores")
-    ):
-        doubts.check_scores(resolver, found, named or bool(labels.wide) or labels.kind == "text")
-    if kind in ("class", "binary") and axes.sequential and settings.lengths is None:
-        doubts.check_multi_label(resolver, found, labels, kind == "binary")
-    for each in (found, labels):
-        doubts.check_first_column(resolver, each)
-        if each.shape:
-            doubt_offsets(resolver, each.side, each.role)
-    (value, pin), asked = _KINDS[kind], settings.ranked is not None or settings.decision_threshold is not None
-    value += ", for each token" * axes.sequential
-    overrule = "--ranked|--no-ranked" if found.shape else "--decision-threshold X"
-    resolver.decide("each row holds", value, "flag" if asked else "values", overrule, pin, "predictions")
+    names = choose_names(resolver, found.class_names, labels.class_names)
+    return Layout("class", "prediction", sequential=True), found, labels, names
 
 
 def _spec(
-    resolver: Resolver, settings: AccuracySettings, kind: Kind, axes: Axes, found: Found, classes: ClassSet
+    resolver: Resolver, settings: AccuracySettings, layout: Layout, found: Found, classes: ClassSet
 ) -> Spec:
-    has_scores, most = kind in ("scores", "binary"), 2 if kind == "binary" else axes.width
+    has_scores, most = layout.has_scores, 2 if layout.kind == "binary" else layout.width
     top_k = sorted(set(settings.top_k or ([1, 5] if most >= 5 + has_scores else [1])))
     if top_k[-1] > most:
         held = f"scores for {most} classes" if has_scores else f"only the best {most} of the classes"
         raise InputError(f"--top-k {top_k[-1]} is too large: {found.name} has {held}.")
-    resolved: dict[str, Any] = {"top_k": top_k}
-    resolved |= {
-        key: getattr(settings, key) for key in ("ties", "ignore_index", "on_invalid", "on_duplicate")
-    }
-    if kind == "binary":
+    plain = ("ties", "ignore_index", "on_invalid", "on_duplicate")
+    resolved: dict[str, Any] = {"top_k": top_k} | {key: getattr(settings, key) for key in plain}
+    if layout.kind == "binary":
         default, given = 0.0 if settings.score_type == "logits" else 0.5, settings.decision_threshold
         resolved["decision_threshold"] = default if given is None else given
         resolver.setting("decision_threshold", resolved["decision_threshold"], "default")
@@ -177,12 +161,9 @@ def _spec(
     if settings.calibration:
         resolved["bins"] = settings.bins
     if settings.calibration and has_scores:
-        resolved["score_type"] = settings.score_type
-        if settings.score_type == "auto":
-            head = found.head()
-            resolved["score_type"] = (
-                "logits" if ((head < 0) | (head > 1 + ROUNDING)).any() else "probabilities"
-            )
+        head = found.head() if settings.score_type == "auto" else np.zeros(0)
+        guess = "logits" if ((head < 0) | (head > 1 + ROUNDING)).any() else "probabilities"
+        resolved["score_type"] = guess if settings.score_type == "auto" else settings.score_type
         resolver.setting("score_type", resolved["score_type"], "values")
     return Spec(resolver.command, resolved, list(classes.names or ()) or None, {"classes": classes.count})
 
@@ -194,7 +175,7 @@ def _positive_class(resolver: Resolver, settings: AccuracySettings, found: Found
         raise InputError(f"--positive-class: there is no class {asked!r}. {nearest(asked, names)}")
     named = [name for name in names if folded(name) == folded(class_of_column(found.chosen[0]))]
     name = asked or (named[0] if len(named) == 1 else names[1])
-    resolver.setting("positive_class", shlex.quote(name), "name" if len(named) == 1 else "default")
+    resolver.setting("positive_class", name, "name" if len(named) == 1 else "default")
     return names.index(name) if name in names else int(name)
 
 

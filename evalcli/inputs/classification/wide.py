@@ -16,8 +16,10 @@ from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.names import folded
 
 _SCORE = "probability|probabilities|proba|prob|score|logit|confidence"
-SCORE_PREFIXES = rf"(?:(?:pred|predicted|class|label|y)[ _.])?(?:{_SCORE}|pred|prediction|output|class|p)s?"
-LABEL_PREFIXES = r"(?:true_label|label|y_true|target|gold|true|is|y)s?"
+_PREFIXES = {
+    "scores": rf"(?:(?:pred|predicted|class|label|y)[ _.])?(?:{_SCORE}|pred|prediction|output|class|p)s?",
+    "label": r"(?:true_label|label|y_true|target|gold|true|is|y)s?",
+}
 
 _SUFFIXED = re.compile(rf"(.+)[ _.]({_SCORE})s?", re.IGNORECASE)
 _MEANT_AS_NUMBER = re.compile(r"[-+.,0-9e% ]+|#.*|n/?a|nan", re.IGNORECASE)
@@ -50,23 +52,17 @@ class Wide(NamedTuple):
         return None
 
 
-def find_wide(
-    side: Side, role: str, prefixes: str, classes: Callable[[], Iterable[str]] = list
-) -> Wide | None:
+def find_wide(side: Side, role: str, classes: Callable[[], Iterable[str]] = list) -> Wide | None:
     """The user's list or pattern of columns for the role, or else the one group with a usual prefix.
 
     Columns of text are included, so that a stray word in one is an error rather than a class lost.
     `classes` gives the names that are known to be classes.
     """
-    fields = {
-        field.name: field
-        for field in side.free()
-        if field.kind in (*NUMERIC, "text") and not field.shape and not field.is_index
-    }
+    fields = {field.name: field for field in side.scalars(*NUMERIC, "text") if not field.is_index}
     if role in side.overrides:
         return _listed(side, side.overrides[role], list(fields))
     groups: dict[str, Wide] = defaultdict(lambda: Wide([], []))
-    pattern = re.compile(rf"({prefixes})(?:[ _.:\-(\[]+(.+?)[)\]]?|(\d+))|()(\d+)", re.IGNORECASE)
+    pattern = re.compile(rf"({_PREFIXES[role]})(?:[ _.:\-(\[]+(.+?)[)\]]?|(\d+))|()(\d+)", re.IGNORECASE)
     for column in fields:
         if role == "scores" and (match := _SUFFIXED.fullmatch(column)):
             group, name = "*" + match[2], match[1]
@@ -82,11 +78,9 @@ def find_wide(
         groups[group.lower()].columns.append(column)
         groups[group.lower()].names.append(name)
     wanted = ("float",) if role == "scores" else NUMERIC
-    found = [
-        group
-        for group in (_classes_only(side, group, classes) for group in groups.values())
-        if len(group.columns) > 1 and any(fields[column].kind in wanted for column in group.columns)
-    ]
+    found = [_classes_only(side, group, classes) for group in groups.values()]
+    found = [group for group in found if len(group.columns) > 1]
+    found = [group for group in found if any(fields[column].kind in wanted for column in group.columns)]
     if len(found) > 1:
         raise InputError(
             f"{side.table.name}: the groups of columns that start at "
@@ -97,8 +91,7 @@ def find_wide(
 
 
 def _holds_words(side: Side, column: str) -> bool:
-    cells = side.table.read([column], HEAD_ROWS).get(column)
-    return cells is not None and not any(map(_MEANT_AS_NUMBER.fullmatch, cells.tolist()))
+    return not any(map(_MEANT_AS_NUMBER.fullmatch, side.head(column, HEAD_ROWS).tolist()))
 
 
 def add_up(side: Side, columns: Sequence[str]) -> bool:
@@ -117,10 +110,8 @@ def _classes_only(side: Side, group: Wide, classes: Callable[[], Iterable[str]])
     known = set(map(folded, classes()))
     counted = [_COUNTED.fullmatch(name) for name in group.names]
     if not known.issuperset(folded(match[0]) for match in counted if match):
-        group = Wide(
-            group.columns,
-            [match[1] if match else name for match, name in zip(counted, group.names, strict=True)],
-        )
+        names = [match[1] if match else name for match, name in zip(counted, group.names, strict=True)]
+        group = Wide(group.columns, names)
     numbered = all(name.isdecimal() or folded(name) in _SUMMARIES | _BESIDE_NUMBERS for name in group.names)
     others = (_SUMMARIES | _BESIDE_NUMBERS if numbered else _SUMMARIES) - known
     kept = [index for index, name in enumerate(group.names) if folded(name) not in others]
@@ -133,7 +124,7 @@ def _classes_only(side: Side, group: Wide, classes: Callable[[], Iterable[str]])
 def class_of_column(column: str) -> str:
     """What is left of a name such as prob_cat, p(cat) or cat_score; empty if it names no class."""
     match = _SUFFIXED.fullmatch(column) or re.fullmatch(
-        rf"{SCORE_PREFIXES}(?:[\W_]+|(?=\d))(.+)", column, re.IGNORECASE
+        rf"{_PREFIXES['scores']}(?:[\W_]+|(?=\d))(.+)", column, re.IGNORECASE
     )
     return match[1] if match else ""
 

@@ -19,8 +19,9 @@ from evalcli.inputs.masks.roles import LABEL, find_masks
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Role
 from evalcli.inputs.shapes import squeezed
-from evalcli.inputs.spellings import Match, match_names, note_match
+from evalcli.inputs.spellings import Match, match_names, note_match, refuse_unpaired
 
+_KINDS = ("labelTrainIds", "labelIds")
 _CITYSCAPES_LABELS = re.compile(r"_gt(?:Fine|Coarse)_(\w+)$")
 
 
@@ -52,11 +53,9 @@ def list_masks(
     if not (listing := resolver.listing(name)):
         return None
     kinds = {cityscapes_kind(file) for file in listing.files}
-    for kind in [kind for kind in ("labelTrainIds", "labelIds")[:: 1 if train_ids else -1] if kind in kinds][
-        :1
-    ]:
+    if kind := next((kind for kind in _KINDS[:: 1 if train_ids else -1] if kind in kinds), None):
         listing = replace(listing, files=[file for file in listing.files if cityscapes_kind(file) == kind])
-        resolver.decide("Cityscapes files", kind, "name", f"--read {name}.files=PATTERN", input=name)
+        resolver.decide(name, "Cityscapes files", kind, "name", f"--read {name}.files=PATTERN")
     first, member, request = listing.files[0], listing.member, resolver.request(name, "images")
     if (format := choose(listing, request)[0]).content == "images":
         from evalcli.formats.images.masks import image_size
@@ -106,16 +105,9 @@ def partners(resolver: Resolver, first: Named, second: Named) -> Match:
                 f"{side.source}: {examples(alike)} have one name. Choose some files with a quoted glob."
             )
     match = match_names(first.names, second.names)
-    unpaired = np.flatnonzero(match.places < 0), np.setdiff1d(np.arange(len(second.names)), match.places)
-    problems = [
-        f"{len(rows):,} of {len(side.names):,} masks have no partner in {other.source}: "
-        + ", ".join([side.shown[row] for row in rows[:5]] + ["..."] * (len(rows) > 5))
-        for side, other, rows in zip((first, second), (second, first), unpaired, strict=True)
-        if len(rows)
-    ]
-    if problems:
-        raise InputError(
-            f"{'; and '.join(problems)}. Masks are paired by name; to score some, give quoted globs."
-        )
+    lacking = np.flatnonzero(match.places < 0), np.setdiff1d(np.arange(len(second.names)), match.places)
+    shown = [np.array(side.shown, object) for side in (first, second)]
+    advice = "Masks are paired by name; to score some, give quoted globs."
+    refuse_unpaired("masks", (first.source, second.source), shown, lacking, advice)
     note_match(resolver, match, first.names, second.names, "--column id=none")
     return match

@@ -19,10 +19,10 @@ def shifted(classes: int) -> dict[int, int]:
     return {0: VOID} | {index + 1: index for index in range(classes)}
 
 
-def _classes(table: str, void: Sequence[int]) -> tuple[list[str], list[tuple[int, int]]]:
+def _classes(table: str, void: str) -> tuple[list[str], list[tuple[int, int]]]:
     entries = [entry.strip().rpartition(" ") for entry in table.split(",")]
     colours = [(int(colour, 16), index) for index, (_, _, colour) in enumerate(entries)]
-    return [name for name, _, _ in entries], colours + [(colour, VOID) for colour in void]
+    return [name for name, _, _ in entries], colours + [(int(colour, 16), VOID) for colour in void.split()]
 
 
 _VOC = """background 000000, aeroplane 800000, bicycle 008000, bird 808000, boat 000080, bottle 800080,
@@ -35,18 +35,7 @@ traffic light faaa1e, traffic sign dcdc00, vegetation 6b8e23, terrain 98fb98, sk
 rider ff0000, car 00008e, truck 000046, bus 003c64, train 005064, motorcycle 0000e6, bicycle 770b20"""
 _CITYSCAPES_IDS = (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33)
 # Unlabelled, dynamic, ground, parking, rail track, guard rail, bridge, tunnel, caravan and trailer.
-_CITYSCAPES_VOID = (
-    0,
-    0x6F4A00,
-    0x510051,
-    0xFAAAA0,
-    0xE6968C,
-    0xB4A5B4,
-    0x966464,
-    0x96785A,
-    0x00005A,
-    0x00006E,
-)
+_CITYSCAPES_VOID = "000000 6f4a00 510051 faaaa0 e6968c b4a5b4 966464 96785a 00005a 00006e"
 
 _ADE20K = """wall 787878, building b47878, sky 06e6e6, floor 503232, tree 04c803, ceiling 787850,
 road 8c8c8c, bed cc05ff, windowpane e6e6e6, grass 04fa07, cabinet e005ff, sidewalk ebff07,
@@ -75,11 +64,11 @@ plate 00ffb8, monitor 005cff, bulletin board b8ff00, shower 0085ff, radiator ffd
 clock 66ff00, flag 5c00ff"""
 
 PRESETS = {
-    "voc": Preset(*_classes(_VOC, [0xE0E0C0])),
+    "voc": Preset(*_classes(_VOC, "e0e0c0")),
     "cityscapes": Preset(
         *_classes(_CITYSCAPES, _CITYSCAPES_VOID),
         dict.fromkeys(range(-1, 34), VOID) | {value: index for index, value in enumerate(_CITYSCAPES_IDS)},
         frozenset(range(19)) - frozenset(_CITYSCAPES_IDS),
     ),
-    "ade20k": Preset(*_classes(_ADE20K, [0]), shifted(150)),
+    "ade20k": Preset(*_classes(_ADE20K, "000000"), shifted(150)),
 }

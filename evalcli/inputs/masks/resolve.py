@@ -58,8 +58,8 @@ def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
     if preset and dataset:
         probe = partial(_first_values, source, reader)
         label_ids, prediction_ids = choose_ids(settings, preset, sides[1].table.files, probe)
-        resolver.setting("label_ids", label_ids, "values", "ids", sides[1].name)
-        resolver.setting("prediction_ids", prediction_ids, "values", "predicted ids", "predictions")
+        resolver.setting("label_ids", label_ids, "values")
+        resolver.setting("prediction_ids", prediction_ids, "values")
     true = shifted(count) if settings.reduce_zero_label else dataset if label_ids == "dataset" else None
     predicted = dataset if prediction_ids == "dataset" else None
     convert = MaskReader(
@@ -125,7 +125,7 @@ def _open(
             nbytes += own.nbytes if own else _ENCODED_BYTES
     reader, one = PixelReader(channels, encoded), not encoded and _is_one_image(sides[1], field)
     unit = "the whole array" if one else "each file" if any(files) else "each row"
-    resolver.decide("an image is", unit, "values", "--class-axis first|last|none")
+    resolver.decide("", "an image is", unit, "values", "--class-axis first|last|none")
     if one:
         if sides[0] is sides[1]:
             sides[0].bind("id", None, "file")  # an image's id repeats on each of its pixels
@@ -139,14 +139,12 @@ def _open(
     source = pair_rows(
         resolver, sides, Sizing(_IMAGE_BYTES + min(cells * _CELL_BYTES, SCALED_BYTES), 1, nbytes, 4, few)
     )
-    if (
-        any(files)
-        and sides[0].table.rows != 1
-        and not any(map(declines_ids, sides))
-        and any("id" not in side.chosen for side in sides)
-    ):
-        message = "One side has no names, so the files were paired with its rows in name order."
-        resolver.doubt("row-order", f"{message} If that is right, pass --column id=none.", "--column id=none")
+    unnamed = any("id" not in side.chosen for side in sides) and not any(map(declines_ids, sides))
+    if unnamed and any(files) and sides[0].table.rows != 1:
+        message = (
+            "One side has no names, so the files were paired with its rows in name order. If that is right,"
+        )
+        resolver.doubt("row-order", message, "--column id=none")
     return sides, source, reader
 
 
@@ -156,11 +154,8 @@ def _file_sides(
     """Sides of which at least one is a file for each image, with ids that pair them."""
     sides: dict[int, Side] = {}
     named: dict[int, Named] = {}
-    listings = {
-        index: replace(own.listing, files=natural_order(own.listing.files))
-        for index, own in enumerate(found)
-        if own
-    }
+    listings = {index: own.listing for index, own in enumerate(found) if own}
+    listings = {index: replace(own, files=natural_order(own.files)) for index, own in listings.items()}
     for index, (name, role) in enumerate(zip(names, _ROLES, strict=True)):
         if index in listings:
             named[index] = Named.of(listings[index])
@@ -179,10 +174,8 @@ def _file_sides(
             places, _, keys = partners(resolver, named[0], named[1])
             files = [files[place] for place in places] if index else files  # so that no join is left
         elif len(named) == 2:
-            keys = [
-                named[1 - index].shown[place]
-                for place in partners(resolver, named[index], named[1 - index]).places
-            ]
+            other = named[1 - index]
+            keys = [other.shown[place] for place in partners(resolver, named[index], other).places]
         resolver.tables[names[index]] = table = MaskFiles(listing.source.name, files, keys)
         sides[index] = resolver.side(names[index], table)
         sides[index].bind(_ROLES[index].name, "mask", "file")

@@ -1,36 +1,30 @@
 """The columns of a table that hold masks, and their ids."""
 
-from collections.abc import Sequence
-
 from evalcli.columns import as_strings
 from evalcli.errors import InputError
 from evalcli.inputs import ids
-from evalcli.inputs.roles import ID, NUMERIC, Role, Side
+from evalcli.inputs.roles import ID, NUMERIC, Role, Side, holding
 from evalcli.inputs.spellings import match_names
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
 from evalcli.ragged import Strings
 
-
-def _role(name: str, usual: Sequence[str]) -> Role:
-    groups = [f"{group} " + " ".join(f"{word}.bytes" for word in group.split()) for group in usual]
-    return Role(
-        name, groups, lambda field: field.kind in (*NUMERIC, "bytes"), "masks, as arrays or encoded images"
-    )
+_masks = holding("masks, as arrays or encoded images", lambda field: field.kind in (*NUMERIC, "bytes"))
 
 
-_MASK = "mask masks segmentation seg"
-PREDICTION = _role(
-    "prediction",
-    [PREDICTION_NAMES[0] + " pred_mask pred_masks predicted_mask pred_seg", "logits scores probs"],
-)
-LABEL = _role("label", [LABEL_NAMES[0] + " gt_mask true_mask gt_seg label_mask annotation", _MASK])
+def _role(name: str, *usual: str) -> Role:
+    return _masks(name, *(f"{group} {group.replace(' ', '.bytes ')}.bytes" for group in usual))
+
+
+_MASK, _PREDICTED = "mask masks segmentation seg", " pred_mask pred_masks predicted_mask pred_seg"
+PREDICTION = _role("prediction", PREDICTION_NAMES[0] + _PREDICTED, "logits scores probs")
+LABEL = _role("label", LABEL_NAMES[0] + " gt_mask true_mask gt_seg label_mask annotation", _MASK)
 
 
 def find_masks(side: Side, role: Role, separate: bool) -> str:
     """In a table that is `separate` from the other role's, any usual name for a mask will do."""
     field = side.find(role)
     if separate and not field:
-        field = side.only(role) or side.find(_role(role.name, [_MASK, *LABEL.usual]))
+        field = side.only(role) or side.find(_role(role.name, _MASK, *LABEL.usual))
     if not field:
         own = (
             () if separate or role is PREDICTION else (", or give the labels with --labels", "--labels FILE")
@@ -70,10 +64,7 @@ def find_columns(first: Side, second: Side) -> None:
     given = "id" in first.overrides or "id" in second.overrides
     columns = find_ids(first, PREDICTION), find_ids(second, LABEL)
     if not given and all(columns) and any(str(column).endswith(".path") for column in columns):
-        stored = [
-            as_strings(ids.read_ids(side, str(name))).tolist()
-            for side, name in zip((first, second), columns, strict=True)
-        ]
+        stored = [as_strings(side.head(side.column("id").name)).tolist() for side in (first, second)]
         if match_names(*stored).found < len(stored[0]) and set(stored[0]).isdisjoint(
             stored[1]
         ):  # no key to join on

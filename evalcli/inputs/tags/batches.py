@@ -1,6 +1,6 @@
 """Sentences and emissions as typed batches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from evalcli.errors import InputError, shorten
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import ClassSet
 from evalcli.inputs.shapes import matrix, within
-from evalcli.inputs.tags.tokens import Tokens, differing_tokens, lines_role
+from evalcli.inputs.tokens import Tokens, differing_tokens, lines_role
 from evalcli.kernels.backend import Crf
 from evalcli.ragged import Array, Ragged, offsets_of
 from evalcli.samples import Emissions, Samples, Sentences, Tags
@@ -28,8 +28,6 @@ class SentenceReader:
     shown: bool  # whether an output shows words and lines
 
     def __call__(self, batch: Batch) -> Samples:
-        if not len(batch):
-            return batch.typed(Samples)
         tokens, roles = Tokens(batch, "prediction", self.ignore), ("label", "prediction")
         tags = [tokens.tags(role, self.classes[role]) for role in roles]
         gold, predicted = (_entities(tokens, *each, self.scheme) for each in zip(roles, tags, strict=True))
@@ -58,15 +56,10 @@ class EmissionReader:
     ignore: int | None
 
     def __call__(self, batch: Batch) -> Samples:
-        if not len(batch):
-            return batch.typed(Samples)
-        tokens = Tokens(batch, "emissions", self.ignore)
+        tokens = Tokens(batch, "emissions", self.ignore, wide=["emissions"])
         rows, sequence = tokens.rows("emissions"), partial(batch.where, "emissions")
-        scores = (
-            matrix(rows.values, self.count, within(rows, sequence), "scores")
-            if len(rows.values)
-            else np.zeros((0, self.count))
-        )
+        scores = rows.values if len(rows.values) else np.zeros((0, self.count))
+        scores = matrix(scores, self.count, within(rows, sequence), "scores")
         tokens.check("emissions")
         starts = rows.offsets[:-1]
         if tokens.places is not None:  # they are copied only to close holes
@@ -85,14 +78,6 @@ class EmissionReader:
             sequence=sequence,
             padded=partial(_padded, tokens),
         )
-
-
-def lined_up(convert: Callable[[Batch], Samples], batch: Batch) -> Samples:
-    """For scoring token by token: `prediction` and `label` become equally long lists first."""
-    if not len(batch):
-        return convert(batch)
-    tokens = Tokens(batch, "prediction", None)
-    return convert(batch.with_columns(label=tokens.pick("label"), prediction=tokens.pick("prediction")))
 
 
 def _first(tokens: Tokens, *roles: str) -> Ragged | None:

@@ -8,7 +8,7 @@ from evalcli.formats.conll.table import LINES, PATH
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
 from evalcli.inputs.tags.roles import LABEL, PREDICTION, TOKENS
-from evalcli.inputs.tags.tokens import lines_role, path_role
+from evalcli.inputs.tokens import lines_role, path_role
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, folded, is_usual
 from evalcli.result import Evidence
 
@@ -20,11 +20,8 @@ def choose_in_conll(resolver: Resolver, side: Side, layout: ConllLayout, roles: 
     """By default the last columns of entity tags, or else the last of all; in CoNLL-U, `upos`."""
     conllu = layout.indexed and layout.width == len(CONLLU_COLUMNS)
     titles = layout.titles or (CONLLU_COLUMNS if conllu else ())
-    chosen = {
-        role: _column_number(side, role, titles, layout.width)
-        for role in (*roles, TOKENS.name)
-        if role in side.overrides
-    }
+    asked = [role for role in (*roles, TOKENS.name) if role in side.overrides]
+    chosen = {role: _column_number(side, role, titles, layout.width) for role in asked}
     if conllu and len(roles) == 1 and not layout.has_types:
         chosen.setdefault(roles[0], CONLLU_COLUMNS.index("upos"))
     for role, usual in USUAL_TITLES.items():
@@ -60,11 +57,9 @@ def choose_in_conll(resolver: Resolver, side: Side, layout: ConllLayout, roles: 
     for other in [at for at in free if wanted and at in layout.entities and at not in chosen.values()][-1:]:
         role, remedy = wanted[0], side.asking(wanted[0], str(other + 1))
         message = f"column {chosen[role] + 1} was taken as the {role}, but column {other + 1} holds tags too."
-        # Chunks, or gold tags before a prediction as conlleval has them, are no cause for doubt by themselves.
+        # Chunks, or gold tags before a prediction as conlleval has them, are no cause for doubt alone.
         outcomes = () if role == LABEL.name and _share_types(layout, other, chosen[role]) else ("perfect",)
-        resolver.doubt(
-            "unused-column", f"{side.table.name}: {message} For that one, pass {remedy}.", remedy, *outcomes
-        )
+        resolver.doubt("unused-column", f"{side.table.name}: {message} For that one,", remedy, *outcomes)
 
 
 def _share_types(layout: ConllLayout, *columns: int) -> bool:

@@ -6,37 +6,19 @@ from evalcli.errors import InputError
 from evalcli.formats.table import Plan
 from evalcli.inputs.classes import ClassSet, choose_names
 from evalcli.inputs.reading import Reading, Resolver
-from evalcli.inputs.roles import Role, Side
+from evalcli.inputs.roles import Side
 from evalcli.inputs.sequences import as_sequences
 from evalcli.inputs.tags import crf as model
 from evalcli.inputs.tags.batches import LABEL_TOKENS, EmissionReader
 from evalcli.inputs.tags.resolve import add_extents, choose_tags, keep_tokens, pair_sentences
-from evalcli.inputs.tags.roles import LABEL, TOKENS
-from evalcli.inputs.tags.transitions import without_crf
-from evalcli.names import PREDICTION_NAMES
+from evalcli.inputs.tags.roles import EMISSIONS, LABEL, TOKENS
 from evalcli.samples import Spec
 from evalcli.schemes import canonical
 from evalcli.settings.tagging import ViterbiSettings
 
-EMISSIONS = Role(
-    "emissions",
-    (
-        "emissions emission",
-        "logits logit potentials log_probs scores",
-        *PREDICTION_NAMES,
-        "feats features outputs",
-    ),
-    lambda field: field.kind in ("int", "float") and len(field.shape) == 2 + _has_leftover_axis(field.shape),
-    "scores of shape (tokens, tags) in each row",
-)
-
-
-def _has_leftover_axis(shape: tuple[int | None, ...]) -> bool:
-    return len(shape) == 3 and bool({shape[0], shape[2]} & {1, None})
-
 
 def resolve(resolver: Resolver, settings: ViterbiSettings) -> Reading:
-    first = second = resolver.side("emissions", without_crf(resolver.open("emissions")))
+    first = second = resolver.side("emissions", model.without_crf(resolver.open("emissions")))
     as_sequences(resolver, first, 2)
     if settings.labels is not None:
         second = resolver.side("labels", resolver.open("labels", "tags"))
@@ -82,8 +64,7 @@ def resolve(resolver: Resolver, settings: ViterbiSettings) -> Reading:
 
 def count_tags(side: Side) -> int:
     """N, from the emissions' type or else from their first token."""
-    name = str(side.chosen[EMISSIONS.name])
-    shape = side.table.fields[name].shape
+    name, shape = side.column(EMISSIONS.name).name, side.column(EMISSIONS.name).shape
     count = shape[1] if len(shape) == 2 else None
     for piece in side.table.pieces([name], Plan(1 << 16)) if count is None else ():
         if (count := _first_width(piece.load()[name], len(shape))) is not None:

@@ -1,14 +1,10 @@
 """Deciding how tags that are already decoded are read: CoNLL files, or lists in any table."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import zip_longest
+from collections.abc import Sequence
 
 from evalcli.errors import InputError
-from evalcli.formats.conll.table import LINES, PATH
-from evalcli.formats.table import Plan, Table
 from evalcli.inputs.classes import ClassSet, choose_names
-from evalcli.inputs.pairing import open_sides, pair_rows, unequal_rows
+from evalcli.inputs.pairing import open_sides, pair_rows
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import LENGTH, Role, Side
 from evalcli.inputs.rows import RowSource, Sizing
@@ -22,13 +18,14 @@ from evalcli.settings.tagging import SpanF1Settings
 
 
 def resolve(resolver: Resolver, settings: SpanF1Settings) -> Reading:
-    sides = open_tag_sides(resolver, shown=bool(settings.output))
+    first, second = sides = open_sides(resolver, "predictions", "tags")
+    choose_both(resolver, first, second)
+    compared = first is not second and TOKENS.name in first.chosen.keys() & second.chosen
+    keep_tokens(first, second, compared or bool(settings.output))
     roles = dict(zip((PREDICTION.name, LABEL.name), sides, strict=True))
     stored = {role: side.column(role).class_names for role, side in roles.items()}
-    given, known = (
-        None if settings.classes is None else choose_names(resolver),
-        choose_names(resolver, *stored.values()),
-    )
+    known = choose_names(resolver, *stored.values())
+    given = None if settings.classes is None else known
     classes = {}
     for role, side in roles.items():  # ids are named by their own file, by --classes, or by the other file
         names = stored[role] or (given if side.column(role).kind == "text" else known)
@@ -36,17 +33,13 @@ def resolve(resolver: Resolver, settings: SpanF1Settings) -> Reading:
     every = add_extents(resolver, sides)
     scheme = canonical(settings.scheme)
     spec = Spec(resolver.command, {"scheme": scheme, "ignore_index": settings.ignore_index})
-    resolver.decide("scheme", scheme or "the true tags'", "flag" if scheme else "values", "--scheme NAME")
+    resolver.decide("", "scheme", scheme or "the true tags'", "flag" if scheme else "values", "--scheme NAME")
     reader = SentenceReader(classes, scheme, settings.ignore_index, bool(settings.output))
     return resolver.reading(spec, pair_sentences(resolver, every), reader, every)
 
 
-def open_tag_sides(resolver: Resolver, shown: bool = False, compared: bool = True) -> tuple[Side, Side]:
-    """The predictions' side and the labels', with their tags chosen.
-
-    Tokens are read if they will be `shown`, or if both sides have some and they are to be `compared`.
-    """
-    first, second = open_sides(resolver, "predictions", "tags")
+def choose_both(resolver: Resolver, first: Side, second: Side) -> None:
+    """Choose the tags of the predictions' side and of the labels', which may be one."""
     layout, other = first.table.conll, second.table.conll
     if first is not second:
         choose_tags(resolver, first, PREDICTION)
@@ -61,9 +54,6 @@ def open_tag_sides(resolver: Resolver, shown: bool = False, compared: bool = Tru
         if not first.find(LABEL):
             raise first.missing(LABEL, ", or give the true tags with --labels", "--labels FILE")
         choose_tags(resolver, first, PREDICTION, grouped=True)
-    both = first is not second and TOKENS.name in first.chosen.keys() & second.chosen
-    keep_tokens(first, second, shown or (compared and both))
-    return first, second
 
 
 def choose_tags(resolver: Resolver, side: Side, role: Role, grouped: bool = False) -> None:
@@ -96,14 +86,11 @@ def keep_tokens(first: Side, second: Side, wanted: bool) -> None:
 
 def add_extents(resolver: Resolver, sides: Sequence[Side]) -> list[Side]:
     """`sides`, and whatever gives the lengths and the token mask: the inputs so named, or else columns."""
-    every = [
-        *sides,
-        *find_extent(resolver, sides, "lengths", LENGTH),
-        *find_extent(resolver, sides, "token_mask", MASK),
-    ]
+    every = [*sides, *find_extent(resolver, sides, "lengths", LENGTH)]
+    every += find_extent(resolver, sides, "token_mask", MASK)
     # Beside labels, an attention mask may count other pieces than they do.
     if not any(side.chosen.keys() & {LABEL.name, LENGTH.name, MASK.name} for side in every):
-        sides[0].find(replace(MASK, usual=("attention_mask",)))
+        sides[0].find(MASK._replace(usual=("attention_mask",)))
     return every
 
 
@@ -111,23 +98,4 @@ def pair_sentences(resolver: Resolver, sides: Sequence[Side], growth: float = 6)
     """Scoring a batch takes about `growth` times the bytes that were read."""
     padded = max((side.column("label").shape[0] or 0 for side in sides if "label" in side.chosen), default=0)
     sizing = Sizing(8 * padded, growth, scale=0.5 if growth > 2 else 1)  # however narrow, ids become int64
-    return pair_rows(resolver, sides, sizing, _unequal)
-
-
-def _unequal(*tables: Table) -> InputError:
-    """A lost or extra blank line shifts every later sentence, so the first that differs is named."""
-    counts = " but ".join(f"{table.name} has {table.count_rows():,} sentences" for table in tables)
-    for pair in zip_longest(*map(_sentence_lines, tables)) if all(table.conll for table in tables) else ():
-        if None in pair or pair[0][1] != pair[1][1]:
-            places = [f"{sentence[1]} tokens at {sentence[0]}" if sentence else "none" for sentence in pair]
-            return InputError(f"{counts}. The first to differ has {places[0]}, against {places[1]}.")
-    return unequal_rows(*tables)
-
-
-def _sentence_lines(table: Table) -> Iterator[tuple[str, int]]:
-    for piece in table.pieces([LINES, PATH], Plan()):
-        read = piece.load()
-        lines = read[LINES]
-        firsts = lines.values[lines.offsets[:-1]].tolist()
-        for path, line, length in zip(read[PATH].tolist(), firsts, lines.lengths.tolist(), strict=True):
-            yield f"{path}, line {line}", length
+    return pair_rows(resolver, sides, sizing)

@@ -1,5 +1,6 @@
 """Which tokens of a batch of sequences count, and lining its columns up with them."""
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -8,16 +9,12 @@ from evalcli.columns import Column, as_ragged, is_list, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import ClassSet, class_ids
-from evalcli.inputs.shapes import checked_lengths, scalars, sequences, within
+from evalcli.inputs.shapes import checked_lengths, scalars, within
 from evalcli.ragged import Array, Ragged, Strings, by_sequence, offsets_of, ranges
 from evalcli.samples import Tags
 
-_PLURALS = {
-    "emissions": "rows of emissions",
-    "mask": "mask values",
-    "label": "labels",
-    "prediction": "predictions",
-}
+_PLURALS = {"emissions": "rows of emissions", "mask": "mask values", "label": "labels"}
+_PLURALS |= dict.fromkeys(("prediction", "scores"), "predictions")
 
 
 def lines_role(role: str) -> str:
@@ -35,8 +32,9 @@ class Tokens:
     value for each of its positions, or only for the tokens that count.
     """
 
-    def __init__(self, batch: Batch, main: str, ignore: int | None) -> None:
-        self.batch, self.ignore = batch, ignore
+    def __init__(self, batch: Batch, main: str, ignore: int | None, wide: Collection[str] = ()) -> None:
+        """The roles in `wide` have a row of values for each token."""
+        self.batch, self.ignore, self.wide = batch, ignore, wide
         self.reference = "label" if "label" in batch else main
         self._rows: dict[str, Ragged] = {}
         self.full = self.rows(self.reference).lengths  # (sequences,) with the tokens left out
@@ -56,9 +54,11 @@ class Tokens:
     def rows(self, role: str) -> Ragged:
         """A column as it was read, without leftover axes of size 1."""
         if role not in self._rows:
-            where, wanted = partial(self.batch.where, role), 2 if role == "emissions" else 1
-            column = self.batch[role] if role == "emissions" else to_host(self.batch[role])
-            rows = sequences(column, where, _PLURALS.get(role, role))
+            where, wanted = partial(self.batch.where, role), 1 + (role in self.wide)
+            column = self.batch[role] if role in self.wide else to_host(self.batch[role])
+            if (missing := (rows := as_ragged(column)).missing) is not None and missing.any():
+                what = _PLURALS.get(role, role)
+                raise InputError(f"{where(int(missing.argmax()))}: the {what} are null; expected a list.")
             while _axes(rows) > wanted and (rows.lengths == 1).all():
                 rows = as_ragged(rows.values)
             if wanted == 1 and _axes(rows) > 1:
@@ -91,7 +91,7 @@ class Tokens:
             reach = np.where(self.lengths, self.places[offsets_of(self.lengths)[1:] - 1] + 1, 0)
         bad = (sizes < reach) & (sizes != self.lengths)
         if "length" not in self.batch and (longer := sizes > self.full).any():
-            if role == "emissions" or isinstance(rows.values, Strings):
+            if role in (*self.wide, "scores") or isinstance(rows.values, Strings):
                 bad |= longer
             else:
                 extra = np.maximum(sizes - self.full, 0)
