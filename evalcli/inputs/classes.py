@@ -198,6 +198,8 @@ def _explain(values: Column, ids: Array, index: int, classes: ClassSet, what: st
     fault = f"the {what} is {value}; expected a class id {bounds}."
     if value == count and not (values == 0).any():
         return [f"{fault} The {what}s look 1-based; class ids start at 0."]
+    if value == -1 and not (values == 0).any():
+        return [f"{fault} If the classes are -1 and 1, write them alike on both sides, or as 0 and 1."]
     remedy = f"--ignore-index {value:.0f}"
     advice = f" If it marks what is not to be scored, pass {remedy}." * is_label
     return [fault + advice, *[remedy] * (value == -1)]

@@ -9,8 +9,7 @@ import numpy as np
 from evalcli.columns import as_strings
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Plan
-from evalcli.inputs.ids import MissingId, digests_of, looks_shuffled, repeats, rises
-from evalcli.inputs.reading import Resolver
+from evalcli.inputs.ids import MissingId, digests_of, repeats, rises
 from evalcli.inputs.roles import ID, Side, is_id_name, is_key_name
 from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.inputs.spellings import barest, match_names
@@ -27,7 +26,7 @@ class Alike(NamedTuple):
     columns: tuple[str, str]
 
 
-def choose_ids(resolver: Resolver, sides: Sequence[Side]) -> None:
+def choose_ids(sides: Sequence[Side]) -> None:
     """Give each side its id column, if it has one, preferring one that the sides share."""
     found = [side.find(ID) for side in sides]
     open_to_choice = [side for side in sides if not side.is_fixed("id")]
@@ -43,16 +42,6 @@ def choose_ids(resolver: Resolver, sides: Sequence[Side]) -> None:
     columns = _indexes(sides) if len(sides) == 1 else _unusual(*sides) or _indexes(sides) or _respelt(*sides)
     for side, name in zip(sides, columns, strict=False):
         side.bind("id", name, "values")
-    # Row numbers that were given out afresh on one side look like ids, and are none.
-    if len(open_to_choice) == 2 and len(set(map(looks_shuffled, sides, columns))) == 2:
-        indexes = all(
-            side.column("id").is_index or folded(side.column("id").name) == "index" for side in sides
-        )
-        joined = "the data frames' indexes" if indexes else repr(columns[0])
-        message = (
-            f"The rows were joined on {joined}, shuffled on one side only. If they were saved in one order,"
-        )
-        resolver.doubt("row-order", message, "--column id=none", *() if indexes else ("poor",))
 
 
 def declines_ids(side: Side) -> bool:

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from evalcli.doubts import Outcome
 from evalcli.errors import InputError, examples
 from evalcli.formats.listing import natural_order
 from evalcli.formats.table import Content, Plan, Table
@@ -15,6 +16,7 @@ from evalcli.inputs.id_columns import choose_ids, declines_ids
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
 from evalcli.inputs.rows import Paired, RowSource, Sizing
+from evalcli.names import folded
 from evalcli.result import Evidence
 
 
@@ -89,7 +91,7 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
     for side in sides:
         if side.table.rows == 0:
             raise InputError(f"{side.table.name} has no rows.")
-    choose_ids(resolver, [side for side in sides if side.flag])
+    choose_ids([side for side in sides if side.flag])
     for side in sides:
         side.check_overrides()
     joined = [side for side in others if "id" in side.chosen and "id" in first.chosen]
@@ -99,20 +101,20 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
         if len(repeated := ids.repeats(side, side.column("id").name)) and strict:
             raise ids.repeated_error(side, side.column("id").name, repeated)
         dropped = dropped if side in joined else np.union1d(dropped, repeated)
+    joins = {side: ids.join(resolver, first, side) for side in joined}
     for side in others:
         if side not in joined and len({first.table.rows, side.table.rows} - {None}) > 1:
             raise unequal_rows(first.table, side.table)
-        if side.flag:
-            _note_pairing(resolver, (first, side), side in joined)
+        if side in joined:
+            _note_join(resolver, (first, side), joins[side] is not None)
+        elif side.flag:
+            _note_positions(resolver, (first, side))
     for name in resolver.by:
         for side, field in [(side, field) for side in sides if (field := side.named(name))][:1]:
             side.table.per_sample(field.name)
             side.bind(SLICE + name, field.name, "flag")
             resolver.carried.add(name)
-    paired = [
-        Paired(side.table, dict(side.chosen), ids.join(resolver, first, side) if side in joined else None)
-        for side in sides
-    ]
+    paired = [Paired(side.table, dict(side.chosen), joins.get(side)) for side in sides]
     return RowSource(paired, None if strict else dropped, sizing, unequal_rows)
 
 
@@ -133,11 +135,20 @@ def _order_files(resolver: Resolver, by_position: Sequence[Side]) -> None:
             resolver.doubt("row-order", f"{message} For 10 before 9,", f"{overrule}name", "poor")
 
 
-def _note_pairing(resolver: Resolver, pair: Sequence[Side], joined: bool) -> None:
+def _note_join(resolver: Resolver, pair: Sequence[Side], reordered: bool) -> None:
+    """Row numbers that were given out afresh on one side look like ids, and are none."""
+    asked, fields = any("id" in side.overrides for side in pair), [side.column("id") for side in pair]
+    resolver.decide("", "pairing", "by id", "flag" if asked else "name", "--column id=none")
+    if reordered and not asked and sum(ids.rises(side, side.column("id").name) for side in pair) == 1:
+        indexes = all(field.is_index or folded(field.name) == "index" for field in fields)
+        joined = "the data frames' indexes" if indexes else f"{fields[0].name!r}, with a poor result"
+        message = f"The rows were joined on {joined}, and only one side is shuffled."
+        outcomes: list[Outcome] = [] if indexes else ["poor"]
+        resolver.doubt("row-order", f"{message} If both are in one order,", "--column id=none", *outcomes)
+
+
+def _note_positions(resolver: Resolver, pair: Sequence[Side]) -> None:
     asked = any("id" in side.overrides for side in pair)
-    if joined:
-        resolver.decide("", "pairing", "by id", "flag" if asked else "name", "--column id=none")
-        return
     pin = " ".join(side.asking("id", "none") for side in pair if "id" not in side.chosen)
     resolver.decide("", "pairing", "by position", "flag" if asked else "default", "--column id=NAME", pin)
     fields = ((side, field) for side in pair for field in side.table.fields.values() if not field.shape)

@@ -2,19 +2,22 @@
 
 import re
 
-from evalcli.errors import examples
+from evalcli.doubts import Outcome
+from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.inputs.boxes.classes import ClassReader
+from evalcli.inputs.boxes.images import values_of
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.reading import Resolver
 from evalcli.names import folded
 
 _KINDS = {"scores": ("float",), "class": ("int", "text"), "image": ("int", "text")}
-_ANGLE = re.compile(r"(b?box|obb)?(angle|theta|rot(ation)?|yaw|orientation)(deg(rees)?|rad(ians)?)?")
+_ANGLE = re.compile(r"(b?box|obb)?(angle|theta|rot(ation)?|yaw|orientation)(deg(rees)?|rad(ians)?)?|rbox|obb")
 _KEYPOINTS = re.compile(r"(pred)?(keypoints|kpts)")
 _IGNORE = re.compile(r"(is)?ignored?|dontcare")
 _SIZE = re.compile(r"(?!image|img|im|frame|orig|src|page|tile)(.+?)(w|width)")
+_PART = re.compile(r"(frame|page|slice|tile|patch|crop)(id|idx|index|number|num|no)?")
 _CLASS_FILE = re.compile(r"(.*/)?(comp\d\w*_det_|Task[12]_).+")
 _IMAGE_NAME = re.compile(r"0\d{3,}|\d{4}_\d{6}|.+\.(jpe?g|png)", re.IGNORECASE)
 
@@ -47,6 +50,8 @@ def check_unused(resolver: Resolver, boxes: BoxSide, classes: ClassReader) -> No
             resolver.doubt(
                 "unused-column", f"{unused}. To leave those objects out,", side.asking("crowd", name)
             )
+        elif _PART.fullmatch(leaf) and name in side.table.fields and "image" not in side.overrides:
+            _check_part(resolver, boxes, name)
     _check_sizes(resolver, boxes)
     if boxes.truth and any("neg_category_ids" in image for image in boxes.images[:1]):
         resolver.doubt(
@@ -56,10 +61,20 @@ def check_unused(resolver: Resolver, boxes: BoxSide, classes: ClassReader) -> No
         _check_text(resolver, boxes, file, classes)
 
 
+def _check_part(resolver: Resolver, boxes: BoxSide, name: str) -> None:
+    """The frames of a video, or the pages of a document, are not one image."""
+    try:
+        values_of(boxes, name, name)
+    except InputError:
+        message = f"In the {boxes.name}, {name!r} differs within what was taken for one image."
+        advice = f"If it tells the images apart, save an image_id that holds it, or pass {boxes.side.flag}"
+        resolver.doubt("unused-column", f"{message} {advice} image=NAME.", boxes.side.asking("image", name))
+
+
 def _check_sizes(resolver: Resolver, boxes: BoxSide) -> None:
     """Beside box_w and box_h, `width` and `height` may be the image's."""
     side, box = boxes.side, boxes.side.chosen.get("box")
-    if not isinstance(box, tuple) or side.is_fixed("box") or folded(box[2]) != "width":
+    if not isinstance(box, tuple) or side.is_fixed("box") or not boxes.format.endswith("wh"):
         return
     for field in side.free():
         match = _SIZE.fullmatch(folded(field.name))
@@ -79,7 +94,9 @@ def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes:
         resolver.setting("score_position", position, "values", boxes.name)
         if file.guessed:
             message = "The last number of each line was taken as the score, as YOLO writes it."
-            resolver.doubt("score-position", f"{message} If it follows the class,", "--score-position first")
+            outcomes: list[Outcome] = [] if resolver.settings.labels is None else ["poor"]
+            remedy = "--score-position first"
+            resolver.doubt("score-position", f"{message} If it follows the class,", remedy, *outcomes)
     named_as_images = classes.by_text and all(map(_IMAGE_NAME.fullmatch, classes.by_text))
     if named_as_images or all(map(_CLASS_FILE.fullmatch, file.stems)):
         message = "look like a file for each class, as the VOC devkit writes, which evalcli cannot read yet"

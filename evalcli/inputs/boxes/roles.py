@@ -56,7 +56,7 @@ CLASS = _one_class(
 # Detections can be saved beside the class of the object that they were matched to.
 _PREDICTED = "pred_class pred_classes pred_label pred_labels pred_class_id predicted_class predicted_label"
 PREDICTED_CLASS = _one_class("class", _PREDICTED, *CLASS.usual)
-AREA, CROWD = one_number("area", "area areas"), one_number("crowd", "iscrowd crowd", "is_group_of")
+AREA, CROWD = one_number("area", "area areas"), one_number("crowd", "iscrowd crowd", "is_group_of group_of")
 DIFFICULT = one_number("difficult", "difficult is_difficult")
 _masks = holding("COCO polygons or RLE for each object", _holds_masks)
 MASK = _masks("mask", "segmentation segmentations mask masks rle", "counts")
@@ -84,8 +84,10 @@ def find_box(side: Side) -> str | None:
     """Choose the box's column or columns, if there are any. Gives the format that their names declare."""
     if names := _listed(side):
         side.bind("box", names, "flag", "+".join(names))
-        named = _coordinates([side.table.fields[name] for name in names])
-        return next((format for format, own in named if own == names), None)
+        sets = ((format, ends.split()) for format, own in _COORDINATES.items() for ends in own)
+        return next(
+            (format for format, ends in sets if all(map(str.endswith, map(folded, names), ends))), None
+        )
     found = [] if side.is_fixed("box") else _coordinates(side.free())
     if len(found) > 1:
         sets = ["+".join(names) for _, names in found]

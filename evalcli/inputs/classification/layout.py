@@ -131,7 +131,7 @@ def find_classes(
         raise InputError(
             f"There are {len(names):,} class names, but {predictions.name} has scores for {count:,} classes."
         )
-    if not names and count is None and not layout.one_hot and _are_codes(predictions, labels):
+    if not names and count is None and not layout.one_hot and _are_codes(resolver, predictions, labels):
         names = sorted(predictions.texts() | labels.texts(), key=float)
         occurring = numbers_are_names = True
     elif not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
@@ -187,17 +187,19 @@ def _are_names(resolver: Resolver, labels: Found, names: Sequence[str]) -> bool:
 def _are_signs(resolver: Resolver, labels: Found) -> bool:
     """Whether two classes are labelled -1 and 1."""
     possible = labels.kind != "text" and getattr(resolver.settings, "ignore_index", None) != -1
-    return possible and 0 not in labels.head(256) and labels.texts() - {"1"} == {"-1"}
+    return possible and not (abs(abs(labels.head(256)) - 1) > 0).any() and labels.texts() - {"1"} == {"-1"}
 
 
-def _are_codes(predictions: Found, labels: Found) -> bool:
+def _are_codes(resolver: Resolver, predictions: Found, labels: Found) -> bool:
     """Whether both sides' numbers cannot be class ids: -1 and 1, or codes in the millions."""
     if "text" in (predictions.kind, labels.kind) or labels.shape:
         return False
     heads = predictions.head(256), labels.head(256)
     if not all((head == np.floor(head)).all() for head in heads):
         return False
-    signs = all(np.isin(head, (-1, 0, 1)).all() and (head == -1).any() for head in heads)
+    if _are_signs(resolver, labels) and predictions.texts() <= {"-1", "1"}:
+        return True
+    signs = all(np.isin(head, (-1, 0, 1)).all() and -1 in head for head in heads)
     return signs or all((head >= limits.CLASSES).any() for head in heads)
 
 

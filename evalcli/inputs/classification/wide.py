@@ -122,11 +122,11 @@ def _classes_only(side: Side, group: Wide, classes: Callable[[], Iterable[str]])
 
 
 def class_of_column(column: str) -> str:
-    """What is left of a name such as prob_cat, p(cat) or cat_score; empty if it names no class."""
+    """What is left of a name such as prob_cat, p(cat) or cat_score without the word for a score."""
     match = _SUFFIXED.fullmatch(column) or re.fullmatch(
         rf"{_PREFIXES['scores']}(?:[\W_]+|(?=\d))(.+)", column, re.IGNORECASE
     )
-    return match[1] if match else ""
+    return match[1] if match else column
 
 
 def _unbracketed(match: re.Match[str]) -> bool:

@@ -20,7 +20,7 @@ def choose_in_conll(resolver: Resolver, side: Side, layout: ConllLayout, roles: 
     """By default the last columns of entity tags, or else the last of all; in CoNLL-U, `upos`."""
     conllu = layout.indexed and layout.width == len(CONLLU_COLUMNS)
     titles = layout.titles or (CONLLU_COLUMNS if conllu else ())
-    asked = [role for role in (*roles, TOKENS.name) if role in side.overrides]
+    asked = [role for role in (*roles, TOKENS.name) if side.overrides.get(role, "none") != "none"]
     chosen = {role: _column_number(side, role, titles, layout.width) for role in asked}
     if conllu and len(roles) == 1 and not layout.has_types:
         chosen.setdefault(roles[0], CONLLU_COLUMNS.index("upos"))
@@ -52,10 +52,11 @@ def choose_in_conll(resolver: Resolver, side: Side, layout: ConllLayout, roles: 
         side.bind(role, str(chosen[role] + 1), by)
         side.bind(lines_role(role), LINES, "file")
         side.bind(path_role(role), PATH, "file")
-    if token is not None:
-        side.bind(TOKENS.name, str(token + 1), "default")
+    unread = token is None or side.overrides.get(TOKENS.name) == "none"
+    side.bind(TOKENS.name, None if unread else str((token or 0) + 1), "default")
     for other in [at for at in free if wanted and at in layout.entities and at not in chosen.values()][-1:]:
-        role, remedy = wanted[0], side.asking(wanted[0], str(other + 1))
+        role, instead = wanted[0], chosen | {wanted[0]: other}
+        remedy = " ".join(side.asking(each, str(instead[each] + 1)) for each in wanted)
         message = f"column {chosen[role] + 1} was taken as the {role}, but column {other + 1} holds tags too."
         # Chunks, or gold tags before a prediction as conlleval has them, are no cause for doubt alone.
         outcomes = () if role == LABEL.name and _share_types(layout, other, chosen[role]) else ("perfect",)

@@ -36,8 +36,7 @@ def resolve(resolver: Resolver, settings: ViterbiSettings) -> Reading:
     names = model.tag_names(given, count, bos_eos, first.table.name)
     if label and label.kind == "text" and not (names or first is not second or second.is_fixed(LABEL.name)):
         second.bind(LABEL.name, None, "default")
-        message = f"The tags in column {label.name!r} were not scored: name the ids with --classes."
-        resolver.doubt("unused-column", message, "--classes FILE")
+        resolver.warnings.append(f"The tags in {label.name!r} were not scored: name the ids with --classes.")
     if settings.writes_conll and not (
         names and {TOKENS.name, LABEL_TOKENS} & {*first.chosen, *second.chosen}
     ):

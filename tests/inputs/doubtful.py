@@ -1,0 +1,379 @@
+"""A small input for each kind of doubt, made in the current folder, with the figures that are right for it."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from sklearn.metrics import log_loss
+
+from tests.classifier import frame
+
+ROWS = 60
+TRUTH = np.arange(ROWS) % 2
+GUESS = np.where(np.arange(ROWS) < 6, 1 - TRUTH, TRUTH)
+POSITIVE = np.where(GUESS, 0.8, 0.3)
+RIGHT = {"top1": 0.9, "total": ROWS}
+SHUFFLE = np.random.default_rng(0).permutation(ROWS)
+CORNERS = np.array([[40 * place + 5, 10, 40 * place + 25, 30] for place in range(4)])
+SAMPLES = {}
+
+
+class Sample(NamedTuple):
+    command: str
+    right: dict  # after the remedy
+    supplied: dict = {}  # noqa: RUF012 (for the capitals in the remedy)
+
+
+def sample(doubt):
+    def register(make):
+        SAMPLES[make.__name__] = doubt, make
+        return make
+
+    return register
+
+
+def csv(name, header=True, **columns):
+    frame(**columns).to_csv(name, index=False, header=header)
+
+
+def lines(name, rows):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("".join(f"{row}\n" for row in rows))
+
+
+def boxes(name, corners=CORNERS, names=("x1", "y1", "x2", "y2"), **columns):
+    pd.DataFrame(corners, columns=names).assign(**columns).to_csv(name, index=False)
+
+
+def coco(images=None, truth=None, found=None, **keys):
+    """An object in each of four images, and its detection."""
+    objects = [{"image_id": at, "category_id": 1, "bbox": [40 * at, 10, 20, 20]} for at in range(1, 5)]
+    listed = [{"id": at, "width": 400, "height": 100} | (images(at) if images else {}) for at in range(1, 5)]
+    results = [each | {"score": each["image_id"] / 5} | keys for each in objects]
+    categories = [{"id": 1, "name": "a"}]
+    data_set = {"images": listed, "categories": categories, "annotations": list(map(truth or dict, objects))}
+    Path("l.json").write_text(json.dumps(data_set))
+    Path("p.json").write_text(json.dumps(list(filter(None, map(found or dict, results)))))
+    return "mean-ap p.json --labels l.json"
+
+
+@sample("header")
+def pandas_header_of_zero():
+    for name, values in (("p.csv", GUESS), ("l.csv", TRUTH)):
+        pd.Series(values).to_csv(name, index=False)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("header")
+def first_names_occur_once():
+    lines("p.csv", ["emu", "cat", "dog", "dog"])
+    lines("l.csv", ["yak", "cat", "dog", "cat"])
+    return Sample("accuracy p.csv --labels l.csv", {"top1": 0.5, "total": 4})
+
+
+@sample("header")
+def ids_without_a_header():
+    csv("p.csv", header=False, id=500 + np.arange(ROWS), pred=GUESS)
+    csv("l.csv", header=False, id=500 + np.arange(ROWS), label=TRUTH)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("quotes")
+def a_quote_swallows_rows():
+    texts = ["well"] * ROWS
+    texts[3], texts[20] = '"so it begins', 'and ends"'
+    lines("p.tsv", ["text\tlabel\tpred", *map("{}\t{}\t{}".format, texts, TRUTH, GUESS)])
+    return Sample("accuracy p.tsv", RIGHT)
+
+
+@sample("empty-file")
+def an_empty_part():
+    lines("parts/b.csv", [])
+    csv("parts/a.csv", label=TRUTH, pred=GUESS)
+    return Sample("accuracy parts", RIGHT)
+
+
+@sample("table-log")
+def a_glob_in_a_delta_table():
+    Path("t/_delta_log").mkdir(parents=True)
+    frame(label=TRUTH, pred=GUESS).to_parquet("t/part.parquet")
+    return Sample("accuracy t/*.parquet", RIGHT)
+
+
+@sample("unused-column")
+def the_label_is_the_prediction():
+    csv("p.csv", Churned=TRUTH, Label=GUESS, Score=POSITIVE)
+    return Sample("accuracy p.csv", RIGHT)
+
+
+@sample("unused-column")
+def gold_after_the_prediction():
+    lines("p.conll", ["Ann B-PER B-PER", "Oslo O B-LOC"])
+    lines("l.conll", ["Ann B-PER", "Oslo B-LOC"])
+    return Sample("span-f1 p.conll --labels l.conll", {"recall": 0.5})
+
+
+@sample("unused-column")
+def gold_and_two_models():
+    lines("p.conll", ["Ann B-PER B-PER B-PER", "Oslo B-LOC O O", "Rome B-LOC O B-LOC"])
+    return Sample("span-f1 p.conll", {"recall": 2 / 3})
+
+
+@sample("unused-column")
+def two_pairs_of_sizes():
+    sizes = {"width": 900, "height": 600, "box_width": 20, "box_height": 20, "image": "a"}
+    boxes("l.csv", CORNERS[:, :2], ["x", "y"], **sizes)
+    boxes("p.csv", CORNERS[:, :2] + [0, 30], ["x", "y"], score=[0.9, 0.8, 0.7, 0.6], **sizes)
+    return Sample("mean-ap p.csv --labels l.csv", {"ap": 0})
+
+
+@sample("unused-column")
+def an_image_column_of_another_name():
+    boxes("p.csv", CORNERS[[0, 0]], score=[0.9, 0.8], scan=["a", "b"], **{"class": 1})
+    return Sample("nms p.csv", {"kept": 2, "images": 2})
+
+
+@sample("unused-column")
+def pages_of_one_file():
+    boxes("p.csv", CORNERS[[0, 0]], score=[0.9, 0.8], file="a.pdf", page=[1, 2], **{"class": 1})
+    return Sample("nms p.csv", {"kept": 2, "images": 2})
+
+
+@sample("unused-column")
+def objects_to_ignore():
+    boxes("l.csv", image="a", ignore=[0, 0, 1, 1], **{"class": 1})
+    boxes("p.csv", CORNERS[:2], image="a", score=[0.9, 0.8], **{"class": 1})
+    return Sample("mean-ap p.csv --labels l.csv", {"ap": 1})
+
+
+@sample("row-order")
+def an_index_that_was_reset():
+    csv("p.csv", index=np.arange(ROWS), pred=GUESS)
+    csv("l.csv", index=SHUFFLE, label=TRUTH)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("row-order")
+def ids_that_were_given_out_afresh():
+    csv("p.csv", id=np.arange(ROWS), pred=GUESS)
+    csv("l.csv", id=SHUFFLE, label=TRUTH)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("row-order")
+def ids_on_one_side():
+    csv("p.csv", id=SHUFFLE, pred=GUESS)
+    csv("l.csv", label=TRUTH)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("row-order")
+def names_of_two_splits():
+    csv("p.csv", id=[f"test_{row}" for row in range(ROWS)], pred=GUESS)
+    csv("l.csv", id=[f"train_{row}" for row in range(ROWS)], label=TRUTH)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("own-labels")
+def the_truth_against_itself():
+    csv("p.csv", label=TRUTH[:10], verdict=GUESS[:10])
+    csv("l.csv", label=TRUTH[:10])
+    return Sample("accuracy p.csv --labels l.csv", {"top1": 0.4})
+
+
+@sample("class-order")
+def the_score_of_class_0():
+    csv("p.csv", label=TRUTH, score=1 - POSITIVE)
+    return Sample("accuracy p.csv", RIGHT)
+
+
+@sample("class-order")
+def masks_numbered_from_1():
+    np.save("l.npy", np.arange(12).reshape(1, 3, 4) % 3)
+    np.save("p.npy", np.load("l.npy") + 1)
+    return Sample("mean-iou p.npy --labels l.npy --num-classes 4", {"miou": 1}, {"OLD=NEW": "1=0,2=1,3=2"})
+
+
+@sample("class-names")
+def ids_against_names():
+    lines("names.txt", ["ham", "spam"])
+    rows = zip(np.array(["ham", "spam"])[TRUTH], GUESS, strict=True)
+    lines("p.jsonl", [json.dumps({"label": label, "pred": f"LABEL_{guess}"}) for label, guess in rows])
+    return Sample("accuracy p.jsonl", RIGHT, {"FILE": "names.txt"})
+
+
+@sample("one-score")
+def a_confidence_in_few_rows():
+    csv("p.csv", label=TRUTH[:10], verdict=GUESS[:10], score=0.9)
+    return Sample("accuracy p.csv", {"top1": 0.4})
+
+
+@sample("own-prediction")
+def a_tuned_threshold():
+    names = np.array(["cat", "dog"])
+    csv("p.csv", label=names[TRUTH], prob_cat=1 - POSITIVE / 2, prob_dog=POSITIVE / 2, pred=names[GUESS])
+    return Sample("accuracy p.csv", RIGHT)
+
+
+@sample("ranked")
+def ranks_as_floats():
+    np.save("p.npy", np.c_[GUESS, 1 - GUESS, np.full(ROWS, 2.0)])
+    np.save("l.npy", TRUTH)
+    return Sample("accuracy p.npy --labels l.npy", RIGHT)
+
+
+@sample("unknown-classes")
+def whole_percentages():
+    csv("p.csv", risk=(100 * POSITIVE).astype(int))
+    csv("l.csv", label=TRUTH)
+    return Sample("accuracy p.csv --labels l.csv", RIGHT)
+
+
+@sample("unnormalised")
+def small_logits():
+    logits = np.c_[np.full(ROWS, 0.5), POSITIVE]
+    frame(label=TRUTH, logits=logits).to_parquet("p.parquet")
+    loss = log_loss(TRUTH, np.exp(logits) / np.exp(logits).sum(1, keepdims=True))
+    return Sample("accuracy p.parquet --calibration", {"log_loss": loss})
+
+
+@sample("equal-scores")
+def a_dead_classifier():
+    frame(label=TRUTH, logits=np.zeros((ROWS, 10))).to_parquet("p.parquet")
+    return Sample("accuracy p.parquet", {"top5": 0})
+
+
+def masks(true, predicted):
+    for name, values in (("l.png", true), ("p.png", predicted)):
+        Image.fromarray(np.array([values], np.uint8)).save(name)
+    return "mean-iou p.png --labels l.png --num-classes 2"
+
+
+@sample("ignored-255")
+def the_object_is_255():
+    return Sample(masks([0, 0, 255, 255], [0, 0, 0, 255]), {"miou": (2 / 3 + 1 / 2) / 2})
+
+
+@sample("predicted-255")
+def the_predicted_object_is_255():
+    return Sample(masks([0, 0, 1, 1], [0, 0, 255, 255]), {"miou": 1})
+
+
+@sample("box-format")
+def corners_in_coco_results():
+    corners = lambda each: each | {"bbox": [each["bbox"][0], 10, each["bbox"][0] + 20, 30]}  # noqa: E731
+    return Sample(coco(found=corners), {"ap": 1})
+
+
+@sample("box-format")
+def a_flag_against_the_columns_names():
+    boxes("p.csv", [[10, 10, 20, 20], [21, 10, 22, 20]], score=[0.9, 0.8], image="a", **{"class": 1})
+    return Sample("nms p.csv --box-format xywh --iou-threshold 0.2", {"kept": 1})
+
+
+@sample("box-units")
+def fractions_on_both_sides():
+    shrunk = lambda each: each | {"bbox": [each["bbox"][0] / 400, 0.1, 0.2, 0.6]}  # noqa: E731
+    return Sample(coco(truth=shrunk, found=shrunk), {"ap_medium": 1})
+
+
+@sample("score-position")
+def a_score_that_could_stand_anywhere():
+    lines("p/a.txt", ["0 0.5 0.5 0.5 0.2 0.2", "0 0.3 0.5 0.5 0.2 0.2"])
+    return Sample("nms p", {"kept": 1})
+
+
+@sample("image-ids")
+def ids_from_the_files_names():
+    named = lambda at: {"file_name": f"{at % 4 + 1}.jpg"}  # noqa: E731
+    return Sample(coco(named, found=lambda each: each | {"image_id": each["image_id"] % 4 + 1}), {"ap": 1})
+
+
+@sample("missing-images")
+def detections_for_one_image():
+    return Sample(coco(found=lambda each: each if each["image_id"] == 1 else None), {"ar100": 0.25})
+
+
+@sample("masks-as-boxes")
+def masks_alone():
+    def triangle(each, third):
+        x = each["bbox"][0]
+        return each | {"segmentation": [[x, 10, x + 20, 30, x + third, 30 - third]]}
+
+    def without_box(each):
+        return {key: value for key, value in triangle(each, 20).items() if key != "bbox"}
+
+    return Sample(coco(truth=lambda each: triangle(each, 0), found=without_box), {"ap": 0})
+
+
+@sample("tokens")
+def other_tokens():
+    lines("p.conll", ["w1 B-PER", "w2 O"])
+    lines("l.conll", ["Ann B-PER", "Oslo B-LOC"])
+    return Sample("span-f1 p.conll --labels l.conll", {"recall": 0.5})
+
+
+@sample("padding")
+def unmarked_padding():
+    np.save("e.npy", np.array([[[1.0, 0], [-100, -100]], [[0, 2], [3, 0]]]))
+    np.save("n.npy", [1, 2])
+    return Sample("viterbi e.npy", {"tokens": 3, "mean_score": 3}, {"FILE": "n.npy"})
+
+
+@sample("unused-scores")
+def transitions_beside_the_emissions():
+    np.savez("e.npz", emissions=np.ones((3, 2, 2)), transitions=np.full((2, 2), 5.0))
+    return Sample("viterbi e.npz", {"mean_score": 7})
+
+
+@sample("multi-label")
+def several_labels_a_row():
+    np.save("p.npy", np.c_[POSITIVE, POSITIVE, POSITIVE])
+    np.save("l.npy", np.c_[TRUTH, TRUTH, TRUTH])
+    return Sample("accuracy p.npy --labels l.npy --decision-threshold 0.5", {"top1": 0.9})
+
+
+@sample("offsets")
+def entities_as_offsets():
+    for name, start in (("p.jsonl", 0), ("l.jsonl", 5)):
+        spans = [{"start": start + 9 * at, "end": start + 9 * at + 3, "label": "PER"} for at in range(2)]
+        lines(name, [json.dumps({"spans": spans})])
+    return Sample("accuracy p.jsonl --labels l.jsonl", {"total": 2})
+
+
+@sample("keypoints")
+def keypoints_beside_boxes():
+    return Sample(coco(keypoints=[1, 2, 2]), {"ap": 1})
+
+
+@sample("rotated-boxes")
+def an_angle():
+    boxes("p.csv", image="a", score=0.5, theta=0, **{"class": 1})
+    return Sample("nms p.csv", {"kept": 4})
+
+
+@sample("lvis")
+def federated_labels():
+    return Sample(coco(lambda at: {"neg_category_ids": []}), {"ap": 1})
+
+
+@sample("file-per-class")
+def the_devkits_results():
+    lines("p/cat.txt", ["2007_000027 0.9 10 10 30 30", "2007_000032 0.8 10 10 30 30"])
+    return Sample("nms p", {"kept": 2})
+
+
+@sample("limit-range")
+def a_limit_in_per_cent():
+    csv("p.csv", label=TRUTH, pred=GUESS)
+    return Sample("accuracy p.csv --max top1=95", RIGHT)
+
+
+@sample("unlike-settings")
+def scores_against_classes():
+    frame(label=TRUTH, logits=np.eye(8)[GUESS]).to_parquet("a.parquet")
+    csv("b.csv", label=TRUTH, pred=TRUTH)
+    return Sample("compare accuracy a.parquet b.csv", {"top1": 0.1})
