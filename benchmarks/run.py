@@ -22,7 +22,7 @@ def all_jobs() -> list[Job]:
 def run_evalcli(race: Race, backend: str) -> tuple[Measurement, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "result.json")
-        command = [installed("evalcli"), *race.arguments, "--json", output]
+        command = [installed("evalcli"), *race.arguments, "--quiet", "--json", output]
         measurement = measure(command, {"EVALCLI_NATIVE": "0" if backend == "numpy" else "1"})
         result = json.loads(output.read_text())
     if result["run"]["backend"] != backend:
