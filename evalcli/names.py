@@ -21,19 +21,8 @@ PREDICTION_NAMES = (
 )
 SENTENCE_NAMES = ("sentence_id", "sent_id", "sentence_idx sentence_no", "sentence sent", "sequence_id seq_id")
 
-CONLL_ENDINGS = (
-    ".conll",
-    ".conllu",
-    ".conllx",
-    ".iob",
-    ".iob1",
-    ".iob2",
-    ".bio",
-    ".bioes",
-    ".iobes",
-    ".bilou",
-    ".bmes",
-)
+_SCHEME_ENDINGS = (".iob", ".iob1", ".iob2", ".bio", ".bioes", ".iobes", ".bilou", ".bmes")
+CONLL_ENDINGS = (".conll", ".conllu", ".conllx", *_SCHEME_ENDINGS)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from msgspec import Struct
@@ -127,19 +127,15 @@ class Boxes:
 
     def values(self, role: str) -> Array:
         """On the host; zeros if the input lacks the role."""
-        column: Array = (
-            to_host(self.columns[role].values) if role in self.columns else np.zeros(len(self.images), int)
-        )
-        return column
+        column = self.columns.get(role)
+        return np.zeros(len(self.images), int) if column is None else cast(Array, to_host(column.values))
 
     @cached_property
     def areas(self) -> Array:
         areas = self.xywh[:, 2] * self.xywh[:, 3]
-        return (
-            np.where(np.isnan(self.values("area")), areas, self.values("area"))
-            if "area" in self.columns
-            else areas
-        )
+        if "area" not in self.columns:
+            return areas
+        return np.where(np.isnan(self.values("area")), areas, self.values("area"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,9 +167,7 @@ class Tags:
     def equals(self, other: "Tags") -> Array:
         """Flags the tokens whose tags have the same name."""
         ids = {name: index for index, name in enumerate(self.names)}
-        mine, theirs = (
-            np.array([ids.get(name, -1) for name in tags.names], np.int32) for tags in (self, other)
-        )
+        mine, theirs = (np.array([ids.get(n, -1) for n in tags.names], np.int32) for tags in (self, other))
         return np.asarray(mine[self.codes.values] == theirs[other.codes.values])
 
     def digests(self) -> Array:

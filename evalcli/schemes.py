@@ -110,10 +110,8 @@ class TagSet:
         """Flags for the moves (N, N) as [from, to], the starts (N,) and the ends (N,) that are legal."""
         legal, nothing = ALLOWED[scheme], np.zeros_like(self.letters)
         steps = legal[moves(self.letters[:, None], self.letters, self.types[:, None] == self.types)]
-        starts, ends = (
-            legal[moves(nothing, self.letters, nothing)],
-            legal[moves(self.letters, nothing, nothing)],
-        )
+        starts = legal[moves(nothing, self.letters, nothing)]
+        ends = legal[moves(self.letters, nothing, nothing)]
         return steps & self.is_tag, starts & self.is_tag, ends
 
 

@@ -40,9 +40,8 @@ class Total(Tally):
             low, high = np.modf(mantissas * 2.0**26)
             least = int(exponents.min())
             highs, lows = (np.bincount(exponents - least, half) for half in (high, low * 2.0**27))
-            whole = sum(
-                ((int(h) << 27) + int(w)) << i for i, (h, w) in enumerate(zip(highs, lows, strict=True))
-            )
+            halves = enumerate(zip(highs, lows, strict=True))
+            whole = sum(((int(upper) << 27) + int(lower)) << shift for shift, (upper, lower) in halves)
             total += whole * Fraction(2) ** (least - 53)
         return cls(total)
 
@@ -158,8 +157,8 @@ class State:
 
     def note(self, name: str, texts: Iterable[str]) -> None:
         """Add to a set of texts."""
-        keys = Strings.of(texts)
-        self.add(name, Keyed(keys, np.ones(len(keys), np.int64)))
+        if texts := list(texts):
+            self.add(name, Keyed(Strings.of(texts), np.ones(len(texts), np.int64)))
 
     def notes(self, name: str) -> list[str]:
         return list(self.keyed(name)[0].tolist())

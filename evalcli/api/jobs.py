@@ -1,7 +1,7 @@
 """A job: one command with its settings checked. Flags, YAML and the Python functions all become one."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
 from evalcli.errors import BaselineError, InputError, nearest
-from evalcli.formats.location import Location
+from evalcli.formats.location import Location, Stamp
 from evalcli.inputs import resolve
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import STDOUT, GateSettings, ReportSettings
@@ -25,33 +25,17 @@ from evalcli.result import Result
 from evalcli.tasks import task_type
 from evalcli.version import __version__
 
-__all__ = ["Job", "Option", "OptionError", "options_of", "parse_job", "run_job", "structs_of"]
-
 S = TypeVar("S", bound=Struct)
 
 
 def structs_of(command: str) -> list[type[Struct]]:
     """The Structs whose fields are a command's options. `command` can be `merge` or `compare accuracy`."""
+    checks = Strictness, GateSettings
     if command == "merge":
-        return [MergeSettings, Strictness, GateSettings, ReportSettings]
+        return [MergeSettings, *checks, ReportSettings]
     if compared := _compared(command):
-        return [
-            CompareSettings,
-            task_type(compared).Settings,
-            Strictness,
-            GateSettings,
-            ReportSettings,
-            Execution,
-        ]
-    return [
-        task_type(command).Settings,
-        Strictness,
-        GateSettings,
-        Analysis,
-        ReportSettings,
-        Execution,
-        Scaling,
-    ]
+        return [CompareSettings, task_type(compared).Settings, *checks, ReportSettings, Execution]
+    return [task_type(command).Settings, *checks, Analysis, ReportSettings, Execution, Scaling]
 
 
 def options_of(command: str) -> dict[str, Option]:
@@ -123,7 +107,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Result:
         gates = Gates(job[GateSettings], job.name)
     refusals: list[BaselineError] = []
 
-    def judge(result: Result) -> None:
+    def check(result: Result) -> None:
         try:
             result.gates += gates.check(result) if gates else []
         except BaselineError as error:
@@ -136,7 +120,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Result:
         result.drop_doubts(job[Strictness].accept)
         job[Strictness].check(result.doubts)
 
-    result = _compute(job, judge, progress)
+    result = _compute(job, Judge(check, job[Strictness].accept), progress)
     result.run.version = __version__
     result.run.seconds = time.perf_counter() - started
     write_reports(result, job[ReportSettings])
@@ -157,28 +141,36 @@ def _compute(job: Job, judge: Judge, progress: Progress | None) -> Result:
 
         scans = [replace(open_scan(job, settings), keep="identified") for settings in job.settings[1:3]]
         return compare(scans, job[CompareSettings], judge, progress)
+    return run(_sliced_scan(job), job[Analysis], job[Scaling], judge, progress)
+
+
+def _sliced_scan(job: Job) -> Scan:
+    """Its reading also lists the files that no reader streams, such as --classes and --by-table."""
     analysis, slicer = job[Analysis], None
+    stamps = _stamps(map(Location.of, paths_in([job.settings[0], analysis], "data", "read")))
     if analysis.by:
         from evalcli.inputs.slices import Slicer
 
         slicer = Slicer(analysis.by, analysis.by_table)
+        stamps = _stamps(slicer.files) | stamps
     scan = open_scan(job, job.settings[0], slicer.wanted if slicer else ())
     if slicer:
         slicer.check(scan.reading)
-    paths = map(Location.of, paths_in([job.settings[0], analysis], "data", "read"))
-    reads = [path for path in paths if path.is_file()]
-    return run(
-        replace(scan, slicer=slicer), analysis, job[Scaling], reads, job[Strictness].accept, judge, progress
-    )
+    files = list(dict.fromkeys([*scan.reading.files, *(slicer.files if slicer else ()), *stamps]))
+    reading = replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps})
+    return replace(scan, reading=reading, slicer=slicer)
+
+
+def _stamps(paths: Iterable[Location]) -> dict[Location, Stamp]:
+    return {path: path.stamp() for path in paths if path.is_file()}
 
 
 def open_scan(job: Job, settings: Struct, by: Sequence[str] = ()) -> Scan:
-    """Resolve the reading, and make the task from its spec. A doubt that already stands is refused at once."""
+    """Resolve the reading, and make the task from its spec. A doubt that stands already is refused now."""
     command, device = _compared(job.command) or job.command, job[Execution].device
     with (backend := kernels.select(device)).current():
-        reading = resolve(
-            command, settings if backend.name.startswith("cuda") else with_host_arrays(settings), by
-        )
+        on_gpu = backend.name.startswith("cuda")
+        reading = resolve(command, settings if on_gpu else with_host_arrays(settings), by)
     check_targets(job.writes, map(str, reading.files))
     job[Strictness].check(doubt for doubt, outcomes in reading.doubts.items() if not outcomes)
     task = task_type(command)(reading.spec, device)

@@ -52,6 +52,11 @@ class Option:
     def is_switch(self) -> bool:
         return set(self.members) <= {bool, NoneType}
 
+    @property
+    def negation(self) -> str | None:
+        """The flag that turns a switch off, unless it is off by default."""
+        return flag(f"no_{self.name}") if self.is_switch and self.default is not False else None
+
     def is_path(self, value: Any) -> bool:
         return self.path is not None and isinstance(value, str) and value not in self.words
 
@@ -71,13 +76,9 @@ def options_in(struct: type[Struct]) -> dict[str, Option]:
     """Its arguments first, then its own options, then those that it inherits."""
     options, defaults = [], defaults_of(struct)
     for field in msgspec.structs.fields(struct):
-        meta = next(meta for meta in _annotations(field.type) if meta.description)
-        extra = meta.extra or {}
-        options.append(
-            Option(
-                field.name, field.type, defaults[field.name], field.required, meta.description or "", **extra
-            )
-        )
+        meta = next(meta for meta in get_args(field.type) if isinstance(meta, Meta) and meta.description)
+        name, text, extra = field.name, meta.description or "", meta.extra or {}
+        options.append(Option(name, field.type, defaults[name], field.required, text, **extra))
     own = struct.__annotations__
     options.sort(key=lambda option: (not option.required, option.name != "labels", option.name not in own))
     return {option.name: option for option in options}
@@ -103,12 +104,6 @@ def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
             if option.path in uses:
                 paths += [path for path in (value if option.repeatable else [value]) if option.is_path(path)]
     return paths
-
-
-def _annotations(hint: Any) -> list[Meta]:
-    if get_origin(hint) is Annotated:
-        return [meta for meta in get_args(hint)[1:] if isinstance(meta, Meta)]
-    return []
 
 
 def _members(hint: Any) -> list[Any]:
@@ -146,10 +141,8 @@ def _coerce_to(value: Any, hint: Any, split: bool) -> Any:
         raise ValueError("expected " + ", ".join(map(str, arguments)))
     if origin in (tuple, list):
         items = value if isinstance(value, list | tuple | range | set) else [value]
-        parts = [
-            part for item in items for part in (_split(item) if split and isinstance(item, str) else [item])
-        ]
-        return [_coerce(part, arguments[0]) for part in parts]
+        groups = (_split(item) if split and isinstance(item, str) else [item] for item in items)
+        return [_coerce(part, arguments[0]) for group in groups for part in group]
     if origin is dict:
         mapping: dict[Any, Any] = {}
         for key, item in _pairs(value, _members(arguments[1]) == [str]):

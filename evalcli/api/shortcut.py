@@ -19,6 +19,7 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
     command = " ".join(words[:named])
     options = options_of(command).values()
     flags = {flag(option.name): option for option in options if not option.is_argument}
+    negations = {option.negation: option.name for option in options}
     values: dict[str, Any] = {}
     arguments = []
     rest = iter(words[named:])
@@ -27,13 +28,8 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
         option = flags.get(name)
         if not word.startswith("-"):
             arguments.append(word)
-        elif (
-            (negated := flags.get(word.replace("--no-", "--", 1)))
-            and not option
-            and negated.is_switch
-            and negated.default is not False
-        ):
-            values[negated.name] = False
+        elif word in negations:
+            values[negations[word]] = False
         elif option is None or (option.is_switch and equals):
             return None
         elif option.is_switch:
@@ -43,6 +39,6 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
         else:
             values[option.name] = [*values.get(option.name, []), value] if option.repeatable else value
     names = [option.name for option in options if option.is_argument]
-    return (
-        (command, dict(zip(names, arguments, strict=True)) | values) if len(names) == len(arguments) else None
-    )
+    if len(names) != len(arguments):
+        return None
+    return command, dict(zip(names, arguments, strict=True)) | values

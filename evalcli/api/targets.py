@@ -11,8 +11,8 @@ def check_targets(writes: Sequence[str], reads: Iterable[str]) -> None:
     seen = set()
     for path in writes:
         real = os.path.realpath(path)
-        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-            continue  # a device or a pipe
+        if is_device(path):
+            continue
         if real in seen:
             raise InputError(f"{path} is named as two outputs; give each its own file.")
         seen.add(real)
@@ -25,9 +25,13 @@ def check_targets(writes: Sequence[str], reads: Iterable[str]) -> None:
             raise InputError(f"Cannot write {path}: {folder} is not a folder that can be written to.")
     for path in reads if existing else ():
         if (identity := _identity(path)) in existing:
-            raise InputError(
-                f"The output {existing[identity]} would replace the input {path}. Choose another path."
-            )
+            output = existing[identity]
+            raise InputError(f"The output {output} would replace the input {path}. Choose another path.")
+
+
+def is_device(path: str) -> bool:
+    """Whether it is a device or a pipe, which any number of outputs may share."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def _identity(path: str) -> tuple[int, int] | None:

@@ -15,8 +15,7 @@ _CUDA = 2  # DLPack's device type
 
 def with_host_arrays(settings: S) -> S:
     """The settings, with copies in place of any tensors on a GPU."""
-    given = {name: getattr(settings, name) for name in settings.__struct_fields__}
-    return structs.replace(settings, **{name: _copied(value) for name, value in given.items()})
+    return structs.replace(settings, **{key: _copied(each) for key, each in structs.asdict(settings).items()})
 
 
 def _copied(value: Any) -> Any:

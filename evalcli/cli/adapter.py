@@ -51,43 +51,25 @@ def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
     kind: Any = bool if option.is_switch else list[str] if option.repeatable else str
     text = option.help
     if option.is_argument:
-        default = typer.Argument(
-            help=text, metavar=option.name.upper() + ("..." if option.repeatable else "")
-        )
+        default = typer.Argument(help=text, metavar=option.name.upper() + "..." * option.repeatable)
     else:
-        names = flag(option.name)
-        if option.is_switch and option.default is not False:
-            names += "/" + flag("no_" + option.name)
-        choices = [
-            str(choice)
-            for member in option.members
-            if get_origin(member) is Literal
-            for choice in get_args(member)
-        ]
+        literals = (member for member in option.members if get_origin(member) is Literal)
+        choices = [str(choice) for literal in literals for choice in get_args(literal)]
         if choices and not option.metavar:
             text += f" One of {', '.join(choices)}."
         if shown := _default(option):
             text += f" Default: {shown}."
-        metavar = None if option.is_switch else option.metavar or _metavar(option, bool(choices))
-        default = typer.Option(
-            None, names, help=text, metavar=metavar, show_default=False, rich_help_panel=panel
-        )
+        names = "/".join(filter(None, (flag(option.name), option.negation)))
+        value = None if option.is_switch else option.metavar or _metavar(option, bool(choices))
+        default = typer.Option(None, names, help=text, metavar=value, rich_help_panel=panel)
         kind = kind | None
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
 
 
 def _metavar(option: Option, has_choices: bool) -> str:
-    if option.path:
-        return "PATH"
-    return (
-        "N"
-        if int in option.members
-        else "X"
-        if float in option.members
-        else "NAME"
-        if has_choices
-        else "TEXT"
-    )
+    kinds = option.members
+    fits = {"PATH": option.path, "N": int in kinds, "X": float in kinds, "NAME": has_choices}
+    return next(filter(fits.get, fits), "TEXT")
 
 
 def _default(option: Option) -> str:
@@ -110,10 +92,8 @@ class SectionedCommand(TyperCommand):
             is_argument = parameter.param_type_name == "argument"
             title = "Arguments" if is_argument else getattr(parameter, "rich_help_panel", None) or "Options"
             if record := parameter.get_help_record(ctx):
-                name, text = record
-                sections.setdefault(title, []).append(
-                    (parameter.metavar or name, text) if is_argument else record
-                )
+                name = is_argument and parameter.metavar
+                sections.setdefault(title, []).append((name or record[0], record[1]))
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records, col_max=24)

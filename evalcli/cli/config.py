@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from evalcli.api.jobs import Job, Option, options_of, parse_job
-from evalcli.api.options import OptionError, build, options_in
+from evalcli.api.jobs import Job, options_of, parse_job
+from evalcli.api.options import Option, OptionError, build, options_in
 from evalcli.cli.config_values import ConfigFile, Entries, Entry, key_name, parse_override, resolve, with_item
 from evalcli.errors import InputError, nearest, shorten
 from evalcli.formats.text.yaml import read_yaml
@@ -165,13 +165,12 @@ def _jobs(drafts: dict[str, _Draft]) -> list[PlannedJob]:
     """Every job's first fault is told at once."""
     jobs, problems = [], []
     for name, draft in drafts.items():
-        values = resolve(draft.entries, draft.options)
+        values, place = resolve(draft.entries, draft.options), draft.head.place
         try:
-            jobs.append(PlannedJob(name, draft.head.place, parse_job(draft.command, values, name)))
+            jobs.append(PlannedJob(name, place, parse_job(draft.command, values, name)))
         except InputError as error:
-            problems.append(
-                f"{_culprit(error, values, draft.entries, draft.head.place, partial(parse_job, draft.command))}: job {name!r}: {error}"
-            )
+            entry = draft.entries.get(_culprit(error, values, partial(parse_job, draft.command)), draft.head)
+            problems.append(f"{entry.place}: job {name!r}: {error}")
     if problems:
         raise InputError("\n".join(problems))
     return jobs
@@ -182,26 +181,19 @@ def _reports(entries: Entries, path: str) -> ReportSettings:
     try:
         return build(ReportSettings, values)
     except InputError as error:
-        raise InputError(
-            f"{_culprit(error, values, entries, path, partial(build, ReportSettings))}: {error}"
-        ) from None
+        key = _culprit(error, values, partial(build, ReportSettings))
+        raise InputError(f"{entries[key].place if key in entries else path}: {error}") from None
 
 
-def _culprit(
-    error: InputError,
-    values: Mapping[str, Any],
-    entries: Entries,
-    otherwise: str,
-    parse: Callable[[Any], object],
-) -> str:
-    """The place of the key that an error carries, or else of the first one without which it is gone."""
+def _culprit(error: InputError, values: Mapping[str, Any], parse: Callable[[Any], object]) -> str:
+    """The key that an error carries, or else the first one without which it is gone; empty if none is."""
     if isinstance(error, OptionError):
-        return entries[error.key].place if error.key in entries else otherwise
+        return error.key
     for key in values:
         try:
             parse({other: value for other, value in values.items() if other != key})
         except InputError as rest:
             if isinstance(rest, OptionError) or rest.args == error.args:
                 continue
-        return entries[key].place
-    return otherwise
+        return key
+    return ""

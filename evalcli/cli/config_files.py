@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from evalcli.api.jobs import Job
-from evalcli.api.targets import check_targets
+from evalcli.api.targets import check_targets, is_device
 from evalcli.cli.config import Config
 from evalcli.errors import InputError
 from evalcli.formats.listing import list_files, split_member
@@ -17,16 +17,8 @@ def check_files(config: Config) -> None:
     """No file is written twice, and none is written once it has been read. Later jobs may read it."""
     writers: dict[str, str] = {}
     reads = {config.path: "this file"}
-    steps = [
-        (
-            planned.place,
-            f"job {planned.name!r}",
-            planned.job.reads,
-            planned.job.writes,
-            planned.job[ReportSettings],
-        )
-        for planned in config.jobs
-    ]
+    jobs = [(planned.place, f"job {planned.name!r}", planned.job) for planned in config.jobs]
+    steps = [(place, who, job.reads, job.writes, job[ReportSettings]) for place, who, job in jobs]
     reports = [path for path in config.reports.targets().values() if path != STDOUT]
     steps.append((config.path, "the whole run", [], reports, config.reports))
     for place, who, inputs, outputs, settings in steps:
@@ -34,7 +26,7 @@ def check_files(config: Config) -> None:
         try:
             check_targets(outputs, [])
             for path in [*outputs, *{STDOUT} & set(settings.targets().values())]:
-                if _is_shared(path):
+                if is_device(path) or is_step_summary(path):
                     continue
                 first = writers.setdefault(path if path == STDOUT else os.path.realpath(path), who)
                 if first != who:
@@ -60,11 +52,6 @@ def missing_inputs(job: Job, earlier: list[Job]) -> Iterator[str]:
         except InputError:
             if not any(_covers(source, path) for other in earlier for path in other.writes):
                 yield source
-
-
-def _is_shared(path: str) -> bool:
-    is_device = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-    return is_device or is_step_summary(path)
 
 
 def _covers(source: str, path: str) -> bool:

@@ -43,9 +43,8 @@ class ConfigFile:
 
     def entries(self, keys: Keys, mapping: Any, what: str) -> Entries:
         if not isinstance(mapping, dict | NoneType):
-            raise self.entry(keys, None).error(
-                f"{what} is {shorten(repr(mapping))}; expected `key: value` lines."
-            )
+            problem = f"{what} is {shorten(repr(mapping))}; expected `key: value` lines."
+            raise self.entry(keys, None).error(problem)
         entries: Entries = {}
         for key, value in (mapping or {}).items():
             entry = self.entry((*keys, key), value)

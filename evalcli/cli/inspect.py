@@ -31,12 +31,9 @@ class InspectSettings(msgspec.Struct, kw_only=True, frozen=True):
 
     path: Annotated[str, option("A file, a folder or a glob.", path="read")]
     labels: Annotated[
-        str | None,
-        option("Its true labels; by default they are looked for in it and beside it.", path="read"),
+        str | None, option("Its true labels; by default, any found in it or beside it.", path="read")
     ] = None
-    json: Annotated[str | None, option("Write the same as JSON; - for stdout.", "PATH|-", path="write")] = (
-        None
-    )
+    json: Annotated[str | None, option("Write it as JSON; - for stdout.", "PATH|-", path="write")] = None
 
 
 def command() -> Callable[..., int]:
@@ -52,13 +49,11 @@ def _run(values: dict[str, Any]) -> int:
     if settings.json and settings.json != STDOUT:
         check_targets([settings.json], filter(None, (settings.path, settings.labels)))
     found, suggestion = inspect(settings.path, settings.labels)
-    document = msgspec.to_builtins(found) | {
-        "suggestion": {"command": suggestion.line, **msgspec.to_builtins(suggestion)}
-    }
     if settings.json:
         import json
 
-        text = json.dumps(document, indent=2) + "\n"
+        suggested = {"command": suggestion.line, **msgspec.to_builtins(suggestion)}
+        text = json.dumps(msgspec.to_builtins(found) | {"suggestion": suggested}, indent=2) + "\n"
         if settings.json == STDOUT:
             emit(text, sys.stdout)
             return 0
@@ -81,9 +76,8 @@ def _lines(found: "Survey", suggestion: "Suggestion") -> Iterator["str | layout.
     yield from ["", *layout.reading(found.reading)] if found.reading else ()
     yield from (f"doubt [{doubt.name}]: {doubt.message} Remedy: {doubt.remedy}" for doubt in found.doubts)
     yield ""
-    yield (
-        "Score it with:" if suggestion.works else "No command line was found that works as it is. Start from:"
-    )
+    failure = "No command line was found that works as it is. Start from:"
+    yield "Score it with:" if suggestion.works else failure
     yield f"  {suggestion.line}"
     yield from suggestion.notes
 
@@ -109,9 +103,7 @@ def _values(column: "ColumnSurvey") -> str:
     elif column.kind != "float" and 0 < len(column.values) <= DISTINCT and not column.missing:
         parts = sorted(column.values, key=int)
     elif column.min is not None:
-        low, high = (
-            f"{value:.6g}" if isinstance(value, float) else value for value in (column.min, column.max)
-        )
-        parts = [f"{low} to {high}"]
+        ends = (f"{end:.6g}" if isinstance(end, float) else str(end) for end in (column.min, column.max))
+        parts = [" to ".join(ends)]
     counts = {"missing": column.missing, "infinite": column.infinite}
     return ", ".join([*parts, *(f"{count:,} {name}" for name, count in counts.items() if count)])

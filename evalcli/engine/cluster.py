@@ -57,10 +57,8 @@ def connect(address: str, scan: Scan) -> Iterator[Cluster]:
                 raise failure
             yield Cluster(client.get_executor(pure=False), sum(client.nthreads().values()) or 1, shared)
         except distributed.KilledWorker as error:
-            raise ResourceError(
-                f"The workers of {address} kept dying on one shard. "
-                "Give them more memory, or pass --batch-size."
-            ) from error
+            advice = "Give them more memory, or pass --batch-size."
+            raise ResourceError(f"The workers of {address} kept dying on one shard. {advice}") from error
         except (CancelledError, CommClosedError, ConnectionError, TimeoutError) as error:
             if isinstance(error, BrokenPipeError):
                 raise
@@ -76,9 +74,8 @@ def _client(distributed: Any, address: str, workers: int, stack: ExitStack) -> A
             target = stack.enter_context(distributed.LocalCluster(n_workers=workers, **LOCAL_OPTIONS))
         return stack.enter_context(distributed.Client(target, set_as_default=False))
     except ValueError as error:
-        raise InputError(
-            f"--scheduler is {address!r}; expected local, or an address such as tcp://HOST:8786: {error}."
-        ) from None
+        expected = "expected local, or an address such as tcp://HOST:8786"
+        raise InputError(f"--scheduler is {address!r}; {expected}: {error}.") from None
     except (OSError, RuntimeError) as error:
         raise _failure(address, error) from error
 

@@ -1,6 +1,5 @@
 """Two models on the same samples: B's metrics minus A's, each with a paired interval and a p-value."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from evalcli.inputs.batch import Shard
 from evalcli.inputs.ids import lookup
 from evalcli.inputs.reading import Reading
 from evalcli.ragged import Array
-from evalcli.result import Headline, Interval, Result, Row, Run, Scale
+from evalcli.result import Headline, Interval, Metrics, Result, Row, Run, Scale
 from evalcli.stats.proportions import mcnemar, newcombe
 from evalcli.tasks.task import COUNT, MISTAKES, Task
 
@@ -45,11 +44,10 @@ class _Model(NamedTuple):
         return {name: column for name, column in self.samples.items() if name not in (ID, LABELS, POSITION)}
 
 
-def compare(
-    scans: Sequence[Scan], settings: CompareSettings, judge: Judge, progress: Progress | None
-) -> Result:
+def compare(scans: list[Scan], settings: CompareSettings, judge: Judge, progress: Progress | None) -> Result:
     """The scans are A's and B's, and keep identified samples."""
-    a, b = (_scored(scan, progress) for scan in scans)
+    with unchanged(scans[0].reading), unchanged(scans[1].reading):
+        a, b = (_scored(scan, progress) for scan in scans)
     b = b._replace(samples=take(b.samples, _partners(a, b)))
     _check_labels(a, b)
     names = [name for name in a.result.metrics if name in b.result.metrics]
@@ -89,7 +87,7 @@ def compare(
     worse = _list_worse(a, b, result)
     result.scales = dict.fromkeys(result.counts, COUNT) | {"worse": MISTAKES}
     result.scales |= {name: _of_differences(a.result.scales[name]) for name in names}
-    judge(result)
+    judge.check(result)
     if settings.output:
         from evalcli.formats.writers.tables import open_writer
 
@@ -99,9 +97,8 @@ def compare(
 
 
 def _scored(scan: Scan, progress: Progress | None) -> _Model:
-    with unchanged(scan.reading):
-        task, totals = scan.task, scan.run(Shard(), [], progress)
-    totals.note(scan.reading, ())
+    task, totals = scan.task, scan.run(Shard(), [], progress)
+    totals.note(scan.reading)
     task.verify(task.spec, totals[WHOLE])
     if not (samples := totals[WHOLE].rows(SUMMARIES)):
         raise InputError(f"{scan.reading.inputs[0].path} has no {task.sample} to compare.")
@@ -136,18 +133,14 @@ def _check_labels(a: _Model, b: _Model) -> None:
 def _carry_doubts(a: _Model, b: _Model, result: Result) -> None:
     """With the warnings. What only one model has is marked as its own."""
     for label, one, other in (("A", a, b), ("B", b, a)):
-        texts = {
-            text: text if text in other.result.warnings else f"{label}: {text}"
-            for text in one.result.warnings
-        }
+        common = other.result.warnings
+        texts = {text: text if text in common else f"{label}: {text}" for text in one.result.warnings}
         result.warnings += texts.values()
         result.doubt(*(structs.replace(each, message=texts[each.message]) for each in one.result.doubts))
     ours, theirs = a.task.spec.settings, b.task.spec.settings
     for key in (key for key in ours if theirs.get(key, ours[key]) != ours[key]):
-        message = (
-            f"The models were scored with different {key}: {ours[key]!r} for A and {theirs[key]!r} for B."
-        )
-        result.doubt(doubt("unlike-settings", message))
+        values = f"{ours[key]!r} for A and {theirs[key]!r} for B"
+        result.doubt(doubt("unlike-settings", f"The models were scored with different {key}: {values}."))
 
 
 def _of_differences(scale: Scale) -> Scale:
@@ -160,9 +153,7 @@ def _difference(a: float | None, b: float | None) -> float | None:
     return None if a is None or b is None else b - a
 
 
-def _test(
-    a: _Model, b: _Model, settings: CompareSettings, workers: int, result: Result
-) -> dict[str, float | None]:
+def _test(a: _Model, b: _Model, settings: CompareSettings, workers: int, result: Result) -> Metrics:
     """The p-values. The intervals and the discordant counts go into `result`."""
     task, level = type(a.task), settings.confidence_level
     models = [(model.task.spec, model.summaries) for model in (a, b)]
@@ -175,10 +166,8 @@ def _test(
             both, only_a, only_b = (int(x.sum()) for x in (ours & theirs, ours & ~theirs, ~ours & theirs))
             result.counts |= {f"only_a_{name}": only_a, f"only_b_{name}": only_b}
             low, high = newcombe(both, only_a, only_b, len(ours), level)
-            result.intervals[name], p_values[name] = (
-                Interval(low, high, level, "newcombe"),
-                mcnemar(only_a, only_b),
-            )
+            result.intervals[name] = Interval(low, high, level, "newcombe")
+            p_values[name] = mcnemar(only_a, only_b)
         elif difference is not None and name in draws_a and name in draws_b:
             result.intervals[name] = bootstrap_interval(draws_b[name] - draws_a[name], settings)
     return {name: p_values.get(name) for name in result.intervals}

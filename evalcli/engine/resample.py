@@ -11,29 +11,26 @@ from evalcli.engine.settings import Resampling
 from evalcli.engine.stream import in_order
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array
-from evalcli.result import Interval
+from evalcli.result import Interval, Metrics
 from evalcli.samples import Spec
 from evalcli.stats import bootstrap, permutation
 from evalcli.tasks.task import Statistic, Task
 
+Models = Sequence[tuple[Spec, Columns]]  # row i of each one's summaries is the same sample
+
 MOST_THREADS = 4  # each holds a block of resamples, and one thread draws them all
 
 
-def draw(
-    task: type[Task], models: Sequence[tuple[Spec, Columns]], resampling: Resampling, workers: int
-) -> list[dict[str, Array]]:
-    """Each model's metrics on every resample. Row i of each model's summaries is the same sample."""
+def draw(task: type[Task], models: Models, resampling: Resampling, workers: int) -> list[dict[str, Array]]:
+    """Each model's metrics on every resample."""
     distinct, multiplicity = _kinds(models)
     statistics = [task.statistic(spec, take(summaries, distinct)) for spec, summaries in models]
-    return _evaluated(
-        statistics, bootstrap.weights(multiplicity, resampling.resamples, resampling.seed), workers
-    )
+    weights = bootstrap.weights(multiplicity, resampling.resamples, resampling.seed)
+    return _evaluated(statistics, weights, workers)
 
 
-def permutation_test(
-    task: type[Task], models: Sequence[tuple[Spec, Columns]], resampling: Resampling, workers: int
-) -> dict[str, float | None]:
-    """Each metric's p-value for no difference between two models, whose answers are swapped sample by sample."""
+def permutation_test(task: type[Task], models: Models, resampling: Resampling, workers: int) -> Metrics:
+    """Each metric's p-value for no difference between two models, from swapping their answers by sample."""
     distinct, multiplicity = _kinds(models)
     spec, both = task.pooled(*models)
     digests = digest(*(both[name] for name in sorted(both))).reshape(2, -1)
@@ -50,38 +47,31 @@ def permutation_test(
         return {name: b[name] - a[name] for name in a}
 
     swaps = permutation.swaps(counts, resampling.resamples, resampling.seed, len(distinct) + len(differ))
-    return {
-        name: permutation.p_value(each) for name, each in _evaluated([differences], swaps, workers)[0].items()
-    }
+    (draws,) = _evaluated([differences], swaps, workers)
+    return {name: permutation.p_value(values) for name, values in draws.items()}
 
 
-def _kinds(models: Sequence[tuple[Spec, Columns]]) -> tuple[Array, Array]:
+def _kinds(models: Models) -> tuple[Array, Array]:
     """A row for each kind of sample, and how many there are of it."""
     # Sorting by content makes the draws independent of batches, shards and row order.
     digests = digest(*(summaries[name] for _, summaries in models for name in sorted(summaries)))
     return np.unique(digests, return_index=True, return_counts=True)[1:]
 
 
-def _evaluated(
-    statistics: Sequence[Statistic], draws: Iterable[Array], workers: int
-) -> list[dict[str, Array]]:
+def _evaluated(statistics: list[Statistic], draws: Iterable[Array], workers: int) -> list[dict[str, Array]]:
+    def evaluate(weights: Array) -> list[dict[str, Array]]:
+        return [statistic(weights) for statistic in statistics]
+
     threads = min(workers, MOST_THREADS)
     with ThreadPoolExecutor(threads) as executor:
-        blocks = list(
-            in_order(executor, ((0, partial(_evaluate, statistics, block)) for block in draws), threads + 1)
-        )
+        blocks = list(in_order(executor, ((0, partial(evaluate, block)) for block in draws), threads + 1))
     return [
         {name: np.concatenate([block[name] for block in model]) for name in model[0]}
         for model in zip(*blocks, strict=True)
     ]
 
 
-def _evaluate(statistics: Sequence[Statistic], weights: Array) -> list[dict[str, Array]]:
-    return [statistic(weights) for statistic in statistics]
-
-
 def bootstrap_interval(draws: Array, resampling: Resampling) -> Interval:
     level = resampling.confidence_level
-    return Interval(
-        *bootstrap.interval(draws, level), level, "bootstrap", resampling.resamples, resampling.seed
-    )
+    low, high = bootstrap.interval(draws, level)
+    return Interval(low, high, level, "bootstrap", resampling.resamples, resampling.seed)

@@ -19,6 +19,7 @@ from evalcli.formats.frames import frame_writer, read_frames
 from evalcli.formats.listing import is_litter
 from evalcli.formats.location import Location
 from evalcli.inputs.batch import Shard
+from evalcli.inputs.reading import Reading
 from evalcli.options import defaults_of
 from evalcli.result import Input, Result, Run
 from evalcli.samples import Spec
@@ -46,13 +47,11 @@ class Header(Struct, frozen=True):
     parts: list[Part]
 
     @classmethod
-    def of(cls, spec: Spec, analysis: Analysis, shard: Shard, files: Sequence[Location]) -> "Header":
-        resampling = Resampling(**analysis.resampling())
-        identity = _content_key(files) if shard.parts > 1 else os.urandom(8).hex()
+    def of(cls, reading: Reading, analysis: Analysis, shard: Shard) -> "Header":
+        resampling = Resampling(**analysis.resampling()) if analysis.confidence_interval else None
+        identity = _content_key(reading.files) if shard.parts > 1 else os.urandom(8).hex()
         part = Part(identity, shard.part + 1, shard.parts)
-        return cls(
-            spec, sorted(set(analysis.by)), resampling if analysis.confidence_interval else None, [part]
-        )
+        return cls(reading.spec, sorted(set(analysis.by)), resampling, [part])
 
 
 def _content_key(files: Sequence[Location]) -> str:
@@ -78,9 +77,8 @@ def pack(totals: Totals) -> list[Any]:
 def unpack(packed: list[Any]) -> Totals:
     totals = Totals()
     for column, value, tallies in packed:
-        totals[column, value].update(
-            State({name: _TALLIES[kind](**given) for name, (kind, given) in tallies.items()})
-        )
+        state = State({name: _TALLIES[kind](**given) for name, (kind, given) in tallies.items()})
+        totals[column, value].update(state)
     return totals
 
 
@@ -99,11 +97,8 @@ def load(path: str) -> tuple[Header, Totals]:
 
 
 def state_files(sources: Sequence[str]) -> list[str]:
-    files = [
-        file.name
-        for source in sources
-        for file in Location.of(source).files(lambda entry: not is_litter(entry))
-    ]
+    found = (Location.of(source).files(lambda entry: not is_litter(entry)) for source in sources)
+    files = [file.name for group in found for file in group]
     if not files:
         raise InputError(f"{examples(sources)} holds no state files. They are made with --save-state.")
     return files
@@ -122,18 +117,18 @@ def merge_states(files: Sequence[str], settings: MergeSettings, judge: Judge) ->
             holders[part] = path
         totals.update(more)
     _check_complete(holders)
+    totals.accept(judge.accepted)
     task = task_type(first.spec.command)
     task.verify(first.spec, totals[WHOLE])
     resampling = first.resampling
     if settings.confidence_interval and not resampling:
         if task.bootstraps(first.spec):
-            raise InputError(
-                f"{files[0]} holds no samples to resample: save the states with --confidence-interval."
-            )
+            advice = "save the states with --confidence-interval"
+            raise InputError(f"{files[0]} holds no samples to resample: {advice}.")
         resampling = Resampling()
     result = totals.result(first.spec, resampling, usable_cores())
     result.run = Run(inputs=[Input(path) for path in files])
-    judge(result)
+    judge.check(result)
     if settings.save_state:
         save(settings.save_state, msgspec.structs.replace(first, parts=list(holders)), totals)
     return result
@@ -144,22 +139,17 @@ def _check_alike(first_path: str, first: Header, path: str, header: Header) -> N
         spec = header.spec
         intervals = header.resampling and msgspec.to_builtins(header.resampling)
         analysis = {"by": header.by, "confidence_interval": intervals}
-        return {
-            "command": spec.command,
-            **spec.settings,
-            "class names": spec.classes,
-            **spec.facts,
-            **analysis,
-        }
+        return {"command": spec.command, **spec.settings, "class names": spec.classes} | spec.facts | analysis
 
     ours, theirs = described(first), described(header)
-    defaults = defaults_of(task_type(first.spec.command).Settings)  # stand in for what a release lacked
+    # A default stands in for what a release lacked. But a state lacks `bins` for want of --calibration.
+    defaults = defaults_of(task_type(first.spec.command).Settings) | {"bins": None}
     for key in ours | theirs:
-        if ours.get(key, defaults.get(key)) != theirs.get(key, defaults.get(key)):
+        one, other = (each.get(key, defaults.get(key)) for each in (ours, theirs))
+        if one != other:
             raise InputError(
-                f"{first_path} and {path} differ in {key}: {shorten(repr(ours.get(key)))} against "
-                f"{shorten(repr(theirs.get(key)))}. "
-                "Only states with the same settings and classes can be merged."
+                f"{first_path} and {path} differ in {key}: {shorten(repr(one))} against "
+                f"{shorten(repr(other))}. Only states with the same settings and classes can be merged."
             )
 
 
@@ -179,7 +169,5 @@ def _check_complete(holders: dict[Part, str]) -> None:
             raise InputError(message)
     cuts: dict[str, str] = {}
     for (key, _), present in sets.items():
-        if cuts.setdefault(key, min(present.values())) != min(present.values()):
-            raise InputError(
-                f"{cuts[key]} and {min(present.values())} are of one input, cut into shards twice."
-            )
+        if cuts.setdefault(key, path := min(present.values())) != path:
+            raise InputError(f"{cuts[key]} and {path} are of one input, cut into shards twice.")

@@ -29,6 +29,7 @@ BUDGET = 64 << 20  # bytes in all the batches in flight, whatever the core count
 # What is kept of each sample: nothing, what the bootstrap needs, or that and what `compare` pairs it by.
 Keep = Literal["nothing", "summaries", "identified"]
 ID, POSITION, LABELS = "<id>", "<position>", "<labels>"
+Writers = Sequence[Callable[[Columns], None]]
 
 
 class Scored(NamedTuple):
@@ -50,9 +51,7 @@ class Scan:
     def workers(self) -> int:
         return self.execution.workers or usable_cores()
 
-    def run(
-        self, shard: Shard, writers: Sequence[Callable[[Columns], None]], progress: Progress | None
-    ) -> Totals:
+    def run(self, shard: Shard, writers: Writers, progress: Progress | None) -> Totals:
         """`writers` take the rows of `outputs`."""
         totals, done = Totals(), 0
         expected = self.reading.source.count(quick=True)
@@ -69,9 +68,8 @@ class Scan:
     def _scored(self, shard: Shard) -> Generator[Scored, None, None]:
         backend, most = self.task.backend, 2 * self.workers + 2
         budget = max(BUDGET, 4 * backend.batch_bytes)
-        plan = Plan(
-            min(backend.batch_bytes, budget // self.workers), self.execution.batch_size, backend.allocate
-        )
+        size = min(backend.batch_bytes, budget // self.workers)
+        plan = Plan(size, self.execution.batch_size, backend.allocate)
         batches: Iterator[Pending] = self.reading.batches(plan, shard)
         first = list(islice(batches, 2))
         if len(first) < 2:
@@ -87,7 +85,7 @@ class Scan:
 
     def _score_here(self, pending: Pending) -> Scored:
         batch, totals = pending.load(), Totals()
-        totals.doubt(dict.fromkeys(batch.doubts, ()))
+        totals.doubt((doubt, ()) for doubt in batch.doubts)
         for key, _ in self.slicer.split(batch.dropped, scored=False) if self.slicer and batch.dropped else ():
             totals[key].update(State())  # so that a slice without a scored sample is seen
         if batch.counts:
@@ -117,9 +115,7 @@ def _fingerprints(batch: Samples, labels: Array) -> State:
     if "id" in batch.carried:
         ids = digest(batch.ids)
         digests |= {IDS: ids, LABELLED_IDS: digest(ids ^ labels)}
-    rows = (
-        slice(None) if batch.labelled is None else batch.labelled
-    )  # whatever only a model named is no label
+    rows = slice(None) if batch.labelled is None else batch.labelled  # what only a model named is no label
     return State({name: Total(int(column[rows].sum())) for name, column in digests.items()})
 
 

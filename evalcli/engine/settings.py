@@ -31,9 +31,7 @@ class Execution(Struct, kw_only=True, frozen=True):
 
 class Scaling(Struct, kw_only=True, frozen=True):
     save_state: SaveState = None
-    shard: Annotated[str | None, option("Score only part I of N, from 1; use with --save-state.", "I/N")] = (
-        None
-    )
+    shard: Annotated[str | None, option("Score only part I of N, from 1, for --save-state.", "I/N")] = None
     scheduler: Annotated[str | None, option("Run on Dask; needs evalcli[dask].", "ADDRESS|local")] = None
     checkpoint: Annotated[
         str | None, option("Keep finished shards here, and resume from them.", "DIR", path="write")
@@ -53,8 +51,8 @@ class Scaling(Struct, kw_only=True, frozen=True):
 
 class Resampling(Struct, kw_only=True, frozen=True):
     confidence_level: Annotated[float, option("The level of intervals and tests.", "X", gt=0, lt=1)] = 0.95
-    resamples: Annotated[int, option("Bootstrap resamples.", "N", ge=20, le=1_000_000)] = 1000
-    seed: Annotated[int, option("The bootstrap's seed.", "N", ge=0)] = 0
+    resamples: Annotated[int, option("Bootstrap or permutation resamples.", "N", ge=20, le=1_000_000)] = 1000
+    seed: Annotated[int, option("The seed of the resamples.", "N", ge=0)] = 0
 
     def resampling(self) -> dict[str, Any]:
         """These settings alone, without a subclass's."""
@@ -103,10 +101,12 @@ class CompareSettings(Resampling, kw_only=True, frozen=True):
     def __post_init__(self) -> None:
         if self.metric and not self.fail_if_worse:
             raise InputError("--metric checks nothing by itself: add --fail-if-worse.")
-        if self.fail_if_worse and 2 / (self.resamples + 1) >= 1 - self.confidence_level:
+        # The least p-value of random swaps is 1 / (resamples + 1).
+        needed = int(round(1 / (1 - self.confidence_level), 6))
+        if self.fail_if_worse and self.resamples < needed:
             raise InputError(
-                f"With --resamples {self.resamples}, no loss could be significant at --confidence-level "
-                f"{self.confidence_level}. Take at least {2 / (1 - self.confidence_level) + 1:.0f} resamples."
+                f"With --resamples {self.resamples}, no loss could be significant in a permutation test at "
+                f"--confidence-level {self.confidence_level}. Take at least {needed} resamples."
             )
         if self.output is not None:
             from evalcli.formats.writers.tables import check_ending

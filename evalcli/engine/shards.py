@@ -1,45 +1,44 @@
 """A job as many shards, each scored by itself: on a cluster, or one after another with a checkpoint."""
 
+import hashlib
 import os
+import re
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from evalcli.columns import Columns
-from evalcli.engine.checkpoint import checkpoint_folder
+import msgspec
+
 from evalcli.engine.saved import pack, unpack
-from evalcli.engine.scan import Scan
+from evalcli.engine.scan import Scan, Writers
 from evalcli.engine.settings import Scaling
 from evalcli.engine.stream import Progress, in_order
 from evalcli.engine.totals import Totals
 from evalcli.errors import InputError
 from evalcli.formats.failures import writing
 from evalcli.formats.frames import frame_writer, read_frames
-from evalcli.formats.location import Location
 from evalcli.inputs.batch import Shard
+from evalcli.options import defaults_of
 
 SHARD_BYTES = 1 << 28
 LEAST_SHARDS = 8
 MOST_SHARDS = 4096
 SHARDS_PER_THREAD = 4
+_KEY_LENGTH = 16
 
 
 def run_in_shards(
-    scan: Scan,
-    scaling: Scaling,
-    files: Sequence[Location],
-    writers: Sequence[Callable[[Columns], None]],
-    notes: list[str],
-    progress: Progress | None,
+    scan: Scan, scaling: Scaling, writers: Writers, notes: list[str], progress: Progress | None
 ) -> Totals:
     own = scaling.own_shard()
     scan.reading.source.count()  # once here, not in every shard
-    count = _shard_count(files, own)
+    size = sum(file.size() for file in scan.reading.files) // own.parts
+    count = min(max(size // SHARD_BYTES, LEAST_SHARDS), MOST_SHARDS)
     with ExitStack() as stack:
         if checkpoint := scaling.checkpoint:
-            folder = checkpoint_folder(checkpoint, scan, own, files, notes)
+            folder = _checkpoint_folder(checkpoint, _key(scan, own), notes)
         else:
             folder = stack.enter_context(_parts_folder(scan))
         executor, threads, shared = None, 1, scan
@@ -50,21 +49,13 @@ def run_in_shards(
             # A checkpoint's shards must stay the same when the cluster changes.
             count = count if checkpoint else max(count, SHARDS_PER_THREAD * threads)
         shards = [Shard(own.part * count + index, own.parts * count) for index in range(count)]
-        finished = {
-            shard for shard in shards if checkpoint and _is_whole(_paths(folder, shard, len(writers)))
-        }
+        finished = {each for each in shards if checkpoint and _is_whole(_paths(folder, each, len(writers)))}
         if finished:
             notes.append(f"Resumed from {checkpoint}: {len(finished)} of {count} shards were finished.")
-        calls = (
-            partial(score_shard, shared, shard, folder, bool(checkpoint))
-            for shard in shards
-            if shard not in finished
-        )
-        scored = (
-            in_order(executor, ((0, call) for call in calls), 2 * SHARDS_PER_THREAD * threads)
-            if executor
-            else (call() for call in calls)
-        )
+        waiting = (shard for shard in shards if shard not in finished)
+        calls = ((0, partial(score_shard, shared, shard, folder, bool(checkpoint))) for shard in waiting)
+        most = 2 * SHARDS_PER_THREAD * threads
+        scored = in_order(executor, calls, most) if executor else (call() for _, call in calls)
         stack.callback(scored.close)
         totals = Totals()
         for done, shard in enumerate(shards, 1):
@@ -106,11 +97,6 @@ def _is_whole(paths: Sequence[str]) -> bool:
     return True
 
 
-def _shard_count(files: Sequence[Location], own: Shard) -> int:
-    size = sum(file.size() for file in files) // own.parts
-    return min(max(size // SHARD_BYTES, LEAST_SHARDS), MOST_SHARDS)
-
-
 @contextmanager
 def _parts_folder(scan: Scan) -> Iterator[str]:
     """Beside the output, which is on storage that the workers share."""
@@ -123,3 +109,35 @@ def _parts_folder(scan: Scan) -> Iterator[str]:
         folder = tempfile.TemporaryDirectory(prefix=".evalcli-parts-", dir=beside, ignore_cleanup_errors=True)
     with folder as name:
         yield name
+
+
+def _checkpoint_folder(root: str, key: str, notes: list[str]) -> str:
+    """A changed job gets a new folder, so it neither uses the old shards nor destroys them."""
+    folder = os.path.join(os.path.abspath(root), key)
+    if not os.path.isdir(folder):
+        with writing(root):
+            os.makedirs(root, exist_ok=True)
+            if any(re.fullmatch(f"[0-9a-f]{{{_KEY_LENGTH}}}", name) for name in os.listdir(root)):
+                reason = f"The checkpoint in {root} is of other inputs or settings"
+                notes.append(f"{reason}, so this run started afresh.")
+            os.makedirs(folder, exist_ok=True)
+    return folder
+
+
+def _key(scan: Scan, shard: Shard) -> str:
+    """A digest of the job. Defaults are left out, so that a release with a new setting finds older ones."""
+    given = scan.reading.settings
+    try:
+        settings = msgspec.to_builtins(given, str_keys=True)
+        for name, default in defaults_of(type(given)).items():
+            if getattr(given, name) == default or (name, getattr(given, name)) == ("iou_type", "bbox"):
+                del settings[name]  # bbox was the default, and scores as the default does
+        slices = scan.slicer and [scan.slicer.names, scan.slicer.side_table]
+        job = msgspec.json.encode([scan.task.name, settings, slices, scan.keep, shard], order="sorted")
+    except TypeError:
+        message = "--checkpoint needs inputs that are files: it could not tell if an array had changed."
+        raise InputError(message) from None
+    key = hashlib.sha256(job)
+    for file in scan.reading.files:
+        key.update(ascii((os.path.abspath(file.path), *file.stamp())).encode())
+    return key.hexdigest()[:_KEY_LENGTH]

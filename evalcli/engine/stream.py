@@ -16,10 +16,7 @@ Progress: TypeAlias = Callable[[int, int | None], None]  # done, total
 
 
 def in_order(
-    executor: "Executor",
-    calls: Iterable[tuple[int, "partial[T]"]],
-    most: int,
-    budget: float = float("inf"),
+    executor: "Executor", calls: Iterable[tuple[int, "partial[T]"]], most: int, budget: float = float("inf")
 ) -> Generator[T, None, None]:
     """The results of (cost, call) pairs, with at most `most` calls and `budget` of cost in flight.
 

@@ -1,11 +1,11 @@
 """The states of a run, for the whole input and for each slice, and the result that they give."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 
 import msgspec
 
-from evalcli.doubts import Outcome
+from evalcli.doubts import NAMES, Outcome
 from evalcli.engine.settings import Resampling
 from evalcli.inputs.reading import Reading
 from evalcli.result import Doubt, Interval, Result, Slice
@@ -35,21 +35,24 @@ class Totals:
         for key, state in other.states.items():
             self.states[key].update(state)
 
-    def doubt(self, doubts: Mapping[Doubt, tuple[Outcome, ...]]) -> None:
-        if doubts:
-            self[WHOLE].note(DOUBTS, (msgspec.json.encode(raised).decode() for raised in doubts.items()))
+    def doubt(self, doubts: Iterable[_Raised]) -> None:
+        self[WHOLE].note(DOUBTS, (msgspec.json.encode(raised).decode() for raised in doubts))
 
     def _doubts(self) -> list[_Raised]:
         return [msgspec.json.decode(text, type=_Raised) for text in self[WHOLE].notes(DOUBTS)]
 
-    def note(self, reading: Reading, accepted: Collection[str]) -> None:
-        """Add what was found outside any batch. Accepted doubts are dropped, and so reach no merge."""
-        doubts = {**dict(self._doubts()), **reading.doubts}
+    def accept(self, names: Collection[str]) -> None:
+        """Drop the doubts of these names, so that they reach no later merge."""
+        standing = [raised for raised in self._doubts() if raised[0].name not in names]
         self[WHOLE].tallies.pop(DOUBTS, None)
-        self.doubt({doubt: outcomes for doubt, outcomes in doubts.items() if doubt.name not in accepted})
-        for name, texts in ((WARNINGS, reading.warnings), (SETTLED, reading.settled)):
-            if texts:
-                self[WHOLE].note(name, texts)
+        self.doubt(standing)
+
+    def note(self, reading: Reading, accepted: Collection[str] = ()) -> None:
+        """Add what was found outside any batch."""
+        self.doubt(reading.doubts.items())
+        self.accept(accepted)
+        self[WHOLE].note(WARNINGS, reading.warnings)
+        self[WHOLE].note(SETTLED, reading.settled)
 
     def result(
         self, spec: Spec, resampling: Resampling | None = None, workers: int = 1, complete: bool = True
@@ -62,7 +65,7 @@ class Totals:
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
         task = task_type(spec.command)
         result.scales, outcome = task.scales_in(result), task.outcome(result) if complete else None
-        result.drop_doubts(whole.notes(SETTLED) if complete else [doubt.name for doubt in result.doubts])
+        result.drop_doubts(whole.notes(SETTLED) if complete else NAMES)
         own, texts = result.doubts, result.warnings
         result.doubts, result.warnings = [], whole.notes(WARNINGS)
         result.doubt(*(doubt for doubt, outcomes in self._doubts() if not outcomes or outcome in outcomes))
@@ -89,24 +92,18 @@ def _natural(key: tuple[str, str]) -> tuple[str, bool, int, str]:
 
 
 def _report(spec: Spec, state: State, resampling: Resampling | None, workers: int) -> Result:
-    result = task_type(spec.command).report(spec, state)
-    if resampling:
-        result.intervals = _intervals(spec, state, result, resampling, workers)
-    return result
-
-
-def _intervals(
-    spec: Spec, state: State, result: Result, resampling: Resampling, workers: int
-) -> dict[str, Interval]:
+    task = task_type(spec.command)
+    result = task.report(spec, state)
+    if not resampling:
+        return result
     from evalcli.engine.resample import bootstrap_interval, draw
     from evalcli.stats.proportions import wilson
 
-    task, level = task_type(spec.command), resampling.confidence_level
-    if proportions := task.proportions(result):
-        bounds = {name: wilson(*counts, level) for name, counts in proportions.items()}
-        return {name: Interval(low, high, level, "wilson") for name, (low, high) in bounds.items()}
-    if not (summaries := state.rows(SUMMARIES)):
-        return {}
-    (draws,) = draw(task, [(spec, summaries)], resampling, workers)
-    defined = [name for name in result.metrics if name in draws and result.metrics[name] is not None]
-    return {name: bootstrap_interval(draws[name], resampling) for name in defined}
+    level = resampling.confidence_level
+    for name, counts in task.proportions(result).items():
+        result.intervals[name] = Interval(*wilson(*counts, level), level, "wilson")
+    if not result.intervals and (summaries := state.rows(SUMMARIES)):
+        (draws,) = draw(task, [(spec, summaries)], resampling, workers)
+        defined = [name for name in result.metrics if name in draws and result.metrics[name] is not None]
+        result.intervals = {name: bootstrap_interval(draws[name], resampling) for name in defined}
+    return result

@@ -1,11 +1,12 @@
 """Arrays in, arrays out. The four operators have three back ends, which agree to the bit."""
 
-import os
 import re
 from functools import cache
+from typing import cast
 
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Backend
+from evalcli.kernels.optional import load_native
 
 
 @cache
@@ -29,18 +30,9 @@ def check_device(device: str) -> None:
         raise InputError(f"--device is {device!r}; expected cpu, cuda, cuda:N or auto.")
 
 
-def native_allowed() -> bool:
-    return os.environ.get("EVALCLI_NATIVE") != "0"
-
-
 def _cpu() -> Backend:
-    if native_allowed():
-        try:
-            from evalcli.kernels.native import NativeBackend
-        except ImportError:  # installed without a compiler
-            pass
-        else:
-            return NativeBackend()
+    if native := load_native("evalcli.kernels.native"):
+        return cast(Backend, native.NativeBackend())
     from evalcli.kernels.numpy import NumpyBackend
 
     return NumpyBackend()

@@ -60,9 +60,8 @@ def _in_chunks(emissions: Array, path: Array, crf: Crf) -> tuple[float, Array]:
         tokens = slice(edges[0], edges[-1])
         pieces = Ragged(path[tokens], edges - edges[0])
         chosen[tokens] = _in_step(emissions, edges[:-1], pieces, transitions, start[chunks], end[chunks])[1]
-    score = (
-        emissions[np.arange(len(path)), path].sum(dtype=np.float64) + transitions[path[:-1], path[1:]].sum()
-    )
+    score = emissions[np.arange(len(path)), path].sum(dtype=np.float64)
+    score += transitions[path[:-1], path[1:]].sum()
     return float(np.exp(min(score + crf.start[path[0]] + crf.end[path[-1]] - log_total, 0.0))), chosen
 
 

@@ -1,14 +1,13 @@
 """Native modules that stand beside a Python version of the same thing."""
 
+import os
 from importlib import import_module
 from types import ModuleType
-
-from evalcli.kernels import native_allowed
 
 
 def load_native(name: str) -> ModuleType | None:
     """None if evalcli was installed without a compiler, or with EVALCLI_NATIVE=0."""
     try:
-        return import_module(name) if native_allowed() else None
+        return None if os.environ.get("EVALCLI_NATIVE") == "0" else import_module(name)
     except ImportError:
         return None

@@ -64,9 +64,8 @@ class Baseline:
                 raise BaselineError(f"{self.name} has no job {self._job!r}. {nearest(str(self._job), jobs)}")
             results = {name: old for name, old in jobs.items() if old and self._job in (None, name)}
         if not results:
-            raise BaselineError(
-                f"{self.name} has no result for {self._job or 'any job'}: it failed in that run."
-            )
+            job = self._job or "any job"
+            raise BaselineError(f"{self.name} has no result for {job}: it failed in that run.")
         found = [name for name, old in results.items() if old.command == command]
         if not found:
             commands = examples(dict.fromkeys(old.command for old in results.values()))
@@ -90,6 +89,5 @@ def _label_difference(old: Result, new: Result) -> str:
             surplus = int(old.fingerprint or "", 16) - int(new.fingerprint or "", 16)
             if surplus * pow(_EMPTY_IMAGE, -1, 2**64) % 2**64 <= old.counts["images"]:
                 return ""
-    return (
-        f"its fingerprint is {old.fingerprint or 'missing'}, and this run's is {new.fingerprint or 'missing'}"
-    )
+    theirs, ours = (result.fingerprint or "missing" for result in (old, new))
+    return f"its fingerprint is {theirs}, and this run's is {ours}"

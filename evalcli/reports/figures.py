@@ -60,9 +60,8 @@ def select(
     result: Result, name: str, baseline: Result | None
 ) -> tuple[str, str | None, dict[str, Row], dict[str | None, Scope]]:
     """The key and the class that are named, then the classes and the slices that they stand for, by label."""
-    problem = InputError(
-        "expected a name such as top1, iou[CLASS], top1@COLUMN:VALUE or iou[CLASS]@COLUMN:VALUE."
-    )
+    forms = "top1, iou[CLASS], top1@COLUMN:VALUE or iou[CLASS]@COLUMN:VALUE"
+    problem = InputError(f"expected a name such as {forms}.")
     for key, label, part in _splits(name):
         try:
             _check_key(result, key, label)

@@ -107,9 +107,8 @@ def _gates(kind: str, name: str, limit: float, result: Result, baseline: Result 
             lost = every and labelled(earlier) and not labelled(current)
             gate = judge(f"{key}[{label}]{at}", {} if lost else current, earlier)
             if compared and key not in earlier and (gate.value or not every):
-                raise BaselineError(
-                    f"the baseline has no {gate.name}. Make it with the same classes and options."
-                )
+                advice = "Make it with the same classes and options."
+                raise BaselineError(f"the baseline has no {gate.name}. {advice}")
             # A class that only the predictions hold scores 0 for one model and nothing for another.
             missing = gate.value is None or (compared and gate.baseline is None)
             missing = missing or (key == "recall" and not labelled(current))
@@ -119,10 +118,8 @@ def _gates(kind: str, name: str, limit: float, result: Result, baseline: Result 
                 gates.append(gate)
         yield from gates or [judge(f"{key}[*]{at}", {}, {})]
     if absent:
-        _warn(
-            result,
-            f"{flag(kind)} {name} passed over {len(absent):,} absent from the data: {examples(absent)}.",
-        )
+        passed_over = f"{len(absent):,} absent from the data: {examples(absent)}"
+        _warn(result, f"{flag(kind)} {name} passed over {passed_over}.")
 
 
 def _check_range(kind: str, name: str, limit: float, scale: Scale, result: Result) -> None:

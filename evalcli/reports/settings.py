@@ -16,17 +16,13 @@ FORMATS = ("json", "markdown", "junit", "csv", "html")
 class GateSettings(Struct, kw_only=True, frozen=True):
     min: Annotated[
         dict[str, float],
-        option(
-            "Exit 3 if a figure is below its limit: top1=0.76, iou[*]=0.5, top1@site:night=0.7.", "NAME=X"
-        ),
+        option("Exit 3 if a figure is below X: top1=0.76, iou[*]=0.5, top1@site:night=0.7.", "NAME=X"),
     ] = {}
     max: Annotated[dict[str, float], option("Exit 3 if a figure is above its limit.", "NAME=X")] = {}
     max_drop: Annotated[
         dict[str, float], option("Exit 3 if a figure is more than X worse than in --baseline.", "NAME=X")
     ] = {}
-    baseline: Annotated[Any, option("The --json of an earlier run, for --max-drop.", "FILE", path="read")] = (
-        None
-    )
+    baseline: Annotated[Any, option("An earlier run's --json, for --max-drop.", "FILE", path="read")] = None
 
     def __post_init__(self) -> None:
         for kind, name, limit in self.limits():

@@ -19,10 +19,9 @@ _COMMAND = re.compile(r"^(?:[^\S\n]|\x1b\[[\d;]*m)*(?=::)", re.MULTILINE)  # aft
 
 def check_available(settings: ReportSettings) -> None:
     """Called before a run, so that no work is done for a report that cannot be written."""
-    if settings.html is not None and (missing := [n for n in ("jinja2", "matplotlib") if not find_spec(n)]):
-        raise InputError(
-            f"--html needs {' and '.join(missing)}. Install evalcli with its extra: evalcli[html]."
-        )
+    missing = [name for name in ("jinja2", "matplotlib") if settings.html and not find_spec(name)]
+    if missing:
+        raise InputError(f"--html needs {' and '.join(missing)}. Install evalcli's extra: evalcli[html].")
 
 
 def write_reports(document: Result | RunResult, settings: ReportSettings) -> None:

@@ -18,10 +18,7 @@ class AccuracySettings(TaskSettings, kw_only=True, frozen=True):
     ]
     top_k: Annotated[
         Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=1)] | None,
-        option(
-            "A row is right if its label is among the best K. By default 1, and 5 if there are enough.",
-            "K,...",
-        ),
+        option("A row is right if its label is in the best K. By default 1, and 5 if possible.", "K,..."),
     ] = None
     ties: Annotated[Ties, option("Who wins when another class equals the label's score.")] = "first"
     ranked: Annotated[

@@ -53,7 +53,6 @@ class TaskSettings(Struct, kw_only=True, frozen=True):
         for name, value in self.read.items():
             if (key := name.rpartition(".")[2]) not in READ_KEYS:
                 raise InputError(f"--read has no key {key!r}. {nearest(key, READ_KEYS)}")
-            if value.lower() not in (READ_KEYS[key] or [value.lower()]) and not (
-                key == "delimiter" and len(value) == 1
-            ):
+            character = key == "delimiter" and len(value) == 1
+            if READ_KEYS[key] and value.lower() not in READ_KEYS[key] and not character:
                 raise InputError(f"--read {name} is {value!r}. {nearest(value, READ_KEYS[key])}")

@@ -15,7 +15,7 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
     detections: Annotated[
         Any,
         option(
-            "Boxes with scores and classes: COCO JSON, a table, arrays, or a text file per image.",
+            "Scored boxes and their classes: COCO JSON, a table, arrays, or a text file per image.",
             path="data",
         ),
     ]
@@ -49,26 +49,18 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
         Any,
         option("For normalised boxes: the images, VOC XML, or a table of widths and heights.", path="data"),
     ] = None
-    iou_type: Annotated[Literal["bbox", "segm"] | None, option("Compare boxes, as by default, or masks.")] = (
-        None
-    )
+    iou_type: Annotated[Literal["bbox", "segm"] | None, option("Compare boxes (default) or masks.")] = None
     protocol: Annotated[
         Literal["coco", "voc", "voc07"], option("COCO's AP, or VOC's all-point or 11-point AP.")
     ] = "coco"
     match_iou: Annotated[
         Annotated[tuple[Annotated[float, Meta(gt=0, le=1)], ...], Meta(min_length=1, max_length=100)] | None,
-        option(
-            "The IoUs at which a detection matches. By default 0.5 to 0.95 for COCO, and 0.5 for VOC.",
-            "IOU,...",
-        ),
+        option("The IoUs at which to match: by default 0.5 to 0.95 for COCO, 0.5 for VOC.", "IOU,..."),
     ] = None
     recall_at: Annotated[
         Annotated[tuple[Annotated[int, Meta(ge=1, lt=1 << 31)], ...], Meta(min_length=1, max_length=100)]
         | None,
-        option(
-            "COCO's caps on detections per image and class, by default 1,10,100. AP uses the largest.",
-            "N,...",
-        ),
+        option("COCO's caps per image and class, by default 1,10,100. AP uses the largest.", "N,..."),
     ] = None
 
     def __post_init__(self) -> None:
@@ -81,12 +73,11 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
     def scoring(self) -> dict[str, Any]:
         """What can change the figures, with the defaults resolved."""
         coco = self.protocol == "coco"
+        usual = np.linspace(0.5, 0.95, 10).tolist() if coco else [0.5]
         return {
             "protocol": self.protocol,
             "iou_type": self.iou_type or "bbox",
-            "match_iou": sorted(
-                set(self.match_iou or (np.linspace(0.5, 0.95, 10).tolist() if coco else [0.5]))
-            ),
+            "match_iou": sorted(set(self.match_iou or usual)),
             "recall_at": sorted(set(self.recall_at or (1, 10, 100))) if coco else [],
         }
 

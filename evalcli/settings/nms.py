@@ -39,9 +39,7 @@ class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
     ] = None
     output: Annotated[
         str | None,
-        option(
-            "Write the kept boxes: as a table, as COCO results (.json) or as indices (.npy).", path="write"
-        ),
+        option("Write the kept boxes: a table, COCO results (.json) or indices (.npy).", path="write"),
     ] = None
 
     def __post_init__(self) -> None:
@@ -53,28 +51,21 @@ class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
         if self.method == "soft-gaussian":
             raise InputError("--method soft-gaussian has no IoU threshold to compare; it takes --sigma.")
         if self.output:
-            raise InputError(
-                "--output holds the boxes of one --iou-threshold. Compare first, then write the best."
-            )
+            raise InputError("--output holds the boxes of one --iou-threshold. Compare, then write the best.")
 
     def needs_scores(self) -> str:
         """What cannot do without scores, if anything."""
-        return (
-            "soft NMS" if self.method != "hard" else "--score-threshold" * (self.score_threshold is not None)
-        )
+        floored = self.score_threshold is not None
+        return "soft NMS" if self.method != "hard" else "--score-threshold" * floored
 
     def suppression(self) -> dict[str, Any]:
         """What can change which boxes are kept, with the defaults resolved."""
         thresholds = sorted(set(self.iou_threshold))
         floor = SOFT_FLOOR if self.method != "hard" and self.score_threshold is None else self.score_threshold
-        gaussian = self.method == "soft-gaussian"
+        overlap = {"iou_threshold": thresholds if thresholds[1:] else thresholds[0]}
         return {
             "method": self.method,
-            **(
-                {"sigma": self.sigma}
-                if gaussian
-                else {"iou_threshold": thresholds if thresholds[1:] else thresholds[0]}
-            ),
+            **({"sigma": self.sigma} if self.method == "soft-gaussian" else overlap),
             "class_agnostic": self.class_agnostic,
             "score_threshold": floor,
             "max_detections": self.max_detections,

@@ -44,10 +44,7 @@ class ViterbiSettings(TaskSettings, kw_only=True, frozen=True):
     start_transitions: Annotated[Any, option("The (N,) scores of starting in each tag.", path="data")] = None
     end_transitions: Annotated[Any, option("The (N,) scores of ending in each tag.", path="data")] = None
     include_bos_eos_tag: Annotated[
-        bool,
-        option(
-            "Take the start scores from the last row of the transitions, and the end from the one before."
-        ),
+        bool, option("Take the start scores from the transitions' last row, and the end from the one before.")
     ] = False
     scheme: Annotated[
         SchemeName | None, option("Forbid what this tagging scheme does, and score entities.")
@@ -69,9 +66,7 @@ class ViterbiSettings(TaskSettings, kw_only=True, frozen=True):
         if not self.include_bos_eos_tag:
             return
         if self.transitions is None:
-            raise InputError(
-                "--include-bos-eos-tag reads two rows of the transitions, so it needs --transitions."
-            )
+            raise InputError("--include-bos-eos-tag reads two rows of a matrix, so it needs --transitions.")
         if self.start_transitions is not None or self.end_transitions is not None:
             raise InputError(
                 "--include-bos-eos-tag sets the start and end scores, so it cannot be given with "

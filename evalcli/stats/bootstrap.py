@@ -30,9 +30,8 @@ def weights(multiplicity: Array, resamples: int, seed: int) -> Iterator[Array]:
         block = np.empty((min(step, resamples - start), kinds))
         for row in block:
             drawn = generator.multinomial(samples, shares)
-            row[:] = np.bincount(
-                rare.take(generator.integers(len(rare) or 1, size=drawn[0])), minlength=kinds
-            )
+            picked = generator.integers(len(rare) or 1, size=drawn[0])
+            row[:] = np.bincount(rare.take(picked), minlength=kinds)
             row[common] = drawn[1:]
         yield block
 

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 
-def wilson(hits: int, trials: int, level: float) -> tuple[float, float] | tuple[None, None]:
+def wilson(hits: int, trials: int, level: float) -> tuple[float | None, float | None]:
     return _wilson(hits, trials, level) if trials else (None, None)
 
 

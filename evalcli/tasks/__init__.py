@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "accuracy": "accuracy.task:Accuracy",
-    "mean-iou": "mean_iou.task:MeanIou",
+    "mean-iou": "mean_iou:MeanIou",
     "viterbi": "tagging.viterbi:Viterbi",
     "nms": "detection.nms:Nms",
     "mean-ap": "detection.mean_ap:MeanAp",

@@ -6,35 +6,19 @@ import numpy as np
 
 from evalcli.ragged import Array
 from evalcli.result import Row
-from evalcli.state import Keyed
 
 LISTED = 200
 _ENOUGH = 30  # samples, to tell a pattern of mistakes from chance
-
-
-def tally_pairs(labels: Array, predictions: Array, counts: Array) -> Keyed:
-    return Keyed(labels.astype(np.int64) << 32 | predictions, counts)
-
-
-def split_pairs(keys: Array) -> tuple[Array, Array]:
-    return keys >> 32, keys & 0xFFFFFFFF
 
 
 def most_confused(labels: Array, predictions: Array, counts: Array, name: Callable[[int], str]) -> list[Row]:
     """The largest cells off the diagonal."""
     wrong = np.flatnonzero(labels != predictions)
     cells = wrong[np.argsort(-counts[wrong], kind="stable")[:LISTED]]
+    rows = zip(*(column[cells].tolist() for column in (labels, predictions, counts)), strict=True)
     return [
-        {
-            "label": label,
-            "label_name": name(label),
-            "prediction": guess,
-            "prediction_name": name(guess),
-            "count": count,
-        }
-        for label, guess, count in zip(
-            *(column[cells].tolist() for column in (labels, predictions, counts)), strict=True
-        )
+        {"label": a, "label_name": name(a), "prediction": b, "prediction_name": name(b), "count": count}
+        for a, b, count in rows
     ]
 
 
@@ -60,6 +44,6 @@ def renumbering(
     label, prediction = (name(int(classes[swaps[0]])) for classes in (labels, predictions))
     return (
         f"The predictions may number the classes {f'one {side} their labels' if side else 'differently'}: "
-        f"{label!r} is mostly predicted as {prediction!r}, and {right:,} of {total:,} {unit} would be right in "
-        "another order."
+        f"{label!r} is mostly predicted as {prediction!r}, and {right:,} of {total:,} {unit} would be right "
+        "in another order."
     )

@@ -22,13 +22,12 @@ from evalcli.state import State
 # How often each sample is drawn, (resamples, samples) -> each metric, (resamples,), NaN where undefined.
 Statistic: TypeAlias = Callable[[Array], dict[str, Array]]
 
-
 POOR = 0.25  # of a main metric
 SHARE, COUNT, MISTAKES = Scale(), Scale(high=None), Scale(high=None, lower_is_better=True)
 
 
 class Task(ABC):
-    """The arithmetic of one command, which knows its input only as typed batches. It can be pickled, and its methods may run on many threads."""
+    """The arithmetic of one command, on typed batches. It can be pickled, and may run on many threads."""
 
     name: ClassVar[str]
     Settings: ClassVar[type[TaskSettings]]  # its docstring is the command's help

@@ -57,18 +57,8 @@ def confusion(call: Call, labels: Array, predictions: Array, classes: int, void:
         args = *masks, pixels, TILE, side, void_bits, near_slots, table, slots, status
         call.launch(program, "count_pairs", *grid, *args, shared=8 * near_slots)
         rows = call.empty((slots, 4), np.int64)
-        call.launch(
-            program,
-            "list_cells",
-            _blocks(slots, THREADS),
-            THREADS,
-            *masks,
-            pixels,
-            table,
-            slots,
-            status,
-            rows,
-        )
+        listing = *masks, pixels, table, slots, status, rows
+        call.launch(program, "list_cells", _blocks(slots, THREADS), THREADS, *listing)
         full, cells = status.get().tolist()
         if not full:
             break

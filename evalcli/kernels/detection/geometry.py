@@ -53,16 +53,6 @@ def to_xywh(boxes: Array, format: str) -> Array:
 
 def from_xywh(boxes: Array, format: str) -> Array:
     x, y, w, h = boxes.T
-    parts = {
-        "x": x,
-        "y": y,
-        "w": w,
-        "h": h,
-        "x1": x,
-        "y1": y,
-        "x2": x + w,
-        "y2": y + h,
-        "cx": x + w / 2,
-        "cy": y + h / 2,
-    }
+    parts = {"x": x, "y": y, "w": w, "h": h, "cx": x + w / 2, "cy": y + h / 2}
+    parts |= {"x1": x, "y1": y, "x2": x + w, "y2": y + h}
     return np.stack([parts[name] for name in NAMES[format]], axis=1)

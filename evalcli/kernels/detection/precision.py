@@ -32,12 +32,8 @@ def average_precision(ranked: Ranked, weights: Array, objects: Array, levels: Ar
         return np.stack([_of_one_draw(ranked, *draw, levels) for draw in zip(weights, objects, strict=True)])
     cuts = [*range(0, len(weights) - len(weights) % DRAWS, DRAWS)]
     cuts += range(DRAWS * len(cuts), len(weights) + 1)
-    return np.concatenate(
-        [
-            detection.native.average_precision(*ranked, weights[a:b].T.copy(), objects[a:b], levels)
-            for a, b in pairwise(cuts)
-        ]
-    )
+    blocks = ((weights[a:b].T.copy(), objects[a:b]) for a, b in pairwise(cuts))
+    return np.concatenate([detection.native.average_precision(*ranked, *block, levels) for block in blocks])
 
 
 def _of_one_draw(ranked: Ranked, weights: Array, objects: Array, levels: Array) -> Array:

@@ -30,9 +30,7 @@ def soft_nms(
         decayed[left[leaders]] = scores[leaders]
         with np.errstate(all="ignore"):
             overlap = np.nan_to_num(iou(np.repeat(corners[:, leaders], sizes, axis=1), corners))
-        factor = (
-            np.exp(-overlap * overlap / sigma) if sigma else np.where(overlap > threshold, 1 - overlap, 1)
-        )
+        factor = np.exp(-(overlap**2) / sigma) if sigma else np.where(overlap > threshold, 1 - overlap, 1)
         scores = scores * factor
         stays = (scores >= floor) | (factor == 1)
         stays[leaders] = False

@@ -32,9 +32,8 @@ class NativeBackend(Backend):
             return rank(scores, labels, ties)
         ranks = Ranks.empty(len(scores))
         earlier_wins, later_wins = ties in ("first", "pessimistic"), ties in ("last", "pessimistic")
-        _rank.paths[self.isa](
-            _dense(scores, exact), _dense(labels, np.int64), earlier_wins, later_wins, *ranks
-        )
+        scores, labels = _dense(scores, exact), _dense(labels, np.int64)
+        _rank.paths[self.isa](scores, labels, earlier_wins, later_wins, *ranks)
         return ranks
 
     def confusion(self, labels: Array, predictions: Array, classes: int, void: int | None) -> Confusion:
@@ -67,14 +66,8 @@ class NativeBackend(Backend):
         elif classes.itemsize > 4 and len(classes) and int(classes.max()) - int(classes.min()) >= 1 << 32:
             classes = _ordinals(classes)  # otherwise their low 32 bits tell them apart
         kept = np.empty(len(boxes), np.int64)
-        count = _nms.paths[self.isa](
-            _floats(boxes),
-            _floats(scores),
-            _dense(classes, np.uint32),
-            _dense(offsets, np.int64),
-            threshold,
-            kept,
-        )
+        classes, offsets = _dense(classes, np.uint32), _dense(offsets, np.int64)
+        count = _nms.paths[self.isa](_floats(boxes), _floats(scores), classes, offsets, threshold, kept)
         return kept[:count].copy()
 
 

@@ -1,6 +1,7 @@
 """Expected calibration error and log loss."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -23,17 +24,15 @@ def from_confidence(values: Array, where: Where) -> Array:
     """As float64 from 0 to 1."""
     values = to_host(values)
     if (bad := ~((values >= 0) & (values <= 1 + _ROUNDING))).any():
-        advice = "--calibration needs a confidence in that range."
-        raise InputError(
-            f"{where(int(bad.argmax()))}: {values[bad][0]:.6g} is not a probability from 0 to 1. {advice}"
-        )
+        fault = f"{where(int(bad.argmax()))}: {values[bad][0]:.6g} is not a probability from 0 to 1."
+        raise InputError(f"{fault} --calibration needs a confidence in that range.")
     return np.asarray(np.minimum(values, 1, dtype=np.float64))
 
 
-def from_scores(scores: Array, labels: Array, top: Array, score_type: str, positive: int) -> Columns:
-    """Each row's confidence in its top class, and its loss. One score a row is the class `positive`'s."""
-    binary = scores.shape[1] == 1
-    if score_type == "logits":
+def from_scores(scores: Array, labels: Array, top: Array, settings: dict[str, Any]) -> Columns:
+    """Each row's confidence in its top class, and its loss. One score a row is the positive class's."""
+    binary, positive = scores.shape[1] == 1, settings.get("positive_class", 1)
+    if settings["score_type"] == "logits":
         logits = np.clip(to_host(scores).astype(np.float64), -1e300, 1e300)
         logits = np.hstack([np.zeros_like(logits), logits]) if binary else logits
         probabilities = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -82,10 +81,8 @@ def report(result: Result, state: State, bins: int, has_loss: bool) -> None:
         for index in np.flatnonzero(rows).tolist()
     ]
     if unnormalised := state.total("unnormalised"):
-        message = (
-            f"The probabilities of {unnormalised:,} rows do not add up to 1; they were taken as they are."
-        )
-        result.doubt(doubt("unnormalised", message, "--score-type logits"))
+        message = f"The probabilities of {unnormalised:,} rows do not add up to 1;"
+        result.doubt(doubt("unnormalised", f"{message} they were taken as they are.", "--score-type logits"))
 
 
 def statistic(tokens: Columns, sample: Array, bins: int) -> Callable[[Array, Array], dict[str, Array]]:

@@ -7,13 +7,13 @@ from evalcli.doubts import Outcome
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Ranks
 from evalcli.kernels.digest import digest
-from evalcli.ragged import Array, Strings
+from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Result, Scale
 from evalcli.samples import Output, Scores, Spec
 from evalcli.settings.accuracy import AccuracySettings
 from evalcli.state import State
 from evalcli.tasks.accuracy import calibration, figures
-from evalcli.tasks.task import MISTAKES, SHARE, Statistic, Task
+from evalcli.tasks.task import MISTAKES, SHARE, Task
 
 
 class Accuracy(Task):
@@ -24,6 +24,8 @@ class Accuracy(Task):
         "ece": Scale(lower_is_better=True),
         "log_loss": MISTAKES,
     }
+    report = staticmethod(figures.report)
+    statistic = staticmethod(figures.statistic)
 
     @cached_property
     def names(self) -> Strings | None:
@@ -33,10 +35,7 @@ class Accuracy(Task):
         settings, labels, (ranks, level) = self.spec.settings, batch.labels, self._rank(batch)
         tokens = {"label": labels, "level": level, **ranks._asdict()}
         if "score_type" in settings:
-            positive = settings.get("positive_class", 1)
-            tokens |= calibration.from_scores(
-                batch.predictions, labels, ranks.top, settings["score_type"], positive
-            )
+            tokens |= calibration.from_scores(batch.predictions, labels, ranks.top, settings)
         elif "bins" in settings and batch.confidence is not None:
             tokens["confidence"] = calibration.from_confidence(batch.confidence, batch.where)
         if batch.places is not None:
@@ -59,9 +58,8 @@ class Accuracy(Task):
             scores = np.hstack(columns if settings.get("positive_class", 1) else columns[::-1])
         ranks = self.backend.rank(scores, labels, settings["ties"])
         if (ranks.rank < 0).any():
-            raise InputError(
-                f"{batch.where(int(ranks.rank.argmin()))}: a score is NaN; expected a number for every class."
-            )
+            place = batch.where(int(ranks.rank.argmin()))
+            raise InputError(f"{place}: a score is NaN; expected a number for every class.")
         tied = np.flatnonzero(ranks.tied & ((ranks.rank == 0) | np.isin(ranks.top, (0, scores.shape[1] - 1))))
         if len(tied):
             level[tied] = to_host((scores[tied] == scores[tied, :1]).all(axis=1))
@@ -71,10 +69,6 @@ class Accuracy(Task):
         return figures.tally(self.spec, samples)
 
     @classmethod
-    def report(cls, spec: Spec, state: State) -> Result:
-        return figures.report(spec, state)
-
-    @classmethod
     def outcome(cls, result: Result) -> Outcome | None:
         perfect = all(row["correct"] == row["support"] for row in result.per_class)
         return "perfect" if perfect else "poor" if figures.is_chance(result) else None
@@ -82,9 +76,7 @@ class Accuracy(Task):
     @classmethod
     def verify(cls, spec: Spec, state: State) -> None:
         if not len(state.keyed("pairs")[0]):
-            raise InputError(
-                "There is nothing to score: the input has no rows, or every label is ignored or skipped."
-            )
+            raise InputError("There is nothing to score: there are no rows, or all are ignored or skipped.")
 
     def outputs(self, settings: AccuracySettings) -> list[Output]:
         path = settings.output
@@ -102,10 +94,7 @@ class Accuracy(Task):
             if batch.kind != "ranked":
                 rows |= {"rank": tokens["rank"] + 1, "tied": tokens["tied"]}
             if self.names:
-                rows |= {
-                    "label_name": self.names[tokens["label"]],
-                    "prediction_name": self.names[tokens["top"]],
-                }
+                rows |= {f"{side}_name": self.names[rows[side]] for side in ("label", "prediction")}
         if batch.places is not None:
             rows = {name: batch.places.with_values(column) for name, column in rows.items()}
             rows |= {} if bare else {"position": batch.places}
@@ -125,21 +114,14 @@ class Accuracy(Task):
         return {f"top{k}": flat(summaries["rank"]) < k for k in spec.settings["top_k"]}
 
     def summarise(self, samples: Columns) -> Columns:
-        return {
-            name: samples[name] for name in ("label", "top", "rank", "confidence", "loss") if name in samples
-        }
-
-    @classmethod
-    def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
-        return figures.statistic(spec, summaries)
+        needed = ("label", "top", "rank", "confidence", "loss")
+        return {name: samples[name] for name in needed if name in samples}
 
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
-        ranks = summaries["rank"]
-        right = flat(ranks) < spec.settings["top_k"][0]
-        return np.asarray(
-            ranks.sums(right) / np.maximum(ranks.lengths, 1) if is_list(ranks) else right, float
-        )
+        ranks: Ragged = summaries["rank"]
+        right: Array = flat(ranks) < spec.settings["top_k"][0]
+        return ranks.sums(right) / np.maximum(ranks.lengths, 1) if is_list(ranks) else right.astype(float)
 
     @classmethod
     def pooled(cls, a: tuple[Spec, Columns], b: tuple[Spec, Columns]) -> tuple[Spec, Columns]:

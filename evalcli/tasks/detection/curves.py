@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalcli.columns import to_rows
+from evalcli.columns import take, to_rows
 from evalcli.kernels.detection.matching import RANGES
 from evalcli.kernels.detection.ordering import best_first
 from evalcli.kernels.detection.precision import interpolated
@@ -42,10 +42,8 @@ class Curves:
         precision = interpolated(np.arange(1, len(true) + 1), np.searchsorted(false, true), objects, levels)
         steps = precision[1:] != precision[:-1]
         corners = np.concatenate([[True], steps[1:] | steps[:-1], [True]])
-        curve = {
-            "recall": levels[corners].round(2).tolist(),
-            "precision": precision[corners].round(4).tolist(),
-        }
+        curve = {"recall": levels[corners].round(2).tolist()}
+        curve["precision"] = precision[corners].round(4).tolist()
         return curve, self._best_f1(scores[true[::-1]], scores[false[::-1]], objects)
 
     @cached_property
@@ -71,13 +69,8 @@ class Curves:
         kept = hits + len(false) - np.searchsorted(false, true)
         f1 = 2 * hits / (kept + objects)
         best = len(true) - 1 - int(f1[::-1].argmax())
-        figures = {
-            "threshold": true[best],
-            "f1": f1[best],
-            "precision": hits[best] / kept[best],
-            "recall": hits[best] / objects,
-        }
-        return {"iou": self.iou} | {name: float(value) for name, value in figures.items()}
+        figures = {"threshold": true, "f1": f1, "precision": hits / kept, "recall": hits / objects}
+        return {"iou": self.iou} | {name: float(values[best]) for name, values in figures.items()}
 
     def per_image(self) -> dict[str, Array]:
         """Each image's objects, and its mistakes at the threshold of the best F1."""
@@ -102,10 +95,7 @@ class Curves:
         counts = self.per_image()
         mistakes = counts["missed"] + counts["false_positives"]
         order = np.lexsort((*counts.values(), self.ranking.id_ranks, -mistakes))[:WORST_IMAGES]
-        order = order[mistakes[order] > 0]
-        return to_rows(
-            {"id": self.ranking.ids[order]} | {name: values[order] for name, values in counts.items()}
-        )
+        return to_rows(take({"id": self.ranking.ids} | counts, order[mistakes[order] > 0]))
 
 
 def _rising(scores: Array) -> Array:

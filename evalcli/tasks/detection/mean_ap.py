@@ -1,31 +1,37 @@
+"""Average precision of detections. A state's tallies know classes only by their keys."""
+
+from typing import ClassVar
+
 import numpy as np
 
 from evalcli.columns import Columns
-from evalcli.errors import InputError
+from evalcli.doubts import doubt
+from evalcli.errors import InputError, examples
+from evalcli.kernels.detection.ordering import run_starts
+from evalcli.names import folded
 from evalcli.ragged import Array
-from evalcli.result import Result
-from evalcli.samples import Instances, Spec
-from evalcli.settings.detection import MeanApSettings
-from evalcli.state import Kept, State, Total
+from evalcli.result import Headline, Result, Row
+from evalcli.samples import NAMED, Instances, Spec, name_keys
+from evalcli.settings.detection import DetectionSettings, MeanApSettings
+from evalcli.state import Counts, Kept, State, Total
+from evalcli.stats.counts import defined
 from evalcli.tasks.detection import mistakes
-from evalcli.tasks.detection.classes import NAMES, class_rows, note_names
 from evalcli.tasks.detection.curves import Curves
 from evalcli.tasks.detection.ranking import Ranking
-from evalcli.tasks.detection.report import CLUES, report, skip_warnings, tally_clues
-from evalcli.tasks.detection.scoring import Scorer, truth_digests
+from evalcli.tasks.detection.scoring import CAPPED, Scorer, truth_digests
 from evalcli.tasks.task import SHARE, Statistic, Task
 
-MATCHES = "matches"
+MATCHES, CLUES, FITTING, NAMES = "matches", "clues", "fitting", "class_names"
 
 
 class MeanAp(Task):
     name = "mean-ap"
-    Settings = MeanApSettings
+    Settings: ClassVar[type[DetectionSettings]] = MeanApSettings
     sample = "images"
     scales = dict.fromkeys(("ap*", "ar*"), SHARE)
 
     def __init__(self, spec: Spec, device: str = "cpu") -> None:
-        super().__init__(spec, "cpu")
+        super().__init__(spec, device if "method" in spec.settings else "cpu")  # only NMS runs on a GPU
 
     def observe(self, batch: Instances) -> Columns:
         scorer = Scorer(self.spec, batch)
@@ -34,15 +40,16 @@ class MeanAp(Task):
 
     def tally(self, samples: Columns) -> State:
         state = State({MATCHES: Kept(self.summarise(samples)), "skipped": Total(samples["skipped"].sum())})
-        tally_clues(state, samples[CLUES])
-        for name in ("class", "object_class"):
+        clues, fitting = np.split(samples[CLUES].sum(axis=0), [len(mistakes.CLUES)])
+        state.update(State({CLUES: Counts(clues), FITTING: Counts(fitting)}))
+        for name in samples.keys() & {"class", "object_class"}:
             note_names(state, samples, samples[name].values)
         return state
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
         ranking = Ranking(spec, state.rows(MATCHES))
-        result = report(ranking, state, class_rows(spec, state, ranking.keys))
+        result = report_ap(ranking, state, class_rows(spec, state, ranking.keys))
         result.warnings += skip_warnings(state)
         return result
 
@@ -65,3 +72,92 @@ class MeanAp(Task):
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
         return np.negative(Curves(Ranking(spec, summaries)).mistakes())
+
+
+def skip_warnings(state: State) -> list[str]:
+    message = "invalid boxes were skipped. Leave out --on-invalid skip to see the first."
+    return [f"{skipped:,} {message}"] if (skipped := state.total("skipped")) else []
+
+
+def note_names(state: State, samples: Columns, keys: Array) -> None:
+    """Record the undeclared names among these keys. Each row of the column NAMES holds all of them."""
+    if names := samples[NAMES][0]:
+        state.note(NAMES, (names[key] for key in np.unique(keys[keys < NAMED]).tolist()))
+
+
+def class_rows(spec: Spec, state: State, keys: Array) -> dict[int, Row]:
+    """The id and name of each declared class and of `keys`, by id. Undeclared names take the next ids."""
+    declared = dict(zip(spec.facts["class_ids"], spec.classes or (), strict=True))
+    numbered = sorted({*declared, *keys[keys >= NAMED].tolist()})
+    rows = {key: {"id": key, "name": declared.get(key, str(key))} for key in numbered}
+    names = state.notes(NAMES)
+    first = numbered[-1] + 1 if numbered else 0
+    for place, (key, name) in enumerate(zip(name_keys(names), names, strict=True)):
+        rows[key] = {"id": first + place, "name": name}
+    return rows
+
+
+def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result:
+    """`classes` has the id and name of each key."""
+    precision, recall = next(ranking.per_class())
+    curves = Curves(ranking)
+    result = Result(metrics=defined(ranking.metrics(precision, recall)), headline=Headline("ap", "ap"))
+    result.counts = {
+        "images": len(ranking.ids),
+        "objects": len(ranking.object_ranges),
+        "ignored_objects": int(np.count_nonzero(~curves.counted)),
+        "detections": len(ranking.scores),
+        "capped": int(np.count_nonzero(ranking.ranked.flags == CAPPED)),
+    }
+    places = {key: place for place, key in enumerate(ranking.keys.tolist())}
+    detections, at_50 = np.diff(ranking.ranked.offsets), ranking.named_thresholds.get("ap50")
+    best_f1, pr_curves = [{"id": None, "name": "(all classes)"} | curves.best_f1], []
+    for key, named in classes.items():
+        row = named | {"objects": 0, "detections": 0, "ap": None, "ap50": None}
+        if (place := places.get(key)) is not None:
+            own = precision[place, 0]
+            row |= {"objects": int(curves.objects[place]), "detections": int(detections[place])}
+            row |= defined({"ap": own.mean(), "ap50": np.nan if at_50 is None else own[at_50]})
+            if row["objects"]:
+                curve, best = curves.of_class(place)
+                pr_curves.append(named | curve)
+                best_f1.append(named | best)
+        result.per_class.append(row)
+    result.tables = {"best_f1": best_f1, "worst_images": curves.worst_images(), "pr_curves": pr_curves}
+    clues = state.counts(CLUES, len(mistakes.CLUES))
+    sized = result.metrics.get("ap_small") is not None
+    result.doubt(*mistakes.doubts(clues, state.counts(FITTING, 2), sized))
+    if len(curves.true) and np.ptp(ranking.scores) == 0 and curves.is_mixed():
+        message = "All scores are equal, so AP rests on the order that breaks their ties."
+        result.doubt(doubt("equal-scores", message))
+    _warn(ranking, result, clues)
+    return result
+
+
+def _warn(ranking: Ranking, result: Result, clues: Array) -> None:
+    counts = result.counts
+    if not counts["detections"]:
+        result.warnings.append("There are no detections, so AP is 0 for every class with objects.")
+    elif 2 * clues[0] < (occupied := len(run_starts(ranking.object_images))):
+        message = f"Only {clues[0]:,} of the {occupied:,} images with objects have detections."
+        result.doubt(doubt("missing-images", f"{message} Is some input missing?"))
+    if counts["objects"] == counts["ignored_objects"]:
+        result.warnings.append("The labels hold no objects to find, so AP is undefined.")
+    elif unused := [row["name"] for row in result.per_class if row["detections"] and not row["objects"]]:
+        result.warnings.append(
+            f"The labels have no objects of {len(unused):,} detected classes, whose AP is null and left out "
+            f"of the mean: {examples(unused, 8)}."
+        )
+        spellings = {folded(row["name"]): row["name"] for row in result.per_class if row["objects"]}
+        for name in [name for name in unused if folded(name) in spellings][:1]:
+            spelt = f"the labels spell {name!r} as {spellings[folded(name)]!r}"
+            result.doubt(doubt("class-names", f"Class names must be equal to match: {spelt}."))
+    if counts["capped"]:
+        result.warnings.append(
+            f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each image and "
+            "class, and did not count. Raise it with --recall-at."
+        )
+    if repeats := len(ranking.ids) - int(ranking.id_ranks.max(initial=-1)) - 1:
+        result.warnings.append(
+            f"{repeats:,} image ids occur in more than one of the merged states, and count once for each."
+        )

@@ -51,32 +51,23 @@ def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
             cornered = ((boxes[:, 2:] > boxes[:, :2]) & (boxes[:, :2] > 0)).all(axis=1)
             mark(f"cornered {name}", images[cornered])
             if sizes is not None:
-                flags[
-                    images[cornered & (boxes[:, :2] + boxes[:, 2:] <= sizes[images] + 1).all(axis=1)],
-                    len(CLUES) + (each is truth),
-                ] = True
+                inside = (boxes[:, :2] + boxes[:, 2:] <= sizes[images] + 1).all(axis=1)
+                flags[images[cornered & inside], len(CLUES) + (each is truth)] = True
     lengths = truth.rows.lengths[images]
     rows, objects = np.repeat(best, lengths), ranges(truth.rows.offsets[images], lengths)
     owners, shift = truth.images[objects], truth.values("class")[objects] - found.values("class")[rows]
     near = box_iou(found.xywh[rows], truth.xywh[objects]) >= 0.5
     mark("hit", owners[near & (shift == 0)])
     missed = ~flags[owners, CLUES.index("hit")]
-    for clue, where in (
-        ("any class", near),
-        ("class + 1", near & (shift == 1)),
-        ("class - 1", near & (shift == -1)),
-    ):
-        mark(clue, owners[missed & where])
+    for clue, where in (("any class", True), ("class + 1", shift == 1), ("class - 1", shift == -1)):
+        mark(clue, owners[missed & near & where])
     rows, objects, owners = (each[missed & (shift == 0)] for each in (rows, objects, owners))
     for format in FORMATS:
-        mark(
-            f"--box-format {format}",
-            owners[box_iou(found.read_as(format, rows), truth.xywh[objects]) >= 0.5],
-        )
-        mark(
-            f"--label-box-format {format}",
-            owners[box_iou(found.xywh[rows], truth.read_as(format, objects)) >= 0.5],
-        )
+        for flag, overlap in (
+            ("--box-format", box_iou(found.read_as(format, rows), truth.xywh[objects])),
+            ("--label-box-format", box_iou(found.xywh[rows], truth.read_as(format, objects))),
+        ):
+            mark(f"{flag} {format}", owners[overlap >= 0.5])
     return flags
 
 
@@ -84,13 +75,10 @@ def refuse_mixed_units(counts: Array) -> None:
     found = dict(zip(CLUES, counts.tolist(), strict=True))
     for small, large, who in (("detection", "object", "detections"), ("object", "detection", "labels")):
         if found[f"small {small}"] > 0.9 * found["tried"] and 2 * found[f"small {large}"] < found["tried"]:
-            raise InputError(
-                f"The {who} look normalised, with coordinates from 0 to 1, but the "
-                f"{'labels' if who == 'detections' else 'detections'} are in pixels. "
-                f"Pass --normalized {who}, and "
-                "--image-sizes if the labels do not hold the sizes.",
-                f"--normalized {who}",
-            )
+            other, remedy = "labels" if who == "detections" else "detections", f"--normalized {who}"
+            fault = f"The {who} look normalised, with coordinates from 0 to 1, but the {other} are in pixels."
+            advice = f"Pass {remedy}, and --image-sizes if the labels do not hold the sizes."
+            raise InputError(f"{fault} {advice}", remedy)
 
 
 def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
@@ -102,16 +90,13 @@ def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
         return bool(found[clue] > hit and 4 * found[clue] >= tried)
 
     def evidence(clue: str) -> str:
-        return (
-            f"The best detection matches an object in {hit:,} of {tried:,} images, "
-            f"and would in {found[clue]:,} more"
-        )
+        matched = f"The best detection matches an object in {hit:,} of {tried:,} images"
+        return f"{matched}, and would in {found[clue]:,} more"
 
     for flag, who in SIDES.items():
         if telling(clue := max((f"{flag} {format}" for format in FORMATS), key=found.__getitem__)):
-            yield doubt(
-                "box-format", f"The {who} may be {clue.split()[1]}. {evidence(clue)} with {clue}.", clue
-            )
+            message = f"The {who} may be {clue.split()[1]}. {evidence(clue)} with {clue}."
+            yield doubt("box-format", message, clue)
     if telling("any class"):
         clue = max("class + 1", "class - 1", key=found.__getitem__)
         message = f"The classes may be numbered differently. {evidence('any class')} with another class."
@@ -121,10 +106,9 @@ def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
         yield doubt("class-order", f"{message} {advice}", "--classes FILE")
     for (flag, who), name, inside in zip(SIDES.items(), ("detection", "object"), fitting, strict=True):
         if (cornered := found[f"cornered {name}"]) >= max(0.9 * tried, MANY) and inside < 0.95 * cornered:
-            message = (
-                f"The {who} were read as xywh, but look like xyxy: their widths exceed x and their heights y."
-            )
-            yield doubt("box-format", f"{message} If they are corners, pass {flag} xyxy.", f"{flag} xyxy")
+            message = f"The {who} were read as xywh, but look like xyxy: their widths exceed x and their"
+            message += f" heights y. If they are corners, pass {flag} xyxy."
+            yield doubt("box-format", message, f"{flag} xyxy")
     if sized and min(found["small detection"], found["small object"]) > 0.9 * tried:
-        message = "The boxes look normalised, so they all count as small. Pass --normalized both, with --image-sizes."
-        yield doubt("box-units", message, "--normalized both")
+        remedy, message = "--normalized both", "The boxes look normalised, so they all count as small."
+        yield doubt("box-units", f"{message} Pass {remedy}, with --image-sizes.", remedy)

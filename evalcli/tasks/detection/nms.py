@@ -7,35 +7,31 @@ from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
 from evalcli.samples import Instances, Spec
 from evalcli.settings.nms import NmsSettings
-from evalcli.state import Kept, Keyed, State, Total
+from evalcli.state import Keyed, State, Total
 from evalcli.stats.counts import defined, ratio
-from evalcli.tasks.detection import mistakes
-from evalcli.tasks.detection.classes import NAMES, class_rows, note_names
+from evalcli.tasks.detection import mean_ap, mistakes
 from evalcli.tasks.detection.curves import Curves
-from evalcli.tasks.detection.mean_ap import MATCHES, MeanAp
+from evalcli.tasks.detection.mean_ap import CLUES, MATCHES, NAMES, MeanAp
 from evalcli.tasks.detection.ranking import Ranking
-from evalcli.tasks.detection.report import CLUES, report, skip_warnings, tally_clues
-from evalcli.tasks.detection.scoring import Scorer, truth_digests
+from evalcli.tasks.detection.scoring import Scorer
 from evalcli.tasks.detection.suppression import suppress, thresholds_of
-from evalcli.tasks.task import SHARE, Statistic, Task
+from evalcli.tasks.task import SHARE, Statistic
 
 SWEPT = ("ap", "ap50", "ap75")
 
 
-class Nms(Task):
+class Nms(MeanAp):
     """A column or tally that depends on the threshold starts with that threshold's place and a colon."""
 
     name = "nms"
     Settings = NmsSettings
-    sample = "images"
     scales = MeanAp.scales | {"kept_fraction": SHARE}
 
     def observe(self, batch: Instances) -> Columns:
         classes, scorer = batch.found.columns.get("class"), Scorer(self.spec, batch) if batch.truth else None
         samples: Columns = {"boxes": batch.found.rows.lengths, "skipped": batch.skipped}
-        samples |= {NAMES: np.full(len(batch), batch.names)} | (
-            {} if classes is None else {"box_class": classes}
-        )
+        samples[NAMES] = np.full(len(batch), batch.names)
+        samples |= {} if classes is None else {"box_class": classes}
         if scorer:
             samples |= scorer.objects() | {CLUES: mistakes.clues(scorer.found, scorer.truth, batch.sizes)}
         for place, (rows, scores) in enumerate(suppress(batch.found, self.spec.settings, self.backend)):
@@ -49,28 +45,28 @@ class Nms(Task):
         return samples
 
     def tally(self, samples: Columns) -> State:
-        state = State({"images": Total(len(samples["boxes"]))})
+        state = super().tally(samples) if _is_scored(self.spec) else State()
+        state.add("images", Total(len(samples["boxes"])))
         for name, column in samples.items():
+            if name in state.tallies:
+                continue
             if name in ("boxes", "skipped") or name.endswith(":count"):
                 state.add(name, Total(column.sum()))
             elif name.endswith("class"):
                 keys, counts = map(to_host, count_keys(column.values))
                 state.add(name, Keyed(keys, counts))
-                note_names(state, samples, keys)
-        if _is_scored(self.spec):
-            state.add(MATCHES, Kept(self.summarise(samples)))
-            tally_clues(state, samples[CLUES])
+                mean_ap.note_names(state, samples, keys)
         return state
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
         keys, boxes = state.keyed("box_class")
-        classes = class_rows(spec, state, distinct_keys(keys, state.keyed("object_class")[0]))
+        classes = mean_ap.class_rows(spec, state, distinct_keys(keys, state.keyed("object_class")[0]))
         best, result = 0, Result(headline=Headline("kept_fraction", "kept"))
         result.per_class = [dict(row) for row in classes.values()]
         if _is_scored(spec):
             best, ranking, sweep = _sweep(spec, state.rows(MATCHES))
-            result = report(ranking, state, classes)
+            result = mean_ap.report_ap(ranking, state, classes)
             result.tables = ({"sweep": sweep} if sweep else {}) | result.tables
         total, kept = state.total("boxes"), state.total(f"{best}:count")
         result.metrics = defined({"kept_fraction": ratio(kept, total)}) | result.metrics
@@ -80,16 +76,13 @@ class Nms(Task):
             for key, row in zip(classes, result.per_class, strict=True):
                 row.pop("detections", None)  # they are those kept
                 row[name] = by_key.get(key, 0)
-        result.warnings += skip_warnings(state) + ["There are no boxes."] * (not total)
+        result.warnings += mean_ap.skip_warnings(state) + ["There are no boxes."] * (not total)
         return result
 
     @classmethod
     def verify(cls, spec: Spec, state: State) -> None:
         if _is_scored(spec):
-            MeanAp.verify(spec, state)
-
-    def label_digests(self, batch: Instances, samples: Columns) -> Array | None:
-        return truth_digests(self.spec, batch)
+            super().verify(spec, state)
 
     def summarise(self, samples: Columns) -> Columns:
         if not _is_scored(self.spec):
@@ -121,11 +114,8 @@ class Nms(Task):
         models = []
         for spec, rows in (a, b):
             best = f"{_sweep(spec, rows)[0] if _is_scored(spec) else 0}:"
-            own = {
-                name.replace(best, "0:"): rows[name]
-                for name in rows
-                if ":" not in name or name.startswith(best)
-            }
+            needed = (name for name in rows if ":" not in name or name.startswith(best))
+            own = {name.replace(best, "0:"): rows[name] for name in needed}
             models.append((structs.replace(spec, settings=spec.settings | {"iou_threshold": 0.0}), own))
         return super().pooled(*models)
 
@@ -144,9 +134,7 @@ def _sweep(spec: Spec, rows: Columns) -> tuple[int, Ranking, list[Row]]:
     for place, threshold in enumerate(thresholds if len(thresholds) > 1 else ()):
         own = ranking(place)
         metrics = defined(own.metrics(*next(own.per_class())))
-        table.append(
-            {"iou_threshold": threshold, "kept": len(own.scores)}
-            | {name: metrics[name] for name in SWEPT if name in metrics}
-        )
+        figures = {name: metrics[name] for name in SWEPT if name in metrics}
+        table.append({"iou_threshold": threshold, "kept": len(own.scores)} | figures)
     best = max(range(len(table)), key=lambda place: table[place]["ap"] or 0, default=0)
     return best, ranking(best), [row | {"best": place == best} for place, row in enumerate(table)]

@@ -53,9 +53,8 @@ class Ranking:
             objects = np.stack([self._objects(row) for row in block])
             precisions = average_precision(self.ranked, block, objects, LEVELS[self.protocol])
             among = objects[..., [0] * len(self.caps) + [1, 2, 3]] * len(self.thresholds)
-            yield from zip(
-                precisions, ratio(np.stack([self._hits(row) for row in block]), among), strict=True
-            )
+            hits = np.stack([self._hits(row) for row in block])
+            yield from zip(precisions, ratio(hits, among), strict=True)
 
     def metrics(self, precision: Array, recall: Array) -> dict[str, Array]:
         """Means over the classes that have objects; NaN where there are none."""
@@ -64,9 +63,7 @@ class Ranking:
         for name, place in (usual | self.named_thresholds).items():
             figures[name] = np.zeros(0) if place is None else precision[:, 0, place]
         if self.protocol == "coco":
-            figures |= {
-                f"ap_{size}": precision[:, 1 + place].mean(axis=1) for place, size in enumerate(SIZES)
-            }
+            figures |= {f"ap_{size}": precision[:, place].mean(axis=1) for place, size in enumerate(SIZES, 1)}
             names = [f"ar{cap}" for cap in self.caps] + [f"ar_{size}" for size in SIZES]
             figures |= dict(zip(names, recall.T, strict=True))
         return {name: _mean(values) for name, values in figures.items()}
@@ -78,10 +75,7 @@ class Ranking:
     @cached_property
     def named_thresholds(self) -> dict[str, int]:
         """The thresholds that get a figure of their own: 0.5 and 0.75, and any that the user chose."""
-        names = {
-            f"ap{100 * threshold:.6g}".replace(".", "_"): place
-            for place, threshold in enumerate(self.thresholds)
-        }
+        names = {f"ap{100 * iou:.6g}".replace(".", "_"): place for place, iou in enumerate(self.thresholds)}
         standard = self.thresholds == np.linspace(0.5, 0.95, 10).tolist()
         return {name: place for name, place in names.items() if name in ("ap50", "ap75") or not standard}
 
@@ -123,17 +117,8 @@ def _id_ranks(ids: Column) -> Array:
 
 
 def _no_rows(thresholds: int) -> Columns:
-    kinds: dict[str, type] = {
-        "object_class": int,
-        "object_ranges": np.uint8,
-        "class": int,
-        "score": float,
-        "flags": np.uint8,
-        "rank": int,
-    }
-    values: Columns = {name: np.zeros(0, kind) for name, kind in kinds.items()} | {
-        "outcomes": np.zeros((0, thresholds), np.uint8)
-    }
-    return {"id": np.zeros(0, int)} | {
-        name: Ragged(each, np.zeros(1, np.int64)) for name, each in values.items()
-    }
+    values: Columns = dict.fromkeys(("object_class", "class", "rank"), np.zeros(0, int))
+    values |= dict.fromkeys(("object_ranges", "flags"), np.zeros(0, np.uint8))
+    values |= {"score": np.zeros(0), "outcomes": np.zeros((0, thresholds), np.uint8)}
+    lists = {name: Ragged(each, np.zeros(1, np.int64)) for name, each in values.items()}
+    return {"id": np.zeros(0, int), **lists}

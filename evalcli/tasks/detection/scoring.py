@@ -61,9 +61,8 @@ class Scorer:
         counts = np.minimum(np.searchsorted(groups, own, "right") - starts, cap)
         pairs = self._pairs(order if kept is None else kept.values[order], starts, counts)
         firsts = run_starts(pairs.detection)
-        claims = claim(
-            np.append(firsts, len(pairs.iou)), pairs, own, self.counted, self.ignored, self.thresholds
-        )
+        bounds = np.append(firsts, len(pairs.iou))
+        claims = claim(bounds, pairs, own, self.counted, self.ignored, self.thresholds)
 
         places = pairs.detection[firsts]
         false = flags[order[places], None] & ~(claims | claims >> RANGES)
@@ -93,9 +92,8 @@ class Scorer:
         least = float(self.thresholds[0])
         if not self.coco:
             pixel, crowd = np.array([0.0, 0, 1, 1]), np.zeros_like(self.crowd)
-            pairs = overlapping(
-                self.found.xywh + pixel, rows, self.truth.xywh + pixel, crowd, starts, counts, least
-            )
+            boxes, objects = self.found.xywh + pixel, self.truth.xywh + pixel
+            pairs = overlapping(boxes, rows, objects, crowd, starts, counts, least)
             pairs = pairs.take(best_first(pairs.detection, pairs.iou))
             return pairs.take(run_starts(pairs.detection))  # VOC tries only the best object, free or not
         if self.settings["iou_type"] == "bbox":
@@ -110,9 +108,7 @@ class Scorer:
         from evalcli.kernels.detection.masks import shared_pixels
 
         found, truth = self.found, self.truth
-        hulls = [
-            each.values("mask_box").reshape(-1, 4).astype(np.float64, copy=False) for each in (found, truth)
-        ]
+        hulls = [np.asarray(each.values("mask_box"), np.float64).reshape(-1, 4) for each in (found, truth)]
         pairs = overlapping(hulls[0], rows, hulls[1], self.crowd, starts, counts, np.finfo(float).tiny)
         if not len(own := rows[pairs.detection]):
             return pairs
@@ -124,11 +120,8 @@ class Scorer:
                 f"{shapes[place].tolist()}; expected those of the labels' masks, {others[place].tolist()}."
             )
         shared = shared_pixels(found.columns["mask"].values, own, truth.columns["mask"].values, pairs.object)
-        area = found.values("mask_area")[own]
-        union = np.where(
-            self.crowd[pairs.object], area, area + truth.values("mask_area")[pairs.object] - shared
-        )
-        return pairs._replace(iou=shared / union)
+        area, other = found.values("mask_area")[own], truth.values("mask_area")[pairs.object]
+        return pairs._replace(iou=shared / np.where(self.crowd[pairs.object], area, area + other - shared))
 
 
 def truth_digests(spec: Spec, batch: Instances) -> Array | None:

@@ -28,18 +28,16 @@ def suppress(found: Boxes, settings: dict[str, Any], backend: Backend) -> Iterat
     """What each threshold leaves."""
     boxes, offsets = found.xyxy, found.rows.offsets
     scores = found.columns["scores"].values if "scores" in found.columns else None
-    classes = (
-        found.columns["class"].values if "class" in found.columns and not settings["class_agnostic"] else None
-    )
+    by_class = "class" in found.columns and not settings["class_agnostic"]
+    classes = found.columns["class"].values if by_class else None
     soft, floor = settings["method"] != "hard" and scores is not None, settings["score_threshold"]
     if soft and scores is not None and (negative := scores < 0).any():
         row = int(negative.argmax())
         raise InputError(
-            f"{found.where(row)}: the score is {scores[row]}; "
-            "soft NMS multiplies "
-            "scores, so expected 0 or more. Turn logits into probabilities, or use --method hard."
+            f"{found.where(row)}: the score is {scores[row]}; soft NMS multiplies scores, so expected 0 or "
+            "more. Turn logits into probabilities, or use --method hard."
         )
-    candidates = None
+    candidates, sigma = None, settings.get("sigma", 0.0)
     if floor is not None and scores is not None:
         with np.errstate(over="ignore"):  # compared in the scores' own precision, so that 0.7 reaches 0.7
             candidates = to_host(np.flatnonzero(scores >= floor))
@@ -48,9 +46,7 @@ def suppress(found: Boxes, settings: dict[str, Any], backend: Backend) -> Iterat
 
     for threshold in thresholds_of(settings):
         if soft and scores is not None:
-            kept, decayed = _soft(
-                boxes, scores, classes, offsets, threshold, settings.get("sigma", 0.0), floor
-            )
+            kept, decayed = _soft(boxes, scores, classes, offsets, (threshold, sigma, floor))
         else:
             kept, decayed = backend.nms(boxes, scores, classes, offsets, threshold), None
         bounds = np.searchsorted(kept, offsets)  # they come image by image, which is all that this needs
@@ -63,15 +59,9 @@ def suppress(found: Boxes, settings: dict[str, Any], backend: Backend) -> Iterat
 
 
 def _soft(
-    boxes: Array,
-    scores: Array,
-    classes: Array | None,
-    offsets: Array,
-    threshold: float,
-    sigma: float,
-    floor: float,
+    boxes: Array, scores: Array, classes: Array | None, offsets: Array, decay: tuple[float, float, float]
 ) -> tuple[Array, Array]:
-    """The rows kept, as hard NMS orders them, and every row's new score."""
+    """The rows kept, as hard NMS orders them, and every row's new score. `decay` is for `soft_nms`."""
     groups = images = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     if classes is not None:
         keys = count_keys(classes := to_host(classes))[0]
@@ -79,8 +69,6 @@ def _soft(
     order = np.argsort(groups, kind="stable")
     boxes, scores = (np.ascontiguousarray(to_host(values)[order], np.float64) for values in (boxes, scores))
     decayed = np.empty(len(order))
-    decayed[order] = soft_nms(
-        boxes, scores, np.append(run_starts(groups[order]), len(order)), threshold, sigma, floor
-    )
+    decayed[order] = soft_nms(boxes, scores, np.append(run_starts(groups[order]), len(order)), *decay)
     kept = np.flatnonzero(~np.isnan(decayed))
     return kept[best_first(images[kept], decayed[kept])], decayed

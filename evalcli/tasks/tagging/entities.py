@@ -26,9 +26,8 @@ READINGS = 1 + len(SCHEMES)  # the lenient one, then each scheme's strict one
 UNTYPED = "_"  # the type of bare B and I tags
 
 _BITS = (np.arange(1 << READINGS)[:, None] >> np.arange(READINGS)) & 1
-_OPENED, _CLOSED = (
-    1 + (2 << np.arange(len(SCHEMES))) @ table for table in (OPENS, CLOSES)
-)  # readings, as bits
+# The readings, as bits, in which a move opens or closes a span.
+_OPENED, _CLOSED = (1 + (2 << np.arange(len(SCHEMES))) @ table for table in (OPENS, CLOSES))
 _TO_OUTSIDE = np.array([after == "O" for _, after, _ in MOVES])
 _TELLING = sum(1 << PREFIXES.index(prefix) for prefix in PREFIXES if prefix not in "OI")
 
@@ -39,19 +38,14 @@ def observe(gold: Ragged, gold_tags: TagSet, predicted: Ragged, predicted_tags: 
     `kind` is (pairs,) and `spans` (pairs, side, 4). `prefixes` (sentences, side) has a bit for each used.
     """
     offsets, tagsets = gold.offsets, (gold_tags, predicted_tags)
-    ids = {
-        name: index
-        for index, name in enumerate(dict.fromkeys(["", *gold_tags.type_names, *predicted_tags.type_names]))
-    }
-    truth, found = (
-        find_spans(
-            side.values,
-            offsets,
-            tags.letters,
-            np.array([ids[name] for name in tags.type_names], np.int32)[tags.types],
-        )
-        for side, tags in zip((gold, predicted), tagsets, strict=True)
-    )
+    types = dict.fromkeys(["", *gold_tags.type_names, *predicted_tags.type_names])
+    ids = {name: index for index, name in enumerate(types)}
+
+    def spans_of(side: Ragged, tags: TagSet) -> Spans:
+        shared = np.array([ids[name] for name in tags.type_names], np.int32)
+        return find_spans(side.values, offsets, tags.letters, shared[tags.types])
+
+    truth, found = spans_of(gold, gold_tags), spans_of(predicted, predicted_tags)
     partner = pair_spans(truth, found)
     missed = np.delete(np.arange(len(truth.start)), partner[partner >= 0])
     starts = np.concatenate([found.start, truth.start[missed]])
@@ -119,17 +113,14 @@ def tally(samples: Columns) -> State:
         state.add("kinds", _by_type(samples[f"{side}_type"].values, kind, len(KINDS), own))
 
     # A move between two spans is counted once, on entering the second.
-    moves = [
-        np.concatenate([side[:, ENTER], side[_TO_OUTSIDE[side[:, LEAVE]], LEAVE]])
-        for side in spans.swapaxes(0, 1)
-    ]
+    sides = spans.swapaxes(0, 1)
+    moves = [np.concatenate([side[:, ENTER], side[_TO_OUTSIDE[side[:, LEAVE]], LEAVE]]) for side in sides]
     state.add("moves", Counts(np.stack([np.bincount(side, minlength=len(MOVES)) for side in moves])))
     state.add("prefixes", Counts(_used(samples["prefixes"])))
 
     confused = np.flatnonzero(kind == WRONG_TYPE)
-    (true, true_names), (guess, guess_names) = (
-        samples[f"{side}_type"].values[confused].factorize() for side in SIDES
-    )
+    true, true_names = samples["gold_type"].values[confused].factorize()
+    guess, guess_names = samples["predicted_type"].values[confused].factorize()
     cells, counts = np.unique(np.stack([true, guess], axis=1), axis=0, return_counts=True)
     pairs = zip(true_names[cells[:, 0]].tolist(), guess_names[cells[:, 1]].tolist(), strict=True)
     state.add("confusions", Keyed(Strings.of(map("\n".join, pairs)), counts))
@@ -152,13 +143,9 @@ def first_invalid(samples: Columns, offsets: Array) -> dict[int, int]:
     gold, first = spans.values[:, 0], offsets[spans.owners()]
     found = {}
     for scheme in range(len(SCHEMES)):
-        faults = np.concatenate(
-            [
-                (first + gold[:, START])[~OPENS[scheme][gold[:, ENTER]]],
-                (first + gold[:, STOP] - 1)[~CLOSES[scheme][gold[:, LEAVE]]],
-            ]
-        )
-        if len(faults):
+        opening = (first + gold[:, START])[~OPENS[scheme][gold[:, ENTER]]]
+        closing = (first + gold[:, STOP] - 1)[~CLOSES[scheme][gold[:, LEAVE]]]
+        if len(faults := np.concatenate([opening, closing])):
             found[scheme] = int(faults.min())
     return found
 
@@ -266,17 +253,11 @@ def statistic(summaries: Columns, scheme: str | None) -> Statistic:
         index = schemes.scheme_index(scheme)
     else:
         index = _likely(_used(summaries["prefixes"])[0], counted[role == 0].sum(axis=0))[0]
-    cells, owners = types * len(ROLES) + role, spans.owners()
-    size = len(distinct) * len(ROLES)
-    sums = weighted_sums(
-        np.tile(owners, 2),
-        np.concatenate([cells, size + cells]),
-        counted[:, [0, 1 + index]].T.reshape(-1),
-        2 * size,
-    )
-    return lambda weights: _metrics(
-        *sums(weights).reshape(len(weights), 2, len(distinct), len(ROLES)).swapaxes(0, 1)
-    )
+    cells, size = types * len(ROLES) + role, len(distinct) * len(ROLES)
+    counts = counted[:, [0, 1 + index]].T.reshape(-1)  # the lenient ones, then the strict
+    sums = weighted_sums(np.tile(spans.owners(), 2), np.concatenate([cells, size + cells]), counts, 2 * size)
+    shape = 2, len(distinct), len(ROLES)
+    return lambda weights: _metrics(*sums(weights).reshape(len(weights), *shape).swapaxes(0, 1))
 
 
 def sample_scores(summaries: Columns) -> Array:

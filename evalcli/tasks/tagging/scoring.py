@@ -10,12 +10,12 @@ from evalcli.columns import Columns, take, to_rows
 from evalcli.doubts import doubt
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Headline, Result
-from evalcli.samples import Samples, Tags, Where
+from evalcli.samples import Samples, Spec, Tags, Where
 from evalcli.schemes import FOREIGN, PREFIXES, scheme_index
 from evalcli.state import Lowest, State, Total
 from evalcli.stats.counts import defined, ratio
 from evalcli.tasks.tagging import entities
-from evalcli.tasks.task import MISTAKES, SHARE, Statistic
+from evalcli.tasks.task import MISTAKES, SHARE, Statistic, Task
 
 Fault: TypeAlias = tuple[int, str, Callable[[], str]]  # the row, the kind, and its description
 
@@ -24,13 +24,14 @@ SCALES = dict.fromkeys(("*precision", "*recall", "*f1", "*token_accuracy"), SHAR
 SCALES |= dict.fromkeys(("*invalid_*", "wrong_*", "missed", "spurious"), MISTAKES)
 
 
-class Notices:
-    """Where each kind of fault first occurs. Finding a row's line can take a pass, so no later one is."""
+class Tagging(Task):
+    """Notes where each kind of fault first occurs. Finding a line can take a pass, so no later one is."""
 
-    def __init__(self) -> None:
-        self._earliest: dict[str, int] = {}
+    def __init__(self, spec: Spec, device: str = "cpu") -> None:
+        super().__init__(spec, device)
+        self._earliest: dict[str, int] = {}  # the position of each kind of fault
 
-    def column(self, batch: Samples, faults: Iterable[Fault]) -> Ragged:
+    def notices(self, batch: Samples, faults: Iterable[Fault]) -> Ragged:
         """For each sequence, its faults as the kind, a tab and the description."""
         rows, texts = [], []
         for row, kind, describe in sorted(faults, key=lambda fault: fault[0]):
@@ -41,16 +42,10 @@ class Notices:
                 texts.append(f"{kind}\t{describe()}")
         return Ragged.from_lengths(Strings.of(texts), np.bincount(np.array(rows, int), minlength=len(batch)))
 
-    @staticmethod
-    def tally(state: State, notices: Ragged, positions: Array) -> None:
-        for row, notice in zip(notices.owners(), notices.values.tolist(), strict=True):
-            kind, _, text = notice.partition("\t")
-            state.add(f"first:{kind}", Lowest({"position": positions[[row]], "text": Strings.of([text])}, 1))
 
-    @staticmethod
-    def first(state: State, kind: str) -> str:
-        rows = to_rows(state.rows(f"first:{kind}"))
-        return str(rows[0]["text"]) if rows else ""
+def first_fault(state: State, kind: str) -> str:
+    rows = to_rows(state.rows(f"first:{kind}"))
+    return str(rows[0]["text"]) if rows else ""
 
 
 def observe(gold: Tags, predicted: Tags) -> Columns:
@@ -84,7 +79,10 @@ def tally(samples: Columns) -> State:
         rows = {"rank": -errors, "id": samples["id"], "tokens": samples["tokens"]}
         state.add("worst", Lowest(take(rows, np.flatnonzero(errors)), WORST))
     if "notices" in samples:
-        Notices.tally(state, samples["notices"], samples["position"])
+        notices, positions = samples["notices"], samples["position"]
+        for row, notice in zip(notices.owners(), notices.values.tolist(), strict=True):
+            kind, _, text = notice.partition("\t")
+            state.add(f"first:{kind}", Lowest({"position": positions[[row]], "text": Strings.of([text])}, 1))
     return state
 
 
@@ -94,10 +92,9 @@ def report(state: State, scheme: str | None) -> Result:
     tokens, right = state.total("tokens"), state.total("tokens") - state.total("wrong")
     result.metrics |= defined({"token_accuracy": ratio(right, tokens)})
     result.counts |= {"tokens": tokens, "correct_tokens": right}
-    result.tables["worst_sentences"] = [
-        {"id": row["id"], "tokens": row["tokens"], "errors": -row["rank"]}
-        for row in to_rows(state.rows("worst"))
-    ]
+    worst = to_rows(state.rows("worst"))
+    rows = [{"id": row["id"], "tokens": row["tokens"], "errors": -row["rank"]} for row in worst]
+    result.tables["worst_sentences"] = rows
     if scheme:
         _warn(state, result, scheme)
     return result
@@ -108,7 +105,7 @@ def _warn(state: State, result: Result, scheme: str) -> None:
     if invalid := result.counts["invalid_gold"]:
         warnings.append(
             f"Transitions in the true tags that are invalid in {scheme.upper()}: {invalid:,}."
-            f" The first is {Notices.first(state, f'invalid{index}')}. The lenient reading keeps "
+            f" The first is {first_fault(state, f'invalid{index}')}. The lenient reading keeps "
             "such entities, and the strict one drops them."
         )
     foreign = [PREFIXES[n] + "-" for n in np.flatnonzero(entities.used_prefixes(state)[1] & FOREIGN[index])]
@@ -120,16 +117,10 @@ def _warn(state: State, result: Result, scheme: str) -> None:
     gold, predicted = ({row["name"] for row in result.per_class if row[side]} for side in entities.SIDES)
     if gold and predicted and not gold & predicted:
         names = f"({', '.join(sorted(gold)[:5])}) and the predicted ones ({', '.join(sorted(predicted)[:5])})"
-        result.doubt(
-            doubt(
-                "class-names",
-                f"The true tags {names} have no type in common. Check the columns and the tag names.",
-            )
-        )
+        message = f"The true tags {names} have no type in common. Check the columns and the tag names."
+        result.doubt(doubt("class-names", message))
     elif alike := set(map(str.casefold, gold - predicted)) & set(map(str.casefold, predicted - gold)):
-        message = (
-            "Types that the true and the predicted tags spell in different letter case, and that never match"
-        )
+        message = "Types that the true and predicted tags spell in different letter case, and never match"
         result.doubt(doubt("class-names", f"{message}: {', '.join(sorted(alike)[:5])}."))
 
 
@@ -140,9 +131,7 @@ def summarise(samples: Columns) -> Columns:
 
 def statistic(summaries: Columns, scheme: str | None) -> Statistic:
     of_entities = entities.statistic(summaries, scheme) if "spans" in summaries else lambda _: {}
-    counts = np.stack([summaries["tokens"] - summaries["wrong"], summaries["tokens"]], axis=1).astype(
-        np.float64
-    )
+    counts = np.stack([summaries["tokens"] - summaries["wrong"], summaries["tokens"]], axis=1, dtype=float)
     return lambda weights: of_entities(weights) | {"token_accuracy": ratio(*(weights @ counts).T)}
 
 

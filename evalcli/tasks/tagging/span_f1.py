@@ -13,27 +13,22 @@ from evalcli.settings.tagging import SpanF1Settings
 from evalcli.state import State, Total
 from evalcli.tasks.tagging import entities, scoring
 from evalcli.tasks.tagging.entities import START, STOP
-from evalcli.tasks.tagging.scoring import Notices
-from evalcli.tasks.task import Statistic, Task
+from evalcli.tasks.tagging.scoring import first_fault
+from evalcli.tasks.task import Statistic
 
 
-class SpanF1(Task):
+class SpanF1(scoring.Tagging):
     name = "span-f1"
     Settings = SpanF1Settings
     sample = "sentences"
     scales = scoring.SCALES
 
-    def __init__(self, spec: Spec, device: str = "cpu") -> None:
-        super().__init__(spec, device)
-        self.notices = Notices()
-
     def observe(self, batch: Sentences) -> Columns:
         samples = scoring.observe(batch.gold, batch.predicted)
         faults = scoring.invalid_gold(batch.where, batch.gold, samples, self.spec.settings["scheme"])
-        faults += [
-            (int(row), "differing", batch.first_differing) for row in np.flatnonzero(batch.differing)[:1]
-        ]
-        samples |= {"differing": batch.differing, "notices": self.notices.column(batch, faults)}
+        if batch.differing.any():
+            faults.append((int(np.flatnonzero(batch.differing)[0]), "differing", batch.first_differing))
+        samples |= {"differing": batch.differing, "notices": self.notices(batch, faults)}
         return samples | {"id": batch.ids, "position": batch.positions}
 
     def tally(self, samples: Columns) -> State:
@@ -50,11 +45,9 @@ class SpanF1(Task):
         differing = state.total("differing")
         result.counts |= {"sentences": state.total("sentences"), "differing_tokens": differing}
         if differing:
-            result.warnings.append(
-                message
-                := f"Tokens that are spelt differently in the predictions and the labels: {differing:,}."
-                f" The first is {Notices.first(state, 'differing')}. Their tags were paired by position."
-            )
+            message = f"Tokens that are spelt differently in the predictions and the labels: {differing:,}."
+            message += f" The first is {first_fault(state, 'differing')}. Their tags were paired by position."
+            result.warnings.append(message)
             if 2 * differing > state.total("tokens"):  # a few are a tokeniser's doing
                 result.doubt(doubt("tokens", message, "--column tokens=none"))
         return result
@@ -62,19 +55,13 @@ class SpanF1(Task):
     @classmethod
     def verify(cls, spec: Spec, state: State) -> None:
         if not state.total("tokens"):
-            raise InputError(
-                "There is nothing to score: the input has no tokens, or all are ignored or masked."
-            )
+            raise InputError("There is nothing to score: there are no tokens, or all are ignored or masked.")
         if not spec.settings["scheme"] and len(likely := entities.likely_schemes(state)) > 1:
-            faults = [
-                f"as {name.upper()}, {Notices.first(state, f'invalid{scheme_index(name)}')}"
-                for name in likely
-            ]
-            raise InputError(
-                f"The true tags fit no scheme cleanly, and the strict scores depend on it. Invalid are, "
-                f"{'; '.join(faults)}. Choose with {' or '.join(f'--scheme {name}' for name in likely)}.",
-                *(f"--scheme {name}" for name in likely),
-            )
+            faults = (f"as {n.upper()}, {first_fault(state, f'invalid{scheme_index(n)}')}" for n in likely)
+            remedies = [f"--scheme {name}" for name in likely]
+            message = "The true tags fit no scheme cleanly, and the strict scores depend on it. Invalid are,"
+            message += f" {'; '.join(faults)}. Choose with {' or '.join(remedies)}."
+            raise InputError(message, *remedies)
 
     def outputs(self, settings: SpanF1Settings) -> list[Output]:
         return [Output(settings.output, self._errors)] if settings.output else []
@@ -88,9 +75,8 @@ class SpanF1(Task):
         first, words = batch.gold.codes.offsets[sentence], batch.words
         rows: Columns = {"id": batch.ids[sentence]}
         if batch.lines is not None:
-            rows["line"] = batch.lines.values[
-                first + np.where(present[:, 0], spans[:, 0, START], spans[:, 1, START])
-            ]
+            opening = np.where(present[:, 0], spans[:, 0, START], spans[:, 1, START])
+            rows["line"] = batch.lines.values[first + opening]
         rows["kind"] = Strings.of(entities.KINDS)[pairs.values[wrong]]
         for index, side in enumerate(entities.SIDES):
             start, stop = spans[:, index, START], spans[:, index, STOP]

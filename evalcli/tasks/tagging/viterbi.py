@@ -1,29 +1,39 @@
+"""Each sequence's best path. Each token's best tag alone, the argmax, is scored beside it."""
+
+from collections.abc import Mapping
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from evalcli.columns import Columns, to_host, value_at
+from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Decoded
 from evalcli.ragged import Array, Ragged, Strings, ranges
-from evalcli.result import Result, Scale
+from evalcli.result import Headline, Result, Scale
 from evalcli.samples import Emissions, Output, Spec, Tags
 from evalcli.settings.tagging import ViterbiSettings
-from evalcli.state import State
-from evalcli.tasks.tagging import decoded as figures
+from evalcli.state import State, Total
+from evalcli.stats.counts import ratio
 from evalcli.tasks.tagging import scoring
-from evalcli.tasks.task import SHARE, Statistic, Task
+from evalcli.tasks.task import SHARE, Statistic
+
+T = TypeVar("T")
+
+ARGMAX = "argmax_"
+ARGMAX_METRICS = ("precision", "recall", "f1", "strict_f1", "token_accuracy")
+ARGMAX_COUNTS = ("predicted", "correct", "invalid_predicted", "correct_tokens")
+MEANS = ("score", "probability")
+THROUGH_ENDS = "strays"  # as states store it: paths that pass through the BOS or EOS tag
+PADDING = -100  # what Hugging Face pads logits with
 
 
-class Viterbi(Task):
+class Viterbi(scoring.Tagging):
     name = "viterbi"
     Settings = ViterbiSettings
     sample = "sequences"
     scales = scoring.SCALES | {"mean_score": Scale(None, None), "mean_probability": SHARE}
-
-    def __init__(self, spec: Spec, device: str = "cpu") -> None:
-        super().__init__(spec, device)
-        self.notices = scoring.Notices()
 
     def observe(self, batch: Emissions) -> Columns:
         settings, emissions, starts, lengths = self.spec.settings, batch.scores, batch.starts, batch.lengths
@@ -33,29 +43,25 @@ class Viterbi(Task):
         path = decoded.paths
         samples: Columns = {"path": path, "score": decoded.scores, "tokens": lengths}
         if settings["include_bos_eos_tag"]:
-            samples[figures.THROUGH_ENDS] = path.sums(path.values >= self.spec.facts["tags"] - 2)
+            samples[THROUGH_ENDS] = path.sums(path.values >= self.spec.facts["tags"] - 2)
         if settings["marginals"]:
             from evalcli.kernels.marginals import marginals
 
-            samples["probability"], samples["marginals"] = marginals(
-                to_host(emissions), starts, path, batch.crf
-            )
+            found = marginals(to_host(emissions), starts, path, batch.crf)
+            samples["probability"], samples["marginals"] = found
         if not (gold := batch.gold):
             last = to_host(emissions[(starts + lengths - 1)[lengths > 0]])
             samples["padded"] = np.zeros(len(batch), bool)
-            samples["padded"][lengths > 0] = (last == figures.PADDING).all(axis=1)
+            samples["padded"][lengths > 0] = (last == PADDING).all(axis=1)
             return samples
         argmax = path.with_values(to_host(emissions.argmax(axis=1))[ranges(starts, lengths)])
         samples |= scoring.observe(gold, self._named(batch, path))
         if batch.meaning:
             faults = scoring.invalid_gold(partial(batch.where, "label"), gold, samples, settings["scheme"])
-            samples["notices"] = self.notices.column(batch, faults)
-        samples |= figures.of_argmax(scoring.observe(gold, self._named(batch, argmax)))
-        return samples | {
-            "changed": path.sums(path.values != argmax.values),
-            "id": batch.ids,
-            "position": batch.positions,
-        }
+            samples["notices"] = self.notices(batch, faults)
+        samples |= _of_argmax(scoring.observe(gold, self._named(batch, argmax)))
+        samples["changed"] = path.sums(path.values != argmax.values)
+        return samples | {"id": batch.ids, "position": batch.positions}
 
     def _failure(self, batch: Emissions, decoded: Decoded) -> InputError:
         row, scheme = int(np.isfinite(decoded.scores).argmin()), self.spec.settings["scheme"]
@@ -69,24 +75,56 @@ class Viterbi(Task):
                 "--lengths FILE",
             )
         place = batch.sequence(row) + f" (id {value_at(batch.ids, row)!r})" * ("id" in batch.carried)
-        if np.isnan(decoded.scores[row]):
-            return InputError(
-                f"{place}: the sequence's score overflows. Scale the emissions and transitions down."
-            )
         rules = f", the transitions and --scheme {scheme}" if scheme else " and the transitions"
-        return InputError(
-            f"{place}: the sequence has no feasible path. Between them, the emissions{rules} forbid all."
-        )
+        fault = f"the sequence has no feasible path. Between them, the emissions{rules} forbid all."
+        if np.isnan(decoded.scores[row]):
+            fault = "the sequence's score overflows. Scale the emissions and transitions down."
+        return InputError(f"{place}: {fault}")
 
     def _named(self, batch: Emissions, path: Ragged) -> Tags:
         return Tags(path, self.spec.classes or list(map(str, range(self.spec.facts["tags"]))), batch.meaning)
 
     def tally(self, samples: Columns) -> State:
-        return figures.tally(samples)
+        if "wrong" in samples:
+            state = scoring.tally(samples)
+            state.update(State(_of_argmax(scoring.tally(_argmax_part(samples)).tallies)))
+            state.add("changed", Total(int(samples["changed"].sum())))
+        else:
+            state = State({"tokens": Total(int(samples["tokens"].sum()))})
+        state.add("sequences", Total(len(samples["score"])))
+        for name in (THROUGH_ENDS, "padded"):
+            state.add(name, Total(int(np.count_nonzero(samples.get(name, 0)))))
+        for name in samples.keys() & MEANS:
+            state.add(name, Total.of_floats(samples[name]))
+        return state
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
-        return figures.report(spec, state)
+        result = Result(headline=Headline("mean_score"))
+        if spec.facts["labelled"]:
+            result = scoring.report(state, spec.settings["scheme"])
+            argmax = scoring.report(State(_argmax_part(state.tallies)), spec.settings["scheme"])
+            result.metrics |= _of_argmax(argmax.metrics, ARGMAX_METRICS)
+            result.counts |= _of_argmax(argmax.counts, ARGMAX_COUNTS)
+            result.counts["changed_tokens"] = state.total("changed")
+            for row in argmax.tables.get("readings", []):
+                result.tables["readings"].append(row | {"reading": f"argmax, {row['reading']}"})
+        sequences = state.total("sequences")
+        result.metrics["mean_score"] = state.mean("score", sequences)
+        if spec.settings["marginals"]:
+            result.metrics["mean_probability"] = state.mean("probability", sequences)
+        result.counts = {"sequences": sequences, "tokens": state.total("tokens")} | result.counts
+        if padded := state.total("padded"):
+            message = f"Sequences that end in scores of {PADDING} for every tag: {padded:,}."
+            message += " If that is padding, leave it out with --labels, --lengths or --token-mask."
+            result.doubt(doubt("padding", message, "--lengths FILE"))
+        if paths := state.total(THROUGH_ENDS):
+            count = spec.facts["tags"]
+            result.warnings.append(
+                f"Paths that pass through the BOS or EOS tag (ids {count - 1} and {count - 2}): {paths:,}. "
+                "If those are ordinary tags, drop --include-bos-eos-tag."
+            )
+        return result
 
     @classmethod
     def verify(cls, spec: Spec, state: State) -> None:
@@ -122,11 +160,25 @@ class Viterbi(Task):
         return batch.gold.digests() if batch.gold else None
 
     def summarise(self, samples: Columns) -> Columns:
-        return figures.summarise(samples)
+        summaries = {name: samples[name] for name in MEANS if name in samples}
+        if "probability" in samples:  # its last bits vary with the batch, and must not reorder the draws
+            summaries["probability"] = samples["probability"].astype(np.float32).astype(np.float64)
+        if "wrong" in samples:
+            summaries |= scoring.summarise(samples) | _of_argmax(scoring.summarise(_argmax_part(samples)))
+        return summaries
 
     @classmethod
     def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
-        return figures.statistic(spec, summaries)
+        parts = (summaries, _argmax_part(summaries)) if spec.facts["labelled"] else ()
+        scored = [scoring.statistic(part, spec.settings["scheme"]) for part in parts]
+        summed = {f"mean_{name}": summaries[name] for name in MEANS if name in summaries}
+
+        def metrics(weights: Array) -> dict[str, Array]:
+            figures = scored[0](weights) | _of_argmax(scored[1](weights), ARGMAX_METRICS) if scored else {}
+            total = weights.sum(axis=1)
+            return figures | {name: ratio(weights @ values, total) for name, values in summed.items()}
+
+        return metrics
 
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
@@ -143,3 +195,11 @@ def _bare_scores(batch: Emissions, samples: Columns) -> Columns:
 
 def _scores(batch: Emissions, samples: Columns) -> Columns:
     return {"id": batch.ids} | {name: samples[name] for name in ("score", "probability") if name in samples}
+
+
+def _of_argmax(values: Mapping[str, T], only: tuple[str, ...] | None = None) -> dict[str, T]:
+    return {ARGMAX + name: value for name, value in values.items() if only is None or name in only}
+
+
+def _argmax_part(values: Mapping[str, T]) -> dict[str, T]:
+    return {name.removeprefix(ARGMAX): value for name, value in values.items() if name.startswith(ARGMAX)}

@@ -1,1 +1,0 @@
-"""Intersection over union of segmentation masks."""
