@@ -33,9 +33,10 @@ class Task(ABC):
     Settings: ClassVar[type[TaskSettings]]  # its docstring is the command's help
     sample: ClassVar[str]  # what one sample is, in the plural
     scales: ClassVar[Mapping[str, Scale]]  # by a pattern of names: every metric, and any figure but a COUNT
+    has_gpu_kernels: ClassVar[bool] = True
 
     def __init__(self, spec: Spec, device: str = "cpu") -> None:
-        self.spec, self.device = spec, device
+        self.spec, self.device = spec, device if self.has_gpu_kernels else "cpu"
 
     @property
     def backend(self) -> Backend:

@@ -29,9 +29,7 @@ class MeanAp(Task):
     Settings: ClassVar[type[DetectionSettings]] = MeanApSettings
     sample = "images"
     scales = dict.fromkeys(("ap*", "ar*"), SHARE)
-
-    def __init__(self, spec: Spec, device: str = "cpu") -> None:
-        super().__init__(spec, device if "method" in spec.settings else "cpu")  # only NMS runs on a GPU
+    has_gpu_kernels = False
 
     def observe(self, batch: Instances) -> Columns:
         scorer = Scorer(self.spec, batch)
@@ -39,12 +37,15 @@ class MeanAp(Task):
         return checks | {NAMES: np.full(len(batch), batch.names)} | scorer.objects() | scorer.detections()
 
     def tally(self, samples: Columns) -> State:
-        state = State({MATCHES: Kept(self.summarise(samples)), "skipped": Total(samples["skipped"].sum())})
-        clues, fitting = np.split(samples[CLUES].sum(axis=0), [len(mistakes.CLUES)])
-        state.update(State({CLUES: Counts(clues), FITTING: Counts(fitting)}))
-        for name in samples.keys() & {"class", "object_class"}:
+        state = self._tally_matches(samples)
+        state.add("skipped", Total(samples["skipped"].sum()))
+        for name in ("class", "object_class"):
             note_names(state, samples, samples[name].values)
         return state
+
+    def _tally_matches(self, samples: Columns) -> State:
+        clues, fitting = np.split(samples[CLUES].sum(axis=0), [len(mistakes.CLUES)])
+        return State({MATCHES: Kept(self.summarise(samples)), CLUES: Counts(clues), FITTING: Counts(fitting)})
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:

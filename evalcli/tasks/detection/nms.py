@@ -26,6 +26,7 @@ class Nms(MeanAp):
     name = "nms"
     Settings = NmsSettings
     scales = MeanAp.scales | {"kept_fraction": SHARE}
+    has_gpu_kernels = True
 
     def observe(self, batch: Instances) -> Columns:
         classes, scorer = batch.found.columns.get("class"), Scorer(self.spec, batch) if batch.truth else None
@@ -45,11 +46,9 @@ class Nms(MeanAp):
         return samples
 
     def tally(self, samples: Columns) -> State:
-        state = super().tally(samples) if _is_scored(self.spec) else State()
+        state = self._tally_matches(samples) if _is_scored(self.spec) else State()
         state.add("images", Total(len(samples["boxes"])))
         for name, column in samples.items():
-            if name in state.tallies:
-                continue
             if name in ("boxes", "skipped") or name.endswith(":count"):
                 state.add(name, Total(column.sum()))
             elif name.endswith("class"):

@@ -25,7 +25,7 @@ SCALES |= dict.fromkeys(("*invalid_*", "wrong_*", "missed", "spurious"), MISTAKE
 
 
 class Tagging(Task):
-    """Notes where each kind of fault first occurs. Finding a line can take a pass, so no later one is."""
+    """A task that describes only the first fault of each kind, since finding a line can take a pass."""
 
     def __init__(self, spec: Spec, device: str = "cpu") -> None:
         super().__init__(spec, device)
