@@ -34,19 +34,19 @@ def permutation_test(task: type[Task], models: Models, resampling: Resampling, w
     distinct, multiplicity = _kinds(models)
     spec, both = task.pooled(*models)
     digests = digest(*(both[name] for name in sorted(both))).reshape(2, -1)
-    differ = np.flatnonzero(digests[0, distinct] != digests[1, distinct])
-    # Each kind with A's answer, and then those that differ with B's.
-    statistic = task.statistic(spec, take(both, np.append(distinct, digests.shape[1] + distinct[differ])))
-    counts = multiplicity[differ]
+    differ = digests[0, distinct] != digests[1, distinct]
+    # The kinds on which the models agree, then the others with A's answer, and then with B's.
+    rows = np.concatenate([distinct[~differ], distinct[differ], digests.shape[1] + distinct[differ]])
+    statistic = task.statistic(spec, take(both, rows))
+    agreed, counts = multiplicity[~differ], multiplicity[differ]
 
     def differences(swapped: Array) -> dict[str, Array]:
-        weights = np.tile(np.append(multiplicity, counts).astype(np.float64), (2, len(swapped), 1))
-        weights[0][:, differ] = weights[1][:, len(distinct) :] = counts - swapped
-        weights[1][:, differ] = weights[0][:, len(distinct) :] = swapped
-        a, b = map(statistic, weights)
+        common, kept = np.broadcast_to(agreed, (len(swapped), len(agreed))), counts - swapped
+        a = statistic(np.hstack([common, kept, swapped], dtype=np.float64))
+        b = statistic(np.hstack([common, swapped, kept], dtype=np.float64))
         return {name: b[name] - a[name] for name in a}
 
-    swaps = permutation.swaps(counts, resampling.resamples, resampling.seed, len(distinct) + len(differ))
+    swaps = permutation.swaps(counts, resampling.resamples, resampling.seed, len(rows))
     (draws,) = _evaluated([differences], swaps, workers)
     return {name: permutation.p_value(values) for name, values in draws.items()}
 

@@ -23,9 +23,12 @@ def swaps(counts: Array, resamples: int, seed: int, width: int) -> Iterator[Arra
         yield from (every[start : start + step] for start in range(0, len(every), step))
         return
     yield np.zeros((1, len(counts)), np.int64)
-    generator = np.random.default_rng(seed)
+    generator, several = np.random.default_rng(seed), np.flatnonzero(counts > 1)
     for start in range(0, resamples, step):
-        yield generator.binomial(counts, 0.5, (min(step, resamples - start), len(counts)))
+        # Most kinds are one sample, and a coin costs far less than a binomial.
+        block = generator.integers(2, size=(min(step, resamples - start), len(counts)), dtype=np.int32)
+        block[:, several] = generator.binomial(counts[several], 0.5, (len(block), len(several)))
+        yield block
 
 
 def p_value(differences: Array) -> float | None:
