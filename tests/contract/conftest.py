@@ -4,6 +4,7 @@ A case is `make(folder, parts, model=0) -> (command, settings)`. It writes the s
 `model` changes the predictions alone.
 """
 
+from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from evalcli.api.jobs import options_of, parse_job, run_job
+from evalcli.tasks import task_type
+from tests.tasks.detection.conftest import without_native  # noqa: F401
 
 CASES = {
     name: make
@@ -47,6 +50,19 @@ def assert_same(found, expected, path="result"):
         assert found != found, path
     else:
         assert found == expected, path
+
+
+def assert_within_scales(result):
+    patterns = task_type(result.command).scales
+    for name in result.metrics:
+        assert any(fnmatchcase(name, pattern) for pattern in patterns), f"{name} has no scale"
+    for scope in (result, *result.slices):
+        for row in (scope.metrics, scope.counts, *scope.per_class):
+            for name, value in row.items():
+                if name not in ("id", "name") and value is not None:
+                    scale = result.scales[name]
+                    assert scale.low is None or value >= scale.low, name
+                    assert scale.high is None or value <= scale.high, name
 
 
 def read_rows(path):

@@ -1,12 +1,15 @@
 """How a job is cut up and where it runs never changes its result or its rows."""
 
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+
 import numpy as np
 import pytest
 
 import evalcli
 from evalcli import kernels
 from evalcli.tasks import COMMANDS
-from tests.contract.conftest import CASES, assert_same, figures, run
+from tests.contract.conftest import CASES, assert_same, assert_within_scales, figures, run
 
 
 def test_every_command_has_a_case(tmp_path_factory):
@@ -31,9 +34,12 @@ def test_file_splits(case, tmp_path):
     case.assert_unchanged(tmp_path / "rows.parquet", case.make(tmp_path, 4)[1])
 
 
-def test_the_numpy_back_end(case, tmp_path, monkeypatch):
-    monkeypatch.setenv("EVALCLI_NATIVE", "0")
-    monkeypatch.setattr(kernels, "select", kernels.select.__wrapped__)
+def test_the_numpy_back_end(case, tmp_path, monkeypatch, without_native):
+    """Any call into a native module fails, wherever it is held."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("evalcli.") and (module.__file__ or "").endswith(tuple(EXTENSION_SUFFIXES)):
+            for key in [key for key in vars(module) if not key.startswith("__")]:
+                monkeypatch.delattr(module, key)
     assert case.assert_unchanged(tmp_path / "rows.parquet").run.backend == "numpy"
 
 
@@ -87,3 +93,7 @@ def test_a_result_is_its_own_baseline(case, tmp_path):
     run(case.command, case.inputs | case.analysis | {"json": baseline})
     gated = case.make(tmp_path, 3)[1] | case.analysis | {"baseline": baseline, "max_drop": {name: 0}}
     assert [gate.passed for gate in run(case.command, gated).gates] == [True]
+
+
+def test_every_metric_is_declared_and_within_its_scale(case):
+    assert_within_scales(case.result)

@@ -66,7 +66,11 @@ def test_samples_are_paired_by_id():
         (model(0).assign(label=0), {}, "different labels for 50 of 100 rows; the first is 's1'"),
         (model(0).drop(columns="id")[::-1].reset_index(drop=True), {}, "different labels"),
         (model(0), {"fail_if_worse": True, "metric": "top_1"}, "Did you mean 'top1'"),
-        (model(0), {"fail_if_worse": True, "resamples": 20}, "no loss could be significant"),
+        (
+            model(0),
+            {"fail_if_worse": True, "resamples": 99, "confidence_level": 0.99},
+            "no loss could be significant.*least 100",
+        ),
         (model(0), {"metric": "top1"}, "add --fail-if-worse"),
     ],
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import evalcli
+from evalcli.engine import saved
 from tests.engine.conftest import ROWS, correct_rows
 
 
@@ -105,3 +106,31 @@ def test_a_bad_shard(job, cli, shard):
 
 def test_a_gate_on_one_shard_is_refused(job, cli):
     assert "give it to evalcli merge" in cli(*job, "--shard", "1/2", "--min", "top1=0.1")[2]
+
+
+def test_a_state_that_lacks_a_setting_has_it_at_its_default(job, cli):
+    for name, ties in (("old", "first"), ("same", "first"), ("other", "last")):
+        cli(*job, "--ties", ties, "--save-state", name)
+    header, totals = saved.load("old")
+    del header.spec.settings["ties"]
+    saved.save("old", header, totals)
+    for order in (list, reversed):
+        assert evalcli.merge(*order(["old", "same"])).counts["total"] == 2 * ROWS
+        assert "differ in ties" in cli("merge", *order(["old", "other"]))[2]
+
+
+@pytest.mark.parametrize(
+    ("columns", "flags", "what"),
+    [
+        ("label,score\n0,0.2\n1,0.9", ["--positive-class", "1"], None),
+        ("label,score\n0,0.2\n1,0.9", ["--positive-class", "0"], "positive_class"),
+        ("label,prediction,confidence\n0,0,0.7\n1,1,0.9", ["--calibration"], "bins"),
+    ],
+)
+def test_settings_that_a_state_holds_only_when_they_are_given(job, cli, columns, flags, what):
+    Path("model.csv").write_text(columns)
+    assert cli("accuracy", "model.csv", "--save-state", "a")[0] == 0
+    assert cli("accuracy", "model.csv", "--save-state", "b", *flags)[0] == 0
+    for order in ("ab", "ba"):
+        code, _, err = cli("merge", *order)
+        assert (code, f"differ in {what}" in err) == ((2, True) if what else (0, False))

@@ -6,15 +6,20 @@ from evalcli.kernels import detection
 from tests.conftest import unavailable
 
 
-@pytest.fixture(params=["native", "numpy"])
-def either_backend(request, monkeypatch):
-    """With the native modules, and as with EVALCLI_NATIVE=0."""
-    if request.param == "numpy":
-        monkeypatch.setenv("EVALCLI_NATIVE", "0")
-        monkeypatch.setattr(detection, "native", None)
-        monkeypatch.setattr(coco_records, "native", None)
-    elif not (detection.native and coco_records.native):
-        unavailable("the native kernels were not built")
+@pytest.fixture
+def without_native(monkeypatch):
+    """As with EVALCLI_NATIVE=0, also for the modules that are already imported."""
+    monkeypatch.setenv("EVALCLI_NATIVE", "0")
+    monkeypatch.setattr(detection, "native", None)
+    monkeypatch.setattr(coco_records, "native", None)
     kernels.select.cache_clear()
     yield
     kernels.select.cache_clear()
+
+
+@pytest.fixture(params=["native", "numpy"])
+def either_backend(request):
+    if request.param == "numpy":
+        request.getfixturevalue("without_native")
+    elif not (detection.native and coco_records.native):
+        unavailable("the native kernels were not built")
