@@ -83,7 +83,7 @@ class Input(Struct):
 
 
 class Run(Struct):
-    """How the result was made. Nothing here can change the figures."""
+    """How the result was made. Of all this, only the reading can change the figures."""
 
     version: str = ""
     backend: str = ""

@@ -22,7 +22,6 @@ from evalcli.state import State
 # How often each sample is drawn, (resamples, samples) -> each metric, (resamples,), NaN where undefined.
 Statistic: TypeAlias = Callable[[Array], dict[str, Array]]
 
-POOR = 0.25  # of a main metric
 SHARE, COUNT, MISTAKES = Scale(), Scale(high=None), Scale(high=None, lower_is_better=True)
 
 
@@ -31,6 +30,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     Settings: ClassVar[type[TaskSettings]]  # its docstring is the command's help
+    poor: ClassVar[float] = 0.25  # the main metric of a misread input lies below this
     sample: ClassVar[str]  # what one sample is, in the plural
     scales: ClassVar[Mapping[str, Scale]]  # by a pattern of names: every metric, and any figure but a COUNT
     has_gpu_kernels: ClassVar[bool] = True
@@ -68,7 +68,7 @@ class Task(ABC):
     def outcome(cls, result: Result) -> Outcome | None:
         """Whether the result is so good or so bad that it tells against a guess."""
         value = result.metrics.get(result.headline.metric)
-        return "perfect" if value == 1 else "poor" if value is not None and 0 <= value < POOR else None
+        return "perfect" if value == 1 else "poor" if value is not None and 0 <= value < cls.poor else None
 
     @classmethod  # noqa: B027
     def verify(cls, spec: Spec, state: State) -> None:

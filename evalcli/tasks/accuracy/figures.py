@@ -93,12 +93,13 @@ def report(spec: Spec, state: State) -> Result:
 
 def _doubts(spec: Spec, state: State, labels: Array, predictions: Array, counts: Array) -> Iterator[Doubt]:
     total, last = int(counts.sum()), labels.max(initial=0)
-    if message := renumbering(labels, predictions, counts, partial(class_name, spec.classes), "rows"):
+    message = renumbering(labels, predictions, counts, partial(class_name, spec.classes), "rows")
+    if message and 2 * state.total("tied") <= total:  # ties put a dead model's answers in one class
         advice = "Check the order of the score columns or of --classes, and whether both sides count from 0."
         other = f"--positive-class {1 - spec.settings.get('positive_class', 1)}"
         remedy = other if "decision_threshold" in spec.settings else "--classes FILE"
         yield doubt("class-order", f"{message} {advice}", remedy)
-    if not spec.facts["classes"] and 2 * counts[predictions > last + 1].sum() > total:
+    if not spec.facts["classes"] and 2 * counts[predictions > last + bool(message)].sum() > total:
         highest = predictions.max()
         message = f"Most predictions were read as class ids up to {highest}, but no label is above {last}."
         message += " If they are scores, such as percentages, pass --decision-threshold."

@@ -29,6 +29,7 @@ class MeanAp(Task):
     Settings: ClassVar[type[DetectionSettings]] = MeanApSettings
     sample = "images"
     scales = dict.fromkeys(("ap*", "ar*"), SHARE)
+    poor = 0.05  # real detectors often score under 0.25
     has_gpu_kernels = False
 
     def observe(self, batch: Instances) -> Columns:
