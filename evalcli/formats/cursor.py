@@ -1,10 +1,9 @@
 """Cutting a table's stream of pieces at the rows where another input is cut."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from evalcli.columns import Columns, concat
-from evalcli.formats.table import Piece
+from evalcli.formats.table import Piece, between
 
 
 class Cursor:
@@ -31,17 +30,7 @@ class Cursor:
 
 
 def _chain(parts: Sequence[Piece]) -> Piece:
-    bounds = [0]
-    for part in parts:
-        bounds.append(bounds[-1] + part.rows)
-
     def read(start: int, stop: int) -> Columns:
-        return concat(
-            [
-                part.read(max(start, first) - first, min(stop, last) - first)
-                for part, (first, last) in zip(parts, pairwise(bounds), strict=True)
-                if first < stop and start < last
-            ]
-        )
+        return concat([part.load() for part in between(parts, start, stop)])
 
-    return Piece(bounds[-1], sum(part.nbytes for part in parts), read)
+    return Piece(sum(part.rows for part in parts), sum(part.nbytes for part in parts), read)

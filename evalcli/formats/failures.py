@@ -36,9 +36,8 @@ def reading(path: object) -> Iterator[None]:
     except RecursionError as error:
         raise InputError(f"{path}: its values are nested too deeply.") from error
     except NotImplementedError as error:
-        raise InputError(
-            f"{path} is damaged, or uses a type or a compression that is not read: {error}."
-        ) from error
+        fault = "is damaged, or uses a type or a compression that is not read"
+        raise InputError(f"{path} {fault}: {error}.") from error
     except Exception as error:
         if isinstance(error, EOFError | UnicodeError) or type(error).__module__.split(".")[0] in DECODERS:
             raise damaged(path, error) from error

@@ -16,7 +16,7 @@ from evalcli.formats.arrays.table import common_shape, repeated
 from evalcli.formats.arrow.records import Records
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import ROWS, Field, Piece, Plan, Request, Table
+from evalcli.formats.table import END, ROWS, Field, Kind, Piece, Plan, Request, Table
 from evalcli.ragged import Array, Ragged, Strings, offsets_of
 
 NUMBERS = ("bool", "int", "float")  # each holds those before it
@@ -79,9 +79,8 @@ class FolderTable(Table):
         """Keep the first doubt of each kind. Spark writes empty parts, and says that it finished."""
         found = list(table.doubts)
         if not table.fields and not file.parent.child("_SUCCESS").exists():
-            found.append(
-                doubt("empty-file", f"{file} is empty, as if its writer had died, and adds no rows.")
-            )
+            message = f"{file} is empty, as if its writer had died, and adds no rows."
+            found.append(doubt("empty-file", message))
         self.doubts = list({each.name: each for each in (*found, *self.doubts)}.values())
         self.skipped_lines += table.skipped_lines
 
@@ -100,11 +99,8 @@ class FolderTable(Table):
         order, table = [places[path] for path in files], copy(self)
         table.listing, table.files = replace(self.listing, files=files), files
         table.stems, table._held = table.listing.stems(), self._held
-        table._rows, table._bytes, table._layouts = (
-            self._rows[order],
-            self._bytes[order],
-            self._layouts[order],
-        )
+        table._rows, table._bytes = self._rows[order], self._bytes[order]
+        table._layouts = self._layouts[order]
         return table
 
     def count_rows(self) -> int:
@@ -132,12 +128,10 @@ class FolderTable(Table):
                 continue
             numeric = old.kind in NUMBERS and new.kind in NUMBERS
             if len(old.shape) != len(new.shape) or (old.kind != new.kind and not numeric):
-                message = (
-                    f"{table.name}: {name!r} holds {_describe(new)}, but in {model.name} {_describe(old)}."
-                )
+                fault = f"{table.name}: {name!r} holds {_kind(new)}, but in {model.name} {_kind(old)}."
                 if old.shape or new.shape or "text" not in (old.kind, new.kind):
-                    raise InputError(message)
-                error = TextOrNumbers(message)
+                    raise InputError(fault)
+                error = TextOrNumbers(fault)
                 error.column = name
                 raise error
             if old.class_names and new.class_names and old.class_names != new.class_names:
@@ -156,14 +150,11 @@ class FolderTable(Table):
             for key, value in self._partition(index).items() if "=" in stem else ():
                 whole = value == HIVE_NULL or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
                 if key not in self.fields and (key not in found or not whole):
-                    found[key] = Field(
-                        key, "int" if whole and key not in text else "text", stored="partition"
-                    )
+                    kind: Kind = "int" if whole and key not in text else "text"
+                    found[key] = Field(key, kind, stored="partition")
         return found
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         self.require(columns)
         counts = self.file_rows if start else self._rows
         run: list[int] = []  # small files that will be read as one piece, and end at `row`
@@ -172,22 +163,17 @@ class FolderTable(Table):
         def gathered() -> Iterator[Piece]:
             rows = int(counts[run].sum())
             piece = Piece.deferred(rows, nbytes, partial(self._load, tuple(run), columns, plan))
-            return piece.split(plan.rows, start - row + rows, None if stop is None else stop - row + rows)
+            return piece.split(plan.rows, start - row + rows, stop - row + rows)
 
-        for index in range(len(self.files)):
-            count, size = int(counts[index]), int(self._bytes[index])
-            if stop is not None and row >= stop:
+        for index, (count, size) in enumerate(zip(counts.tolist(), self._bytes.tolist(), strict=True)):
+            if row >= stop:
                 break
             if count == 0 or (count > 0 and row + count <= start):
                 row += count
                 continue
             small = count > 0 and size <= plan.bytes
-            if run and not (
-                small
-                and nbytes + size <= plan.bytes
-                and len(run) < FILES_PER_PIECE
-                and self._layouts[index] == self._layouts[run[0]]
-            ):
+            fits = small and nbytes + size <= plan.bytes and len(run) < FILES_PER_PIECE
+            if run and not (fits and self._layouts[index] == self._layouts[run[0]]):
                 yield from gathered()
                 run, nbytes = [], 0
             if small:
@@ -195,7 +181,7 @@ class FolderTable(Table):
                 row, nbytes = row + count, nbytes + size
                 continue
             skipped = max(start - row, 0)
-            pieces = self._file_pieces(index, columns, plan, skipped, None if stop is None else stop - row)
+            pieces = self._file_pieces(index, columns, plan, skipped, stop - row)
             row += skipped
             for piece in pieces:
                 row += piece.rows
@@ -208,7 +194,7 @@ class FolderTable(Table):
         return concat([piece.load() for index in run for piece in self._file_pieces(index, columns, plan)])
 
     def _file_pieces(
-        self, index: int, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
+        self, index: int, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END
     ) -> Iterator[Piece]:
         path = self.files[index]
         table = self._held.get(path) or self.open_file(path)
@@ -218,14 +204,13 @@ class FolderTable(Table):
         values = self._partition(index) if self.partitions else {}
 
         def read(piece: Piece, start: int, stop: int) -> Columns:
-            rows = stop - start
             found = piece.read(start, stop) if own else {}
             for name in own:
                 if name != ROWS:
                     found[name] = _conform(found[name], table.fields[name], self.fields[name])
             for name, field in self.partitions.items():
                 if name in columns or ROWS in columns:
-                    found[name] = _constant(values.get(name, HIVE_NULL), field, rows)
+                    found[name] = _constant(values.get(name, HIVE_NULL), field, stop - start)
             if ROWS in columns and self.partitions:
                 found[ROWS] = Records.of({name: found[name] for name in (ROWS, *self.partitions)})
             return {name: found[name] for name in columns}
@@ -234,7 +219,7 @@ class FolderTable(Table):
             yield Piece(piece.rows, piece.nbytes, partial(read, piece))
 
 
-def _describe(field: Field) -> str:
+def _kind(field: Field) -> str:
     return field.kind + (f" of shape {field.shape} a row".replace("None", "any") if field.shape else "")
 
 

@@ -82,9 +82,8 @@ def read_frames(path: AnyPath) -> Iterator[Any]:
     with Location.of(path).open() as file:
         size, head = os.fstat(file.fileno()).st_size, file.read(len(MAGIC) + 4)
         if not head.startswith(MAGIC) or len(head) < len(MAGIC) + 4:
-            raise InputError(
-                f"{path} is not an evalcli state file, or is damaged. Such files are made with --save-state."
-            )
+            fault = "is not an evalcli state file, or is damaged"
+            raise InputError(f"{path} {fault}. Such files are made with --save-state.")
         if (version := int.from_bytes(head[-4:], "little")) != VERSION:
             raise InputError(
                 f"{path} has format {version}, and this evalcli reads format {VERSION}. "

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from pathlib import PurePath
 
-from evalcli import limits
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.location import AnyPath, Location, ending, without_ending
@@ -18,8 +17,9 @@ from evalcli.result import Doubt
 
 NOTES = (".txt", ".json")  # data only where nothing else is
 SIDE_FILE = re.compile(
-    r"(readme|licen[cs]e)([._-][a-z]+)?(\.(txt|json))?|.*\.(md|ya?ml|names|log|py|ipynb)|classes\.[ct]sv"
-    r"|(classes|class_names|config|dataset_dict|dataset_info|manifest|metadata|notes|state)\.(txt|json)",
+    r"(readme|licen[cs]e)([_-][a-z]+|\.rst|([._-][a-z]+)?\.(txt|json))?|.*\.(md|ya?ml|names|log|py|ipynb)"
+    r"|(classes|class_names|config|dataset_dict|dataset_info|manifest|metadata|notes|state)\.(txt|json)"
+    r"|classes\.[ct]sv",
     re.IGNORECASE,
 )
 LITTER = re.compile(
@@ -44,9 +44,8 @@ class Listing:
 
     def names(self) -> list[str]:
         """Each file's path within the source's folder."""
-        root = self.source.root()[0].name
-        start = 0 if root == os.curdir else len(os.path.join(root, ""))
-        return [file.name[start:].replace(os.sep, "/") for file in self.files]
+        start = len(self.source.root()[0].name)
+        return [file.name[start:].replace(os.sep, "/").lstrip("/") for file in self.files]
 
     def stems(self) -> list[str]:
         return list(map(without_ending, self.names()))
@@ -78,17 +77,18 @@ def natural_order(files: Iterable[Location]) -> list[Location]:
 def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
     """With a `pattern`, exactly the files whose paths within the folder fit it."""
     source, member = split_member(path)
-    passed: dict[str, list[Location]] = defaultdict(list)
+    litter: set[Location] = set()
 
     def visited(entry: Location) -> bool:
         if hidden := pattern is None and is_litter(entry):
-            passed["hidden, or a tool's own"].append(entry)
+            litter.add(entry)
         return not hidden
 
     files = found = source.files(visited)
     if files == [source]:
         return Listing(source, files, member)
     names = dict(zip(files, Listing(source, files).names(), strict=True))
+    passed = {"hidden, or a tool's own": sorted(litter)} if litter else {}
 
     def pass_over(reason: str, unwanted: Callable[[Location], object], even_all: bool = False) -> None:
         nonlocal files
@@ -113,7 +113,7 @@ def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
         raise InputError(
             f"{source} mixes formats: {first} and {second}. Choose one with a quoted glob, such as '{glob}'."
         )
-    return Listing(source, files, member, dict(passed), _table_log(source, files[0]))
+    return Listing(source, files, member, passed, _table_log(source, files))
 
 
 def _is_side_file(file: Location) -> bool:
@@ -144,15 +144,14 @@ def _left_out_of_state(files: Sequence[Location]) -> set[Location]:
     return others
 
 
-def _table_log(source: Location, file: Location) -> list[Doubt]:
-    """A doubt if the file lies in a table whose log says which files count. Its own folder is refused."""
-    folder = file.parent
-    for _ in range(limits.NESTING if FAMILIES.get(file.ending) == "Parquet" else 0):
-        for kind in (kind for name, kind in TABLE_LOGS.items() if folder.child(name).is_folder()):
+def _table_log(source: Location, files: Sequence[Location]) -> list[Doubt]:
+    """A doubt if a file lies in a table whose log says which files count. Its own folder is refused."""
+    own = {file.parent.path for file in files} if FAMILIES.get(files[0].ending) == "Parquet" else ()
+    paths = [PurePath(os.path.normpath(path)) for path in own]
+    for folder in sorted({str(above) for path in paths for above in (path, *path.parents)}):
+        for kind in (kind for log, kind in TABLE_LOGS.items() if Location.of(folder).child(log).is_folder()):
             fault = f"is a {kind} table, whose files can hold deleted rows. Export it as plain Parquet"
-            if source.is_folder() and folder.name == source.name.rstrip(os.sep):
+            if folder == os.path.normpath(source.path):
                 raise InputError(f"{source} {fault}.")
             return [doubt("table-log", f"{folder} {fault}, unless it was never changed.")]
-        if folder == (folder := folder.parent):
-            break
     return []

@@ -6,8 +6,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
-from itertools import takewhile
-from pathlib import PurePath
 from typing import NamedTuple, TypeAlias
 
 from evalcli.errors import InputError
@@ -28,7 +26,7 @@ def without_ending(name: str) -> str:
 class Location(NamedTuple):
     """A file, a folder or a glob. It means the same on a cluster's workers, whatever their own folder."""
 
-    name: str  # as the user typed it
+    name: str  # as the user typed it; empty for the base itself
     base: str  # the folder that it is relative to
 
     @classmethod
@@ -36,14 +34,14 @@ class Location(NamedTuple):
         if isinstance(path, Location):
             return path
         name = os.fspath(path)
-        return cls(name, "" if os.path.isabs(name) else os.getcwd())
+        return cls(name, os.getcwd() if name and not os.path.isabs(name) else "")
 
     def __str__(self) -> str:
-        return self.name
+        return self.name or (self.base and os.curdir)
 
     @property
     def path(self) -> str:
-        return self.name and os.path.join(self.base, self.name)
+        return os.path.join(self.base, self.name)
 
     @property
     def ending(self) -> str:
@@ -51,10 +49,10 @@ class Location(NamedTuple):
 
     @property
     def parent(self) -> "Location":
-        return Location(os.path.dirname(self.name) or os.curdir, self.base)
+        return Location(os.path.dirname(self.name), self.base)
 
     def child(self, name: str) -> "Location":
-        return Location(name if self.name == os.curdir else os.path.join(self.name, name), self.base)
+        return Location(os.path.join(self.name, name), self.base)
 
     def exists(self) -> bool:
         return os.path.exists(self.path)
@@ -86,13 +84,16 @@ class Location(NamedTuple):
             return [(entry.name, entry.is_dir()) for entry in entries]
 
     def root(self) -> "tuple[Location, tuple[str, ...]]":
-        """The folder that its files are named relative to, and the parts of a pattern below that."""
+        """The folder that its files are named relative to, and the parts of a pattern below that.
+
+        A folder that exists is no pattern, whatever its name holds.
+        """
         if self.is_folder():
             return self, ()
-        *folders, last = PurePath(os.path.expanduser(self.name)).parts or ("",)
-        plain = folders if self.parent.is_folder() else list(takewhile(_is_plain, folders))
-        name = os.path.dirname(self.name) if self.parent.is_folder() else os.path.join("", *plain)
-        return Location(name or os.curdir, self.base), (*folders[len(plain) :], last)
+        name, *pattern = os.path.split(os.path.expanduser(self.name))
+        while glob.has_magic(name) and not Location(name, self.base).is_folder():
+            name, *pattern = *os.path.split(name), *pattern
+        return Location(name, self.base), tuple(pattern)
 
     def files(self, wanted: Callable[["Location"], bool] = bool) -> "list[Location]":
         """Itself, or the files of a folder or a glob in name order. Only `wanted` entries are visited."""
@@ -101,7 +102,7 @@ class Location(NamedTuple):
         root, pattern = self.root()
         if "://" in self.name and pattern:
             raise InputError(f"{self}: only local files are read. Download or mount it first.")
-        if pattern and _is_plain(self.name):
+        if pattern and not glob.has_magic(self.name):
             raise InputError(f"{self}: no such file or folder.")
         found = set(root._walk(pattern, wanted, ())) if root.is_folder() else set()
         if pattern and not found:
@@ -115,6 +116,9 @@ class Location(NamedTuple):
         if (real := os.path.realpath(self.path)) in above:  # a link back up
             return
         head, rest = (pattern[0], pattern[1:]) if pattern else ("*", ())
+        if head in ("", os.curdir, os.pardir):  # no listing holds these
+            yield from self.child(head)._walk(rest, wanted, ()) if head or self.name else ()
+            return
         if head == "**":
             yield from self._walk(rest, wanted, above)
         for name, is_folder in self.entries():
@@ -125,7 +129,3 @@ class Location(NamedTuple):
 
 
 AnyPath: TypeAlias = str | os.PathLike[str] | Location
-
-
-def _is_plain(name: str) -> bool:
-    return not glob.has_magic(name)

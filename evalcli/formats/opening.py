@@ -11,7 +11,7 @@ from evalcli.formats.arrays.table import ArrayTable
 from evalcli.formats.listing import Listing, list_files
 from evalcli.formats.location import Location
 from evalcli.formats.registry import choose, format_of
-from evalcli.formats.table import ARRAY, Piece, Plan, Request, Table
+from evalcli.formats.table import ARRAY, END, Piece, Plan, Request, Table, View
 
 
 def open_table(source: Any, request: Request = Request()) -> Table:  # noqa: B008
@@ -41,26 +41,20 @@ def open_file(file: Location, request: Request, member: str | None = None) -> Ta
     if member is None:
         return table
     table.require([member])
-    if member in table.members:
-        table = ArrayTable(
-            table.name, table.format, {member: table.members[member]}, [file]
-        )  # its own length
+    if member in table.members:  # it has a length of its own
+        table = ArrayTable(table.name, table.format, {member: table.members[member]}, [file])
     return OneColumn(table, member)
 
 
-class OneColumn(Table):
+class OneColumn(View):
     """`file.npz:name`: one column as a bare array."""
 
     def __init__(self, table: Table, column: str) -> None:
-        self.table, self.column = table, column
-        self.name, self.files = f"{table.name}:{column}", table.files
-        self.rows, self.format, self.nbytes = table.rows, table.format, table.nbytes
+        super().__init__(table, table.rows, [replace(table.fields[column], name=ARRAY, is_index=False)])
+        self.name, self.column = f"{table.name}:{column}", column
         self.choices, self.doubts = table.choices, table.doubts
-        self.fields = {ARRAY: replace(table.fields[column], name=ARRAY, is_index=False)}
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         self.require(columns)
         for piece in self.table.pieces([self.column], plan, start, stop):
             yield piece.mapped(lambda found: dict.fromkeys(columns, found[self.column]))

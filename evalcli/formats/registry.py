@@ -1,7 +1,6 @@
 """A row for each format, and the choice among them. Readers load on demand, so .npy needs no pyarrow."""
 
-from collections.abc import Callable
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalcli.errors import InputError, nearest
@@ -30,15 +29,15 @@ class Format(NamedTuple):
     family: str = ""  # the files of a folder must be of one; by default, its name
 
     def open(self, *arguments: Any) -> Any:
-        return _load(self.opener)(*arguments)
+        return resolve_name(f"{__package__}.{self.opener}")(*arguments)
 
 
 IMAGES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
 _PARQUET, _ARROW = (b"PAR1\x15", b"PAR1\x19", b"PAR1\0"), (b"ARROW1\0\0", b"\xff\xff\xff\xff")
 FORMATS = (
     Format("npy", (".npy",), "arrays.npy:open_npy", (b"\x93NUMPY",)),
-    Format("npz", (".npz",), "arrays.npz:open_npz", (b"PK\x03\x04", b"PK\x05\x06")),
-    Format("safetensors", (".safetensors",), "arrays.safetensors:open_safetensors"),
+    Format("npz", (".npz",), "arrays.archives:open_npz", (b"PK\x03\x04", b"PK\x05\x06")),
+    Format("safetensors", (".safetensors",), "arrays.archives:open_safetensors"),
     Format("Parquet", (".parquet", ".parq", ".pq"), "arrow.parquet:ParquetTable", _PARQUET),
     Format("Arrow", (".arrow", ".arrows", ".feather", ".ipc"), "arrow.ipc:IpcTable", _ARROW),
     Format("CSV", (".csv", ".tsv"), "text.csv_table:CsvTable"),
@@ -77,7 +76,7 @@ def choose(listing: "Listing", request: Request) -> tuple[Format, Evidence]:
             if row.content in set(request.contents) - {"table"} and ending in row.endings:
                 if not row.fits:
                     return row, "file"
-                if _load(row.fits)(listing, request):
+                if resolve_name(f"{__package__}.{row.fits}")(listing, request):
                     return row, "values"
     return format_of(first, request)
 
@@ -107,9 +106,7 @@ def format_of(file: Location, request: Request) -> tuple[Format, Evidence]:
     if not head and file.ending not in PLAIN_TABLES:
         raise InputError(f"{file} is empty.")
     if named and head.startswith(b"\x1f\x8b"):
-        raise InputError(
-            f"{file} is gzipped, and {named.name} is only read unpacked. Run gunzip on it first."
-        )
+        raise InputError(f"{file} is gzipped, and {named.name} is only read unpacked. Run gunzip on it.")
     if named:
         raise damaged(file, f"it does not begin as {named.name} does, but with {head[:12]!r}")
     if head.lstrip().startswith((b'{"', b"[{")):
@@ -120,9 +117,3 @@ def format_of(file: Location, request: Request) -> tuple[Format, Evidence]:
         f"{file}: not a known kind of table. Expected .npy, .npz, .safetensors, Parquet, Arrow, CSV, TSV, "
         f"JSON Lines or a JSON list, with its usual ending or {request.flag('format', 'NAME')}."
     )
-
-
-def _load(name: str) -> Callable[..., Any]:
-    module, _, attribute = name.partition(":")
-    function: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), attribute)
-    return function

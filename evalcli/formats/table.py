@@ -1,7 +1,8 @@
 """What every readable format offers: named columns, read as a stream of row ranges."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -24,6 +25,7 @@ Kind: TypeAlias = Literal["bool", "int", "float", "text", "bytes", "other"]
 ARRAY = "array"  # the only column of a bare array
 RECORD = "<record>"  # on request from COCO: each row's JSON, as it stands in the file
 ROWS = "<rows>"  # on request from any table: whole rows with their own types, for writers to expand
+END = sys.maxsize  # as a `stop`: beyond the last row
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,20 @@ class Piece:
         size = self.nbytes * (stop - start) // max(self.rows, 1)
         return Piece(stop - start, size, lambda a, b: self.read(start + a, start + b))
 
-    def split(self, step: int | None, start: int = 0, stop: int | None = None) -> Iterator["Piece"]:
+    def split(self, step: int | None, start: int = 0, stop: int = END) -> Iterator["Piece"]:
         """Whichever of the rows `start` to `stop` it holds, at most `step` at a time."""
-        stop = self.rows if stop is None else min(stop, self.rows)
-        step = step or max(self.rows, 1)
+        stop, step = min(stop, self.rows), step or max(self.rows, 1)
         for first in range(max(start, 0), stop, step):
             yield self.cut(first, min(first + step, stop))
+
+
+def between(pieces: Iterable[Piece], start: int, stop: int, step: int | None = None) -> Iterator[Piece]:
+    """Rows `start` to `stop` of consecutive pieces, at most `step` at a time. None is drawn beyond them."""
+    for piece in pieces:
+        yield from piece.split(step, start, stop)
+        start, stop = start - piece.rows, stop - piece.rows
+        if stop <= 0:
+            return
 
 
 class Table(ABC):
@@ -142,9 +152,7 @@ class Table(ABC):
     first_line: str | None = None  # of a single column, if it could be a header as well as a value
 
     @abstractmethod
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         """Rows `start` to `stop`, in order, with no empty piece.
 
         The iterator runs on one thread and the pieces are read on many, so whatever can wait for
@@ -182,5 +190,14 @@ class Table(ABC):
 
     def read(self, columns: Sequence[str], stop: int | None = None) -> Columns:
         """Whole columns, or their first rows, in memory. Empty if the table has no rows."""
-        parts = [piece.load() for piece in self.pieces(columns, Plan(rows=stop), 0, stop)]
+        pieces = self.pieces(columns, Plan(rows=stop), 0, END if stop is None else stop)
+        parts = [piece.load() for piece in pieces]
         return concat(parts) if parts else {}
+
+
+class View(Table):
+    """Another table's files, seen with other rows or columns."""
+
+    def __init__(self, table: Table, rows: int | None, fields: Iterable[Field]) -> None:
+        self.table, self.rows, self.fields = table, rows, {each.name: each for each in fields}
+        self.name, self.files, self.format, self.nbytes = table.name, table.files, table.format, table.nbytes

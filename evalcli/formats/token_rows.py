@@ -1,5 +1,6 @@
 """Tables with a row for each token, as tables with a row for each sequence."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,20 +10,17 @@ import numpy as np
 from evalcli.columns import Columns, concat_column
 from evalcli.formats.cursor import Cursor
 from evalcli.formats.location import without_ending
-from evalcli.formats.table import ARRAY, Field, Piece, Plan, Table
+from evalcli.formats.table import ARRAY, END, Field, Piece, Plan, Table, View
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Ragged, Strings
 
 
-class TokenRows(Table):
+class TokenRows(View):
     """Sequence i is rows `offsets[i]` to `offsets[i + 1]`. The `key` column becomes its id."""
 
     def __init__(self, table: Table, offsets: Array, key: str | None = None) -> None:
-        self.table, self.offsets, self.rows = table, offsets, len(offsets) - 1
-        self.name, self.files, self.format, self.nbytes = table.name, table.files, table.format, table.nbytes
-        self.fields = {
-            name: replace(field, shape=(None, *field.shape)) for name, field in table.fields.items()
-        }
+        super().__init__(table, len(offsets) - 1, map(_listed, table.fields.values()))
+        self.offsets = offsets
         self._scalars: dict[str, str] = {}
         if key:
             del self.fields[key]
@@ -32,10 +30,8 @@ class TokenRows(Table):
         """Take a column's value from each sequence's first row."""
         self._scalars.setdefault(name, name)
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
-        offsets = self.offsets[start : None if stop is None else stop + 1]
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
+        offsets = self.offsets[start : stop + 1]
         if len(offsets) < 2:
             return
         inner = list(dict.fromkeys(self._scalars.get(name, name) for name in columns))
@@ -52,16 +48,18 @@ class TokenRows(Table):
         offsets = bounds[start : stop + 1] - first
         if first == last:
             return dict.fromkeys(columns, Ragged(np.zeros(0), offsets))
-        read = tokens.read(first, last)
+        read, scalars = tokens.read(first, last), self._scalars
         return {
-            name: read[self._scalars[name]][offsets[:-1]]
-            if name in self._scalars
-            else Ragged(read[name], offsets)
+            name: read[scalars[name]][offsets[:-1]] if name in scalars else Ragged(read[name], offsets)
             for name in columns
         }
 
     def locate(self, row: int) -> str:
         return self.table.locate(int(self.offsets[row]))
+
+
+def _listed(field: Field) -> Field:
+    return replace(field, shape=(None, *field.shape))
 
 
 def by_key(table: Table, key: str) -> Table:
@@ -79,26 +77,18 @@ def by_key(table: Table, key: str) -> Table:
     return TokenRows(table, np.append(np.concatenate(starts), row), key)
 
 
-class OneSequence(Table):
+class OneSequence(View):
     """An array with a row for each token, as a single sequence. In a folder, its name is its id."""
 
     def __init__(self, table: Table, named: bool = False) -> None:
-        self.table, self.name, self.files, self.rows = table, table.name, table.files, 1
-        self.format, self.nbytes = table.format, table.nbytes
-        self.fields = {ARRAY: replace(table.fields[ARRAY], shape=(None, *table.fields[ARRAY].shape))}
-        if named:
-            self.fields["file"] = Field("file", "text")
+        super().__init__(table, 1, [_listed(table.fields[ARRAY]), *[Field("file", "text")] * named])
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         if start == 0 and stop != 0:
             yield Piece(1, self.nbytes or 0, partial(self._read, columns))
 
     def _read(self, columns: Sequence[str], start: int, stop: int) -> Columns:
-        found: Columns = {
-            "file": Strings.of([without_ending(self.name.replace("\\", "/").rpartition("/")[2])])
-        }
+        found: Columns = {"file": Strings.of([without_ending(os.path.basename(self.name))])}
         if ARRAY in columns:
             pieces = [piece.load()[ARRAY] for piece in self.table.pieces([ARRAY], Plan(1 << 62))]
             tokens = concat_column(pieces or [np.zeros(0)])

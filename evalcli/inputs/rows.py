@@ -10,7 +10,7 @@ import numpy as np
 from evalcli.columns import Column, Columns, concat, concat_column, row_count, take
 from evalcli.errors import InputError
 from evalcli.formats.cursor import Cursor
-from evalcli.formats.table import Piece, Plan, Table
+from evalcli.formats.table import END, Piece, Plan, Table
 from evalcli.inputs import ids
 from evalcli.inputs.batch import Batch, Pending, Shard
 from evalcli.inputs.roles import Chosen, columns_in
@@ -24,7 +24,7 @@ class Paired(NamedTuple):
     chosen: Chosen
     rows: Array | None  # its row for each of the first table's; None if they line up
 
-    def cursor(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None) -> Cursor:
+    def cursor(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Cursor:
         if self.rows is None:
             return Cursor(self.table.pieces(columns, plan, start, stop))
         return Cursor(_gathered(self.table, columns, self.rows[start:stop], plan))
@@ -60,7 +60,7 @@ class RowSource:
         return first.rows
 
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
-        start, stop = (0, None) if shard.parts == 1 else shard.bounds(self.count() or 0)
+        start, stop = (0, END) if shard.parts == 1 else shard.bounds(self.count() or 0)
         sample_bytes, growth, batch_bytes, scale, most = self.sizing
         plan = replace(plan, bytes=int(min(scale * plan.bytes, max(plan.bytes, SCALED_BYTES))))
         plan = replace(plan, rows=min(most, plan.rows or most)) if most else plan

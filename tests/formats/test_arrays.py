@@ -9,7 +9,7 @@ import pytest
 from evalcli import InputError
 from evalcli.formats.arrays import npy
 from evalcli.formats.opening import open_table
-from evalcli.formats.table import ARRAY, Plan
+from evalcli.formats.table import ARRAY, END, Plan
 from tests.classifier import Saver
 
 VALUES = np.arange(7 * 3 * 5).reshape(7, 3, 5) - 20
@@ -20,7 +20,7 @@ def save(tmp_path):
     return Saver(tmp_path)
 
 
-def rows(path, column=ARRAY, start=0, stop=None):
+def rows(path, column=ARRAY, start=0, stop=END):
     """Read two at a time."""
     pieces = open_table(path).pieces([column], Plan(rows=2), start, stop)
     return [row for piece in pieces for row in piece.load()[column].tolist()]

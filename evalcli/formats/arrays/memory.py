@@ -1,8 +1,8 @@
 """Data that a Python caller passes: arrays, tensors, lists and dicts of them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from evalcli.columns import Column
 from evalcli.errors import InputError, examples
 from evalcli.formats.arrays.table import BFLOAT16, Allocate, ArrayTable, Member, as_column, common_shape
 from evalcli.formats.table import ARRAY, Request, Table
+from evalcli.formats.values import by_key, flattened, is_number, scalars
 from evalcli.ragged import Array, Ragged, Strings
 
 CUDA = 2  # DLPack's device type
@@ -41,9 +42,8 @@ class Listed(Member):
         self.nbytes = sum(array.nbytes for array in arrays)
         self.dtype = np.result_type(*{array.dtype for array in arrays if array.size} or {arrays[0].dtype})
         self.shape = reduce(common_shape, {array.shape for array in arrays})
-        self.ragged = (
-            self.shape[0] is None and None not in self.shape[1:] and isinstance(arrays[0], np.ndarray)
-        )
+        uneven = self.shape[0] is None and None not in self.shape[1:]
+        self.ragged = uneven and isinstance(arrays[0], np.ndarray)
         if not self.ragged:
             self.breaks = [row for row in range(1, self.rows) if arrays[row].shape != arrays[row - 1].shape]
 
@@ -56,9 +56,9 @@ class Listed(Member):
 
 def open_memory(source: Any, request: Request) -> Table:
     if _is_frame(source):
-        from evalcli.formats.arrow.table import open_frame
+        from evalcli.formats.arrow.table import FrameTable
 
-        return open_frame(source, request.name)
+        return FrameTable(source, request.name)
     if "boxes" in request.contents:
         from evalcli.formats.boxes.coco import CocoTable, is_coco_value
 
@@ -72,7 +72,7 @@ def open_memory(source: Any, request: Request) -> Table:
 
 def members_of(source: Any, name: str) -> dict[str, Member]:
     if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
-        source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
+        source = by_key(source)
     columns = source if isinstance(source, Mapping) else {ARRAY: source}
     members: dict[str, Member] = {}
     for key, values in columns.items():
@@ -82,9 +82,8 @@ def members_of(source: Any, name: str) -> dict[str, Member]:
 
 def _is_frame(source: Any) -> bool:
     """Series offer Arrow streams too, but have one axis."""
-    return hasattr(source, "__arrow_c_stream__") and not (
-        hasattr(source, "__array__") and not hasattr(source, "columns")
-    )
+    is_series = hasattr(source, "__array__") and not hasattr(source, "columns")
+    return hasattr(source, "__arrow_c_stream__") and not is_series
 
 
 def _members(key: str, values: Any, where: str) -> dict[str, Member]:
@@ -96,9 +95,8 @@ def _members(key: str, values: Any, where: str) -> dict[str, Member]:
             return {key: Held(values if values.ndim else values.reshape(1))}
         values = values.tolist() if values.ndim else values.item()
     if not _is_list(values):
-        raise InputError(
-            f"{where} is a {type(values).__name__}; expected a path, an array, a list or a table."
-        )
+        found = type(values).__name__
+        raise InputError(f"{where} is a {found}; expected a path, an array, a list or a table.")
     if len(values) and all(_is_array(row) for row in values):
         arrays = [_array(row, where) for row in values]
         ranks = {array.ndim for array in arrays}
@@ -143,9 +141,8 @@ def _on_gpu(value: Any, where: str) -> Any:
     try:
         import cupy
     except ImportError as error:
-        raise InputError(
-            f"{where} is on a GPU. Install evalcli[cuda12] or evalcli[cuda13], or move it to the CPU."
-        ) from error
+        fix = "Install evalcli[cuda12] or evalcli[cuda13], or move it to the CPU"
+        raise InputError(f"{where} is on a GPU. {fix}.") from error
     return cupy.from_dlpack(value)
 
 
@@ -153,41 +150,31 @@ def _columns(key: str, rows: list[Any], where: str, depth: int) -> dict[str, Col
     """Python values as a column, or as dotted columns where they hold dicts."""
     limits.check(depth, limits.NESTING, "levels of nesting", where)
     types = set(map(type, rows))
-    if types <= {int, float, bool} or all(issubclass(kind, np.number | np.bool_) for kind in types):
-        numbers = np.array(rows)
-        if types == {int} and numbers.dtype.kind not in "iu":  # ids too long for 64 bits
-            return {key: Strings.of(map(str, rows))}
-        return {key: numbers.astype(np.float64) if numbers.dtype.hasobject else numbers}
+    if all(map(is_number, types)):
+        return {key: scalars(rows)}
     if any(hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") for kind in types):
         rows = [np.asarray(_array(row, where)).tolist() if _is_array(row) else row for row in rows]
         rows = [row.item() if isinstance(row, np.generic) else row for row in rows]
-    nulls = np.array([row is None or row != row for row in rows])
-    missing = nulls if nulls.any() else None
-    present = [row for row, null in zip(rows, nulls, strict=True) if not null]
-    rows = [None if null else row for row, null in zip(rows, nulls, strict=True)]
-    if all(isinstance(row, int | float) for row in present):
-        return {key: np.array(rows, None if missing is None else np.float64)}
-    if all(map(_is_list, present)):
-        lengths = np.array([len(row or ()) for row in rows])
-        inner = _columns(key, list(chain.from_iterable(present)), where, depth + 1)
-        return {name: _lists(values, lengths, missing) for name, values in inner.items()}
-    if all(isinstance(row, Mapping) for row in present):
+    rows = [row if row == row else None for row in rows]  # pandas writes NaN for any missing value
+    present = [row for row in rows if row is not None]
+    if present and all(map(_is_list, present)):
+        lists = flattened(rows)
+        inner = _columns(key, lists.values, where, depth + 1)
+        return {name: _lists(replace(lists, values=values)) for name, values in inner.items()}
+    if present and all(isinstance(row, Mapping) for row in present):
         columns: dict[str, Column] = {}
-        for part in dict.fromkeys(chain.from_iterable(present)):
-            name = str(part) if key == ARRAY else f"{key}.{part}"
-            columns |= _columns(name, [(row or {}).get(part) for row in rows], where, depth + 1)
+        for part, values in by_key(rows).items():
+            columns |= _columns(str(part) if key == ARRAY else f"{key}.{part}", values, where, depth + 1)
         return columns
     if any(_is_list(row) or isinstance(row, Mapping | bytes | set) for row in present):
-        kinds = {type(row): row for row in reversed(present)}
-        raise InputError(
-            f"{where} holds {examples(kinds.values())}; expected numbers, text or lists, all alike."
-        )
-    text = Strings.of("" if row is None else str(row) for row in rows)
-    return {key: Strings(text.values, text.offsets, missing)}
+        found = examples({type(row): row for row in reversed(present)}.values())
+        raise InputError(f"{where} holds {found}; expected numbers, text or lists, all alike.")
+    return {key: scalars(rows)}
 
 
-def _lists(values: Column, lengths: Array, missing: Array | None) -> Column:
-    if isinstance(values, np.ndarray) and missing is None and lengths.min() == lengths.max() > 0:
+def _lists(lists: Ragged) -> Column:
+    """As an array, if they hold numbers and are equally long."""
+    values, lengths = lists.values, lists.lengths
+    if isinstance(values, np.ndarray) and lengths.min() == lengths.max() > 0:
         return values.reshape(len(lengths), lengths[0], *values.shape[1:])
-    ragged = Ragged.from_lengths(values, lengths)
-    return Ragged(values, ragged.offsets, missing)
+    return lists

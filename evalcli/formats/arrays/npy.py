@@ -8,8 +8,8 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import lru_cache
-from itertools import accumulate, pairwise
+from functools import lru_cache, partial
+from itertools import accumulate
 from typing import IO, Any
 
 import numpy as np
@@ -63,7 +63,7 @@ class Stored(Member):
                 if stop > last:
                     first, last = start, min(max(stop, start + ahead), self.rows)
                     slab = self.read_rows(file, first, last, allocate)
-                yield _slicer(slab[start - first : stop - first])
+                yield partial(_rows, slab[start - first : stop - first])
 
     def read_rows(self, file: IO[bytes], start: int, stop: int, allocate: Allocate) -> Array:
         shape = (stop - start, *self.shape)
@@ -93,12 +93,8 @@ class Stored(Member):
 
     def _fill(self, file: Any, position: int, data: Array) -> None:
         file.seek(self.offset + position)
-        left = data.data
-        while left:
-            count = file.readinto(left)
-            if not count:
-                raise damaged(self.path, "its data ends too soon")
-            left = left[count:]
+        if file.readinto(data.data) < len(data):
+            raise damaged(self.path, "its data ends too soon")
 
     def first_row(self) -> "Stored":
         assert self.rows == 1
@@ -108,8 +104,8 @@ class Stored(Member):
         return self.read(0, self.rows, host_bytes).reshape(self.full_shape)
 
 
-def _slicer(array: Array) -> Read:
-    return lambda start, stop: array[start:stop]
+def _rows(array: Array, start: int, stop: int) -> Array:
+    return array[start:stop]
 
 
 class Appended(Member):
@@ -122,22 +118,16 @@ class Appended(Member):
         self.rows, self.shape, self.dtype = self.starts[-1], first.shape, first.dtype
         self.nbytes = sum(part.nbytes for part in parts)
         for number, part in enumerate(parts, 1):
-            if (
-                len(part.shape) != len(first.shape)
-                or part.dtype.kind != first.dtype.kind
-                or (part.dtype.kind == "V" and part.dtype != first.dtype)
-            ):
+            alike = part.dtype == first.dtype or part.dtype.kind == first.dtype.kind != "V"
+            if not alike or len(part.shape) != len(first.shape):
                 raise InputError(
                     f"{first.path} holds {len(parts):,} arrays that are not batches of one: the first is "
                     f"{first.dtype} {first.full_shape} and number {number} is {part.dtype} "
                     f"{part.full_shape}. Save them to separate files, or by name with numpy.savez."
                 )
             self.shape = common_shape(self.shape, part.shape)
-        self.breaks = [
-            row
-            for row, (before, after) in zip(self.starts[1:], pairwise(parts), strict=False)
-            if (before.shape, before.dtype) != (after.shape, after.dtype)
-        ]
+        forms = [(part.shape, part.dtype) for part in parts]
+        self.breaks = [self.starts[at] for at in range(1, len(parts)) if forms[at] != forms[at - 1]]
 
     def read(self, start: int, stop: int, allocate: Allocate) -> Array:
         index = min(bisect_right(self.starts, start), len(self.parts)) - 1
@@ -145,9 +135,8 @@ class Appended(Member):
         with self.parts[0].open() as file:
             while not arrays or self.starts[index] < stop:
                 part, first = self.parts[index], self.starts[index]
-                arrays.append(
-                    part.read_rows(file, max(start - first, 0), min(stop - first, part.rows), allocate)
-                )
+                span = max(start - first, 0), min(stop - first, part.rows)
+                arrays.append(part.read_rows(file, *span, allocate))
                 index += 1
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 

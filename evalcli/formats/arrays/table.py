@@ -14,7 +14,7 @@ from evalcli.columns import Column, Columns
 from evalcli.errors import InputError
 from evalcli.formats.arrow.records import Records
 from evalcli.formats.location import Location
-from evalcli.formats.table import ARRAY, ROWS, Field, Kind, Piece, Plan, Table, host_bytes
+from evalcli.formats.table import ARRAY, END, ROWS, Field, Kind, Piece, Plan, Table, host_bytes
 from evalcli.ragged import Array, Ragged, Strings
 
 Allocate: TypeAlias = Callable[[int], Array]
@@ -77,9 +77,7 @@ class ArrayTable(Table):
         self.rows: int = main.rows
         self.nbytes = sum(member.nbytes for member in members.values())
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         self.require(columns)
         names = [name for name in columns if name in self.fields]
         whole = [
@@ -89,7 +87,7 @@ class ArrayTable(Table):
         ]
         members = {self.sources[name][0]: self._usable(name) for name in (*names, *whole)}
         row_bytes = sum(member.nbytes for member in members.values()) / max(self.rows, 1)
-        stop = self.rows if stop is None else min(stop, self.rows)
+        stop = min(stop, self.rows)
         breaks = sorted({row for member in members.values() for row in member.breaks if start < row < stop})
         step = plan.rows_of(row_bytes)
 

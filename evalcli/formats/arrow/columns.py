@@ -10,8 +10,9 @@ from evalcli import limits
 from evalcli.columns import Column, is_list
 from evalcli.errors import InputError
 from evalcli.formats.arrays.table import nested
-from evalcli.formats.arrow.schema import LISTS, Leaf, is_spark_vector
+from evalcli.formats.arrow.schema import LIST_VIEWS, LISTS, Leaf, is_spark_vector
 from evalcli.formats.failures import damaged
+from evalcli.formats.values import texts
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
 
 WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}  # for `take`
@@ -21,10 +22,15 @@ def leaf_column(array: Any, leaf: Leaf, where: str) -> Column:
     """One leaf of a top-level column."""
     if leaf.field.kind == "other":
         raise InputError(f"{where}: {leaf.field.name!r} holds {leaf.field.stored}; expected numbers or text.")
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    column = to_column(array, leaf.path[1:], where)
+    column = to_column(contiguous(array), leaf.path[1:], where)
     return column if leaf.field.kind in ("text", "bytes") else _fixed(column, leaf.field.shape)
+
+
+def contiguous(array: Any) -> Any:
+    """A chunked array as a plain one, not copied if it has one chunk."""
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 
 def to_column(array: Any, path: Sequence[str] = (), where: str = "") -> Column:
@@ -94,15 +100,14 @@ def _emptied(column: Ragged) -> Ragged:
     if column.missing is None or not column.lengths[column.missing].any():
         return column
     lengths = np.where(column.missing, 0, column.lengths)
-    return type(column)(
-        column.values[ranges(column.offsets[:-1], lengths)], offsets_of(lengths), column.missing
-    )
+    values = column.values[ranges(column.offsets[:-1], lengths)]
+    return type(column)(values, offsets_of(lengths), column.missing)
 
 
 def _lists(array: Any, path: Sequence[str], where: str) -> Ragged:
     index = "i8" if isinstance(array.type, pa.LargeListType | pa.LargeListViewType) else "i4"
     missing = nulls(array)
-    if isinstance(array.type, pa.ListViewType | pa.LargeListViewType):
+    if isinstance(array.type, LIST_VIEWS):
         lengths = _view(array, 2, index, len(array))
         lengths = lengths if missing is None else np.where(missing, 0, lengths)
         return Ragged(to_column(array.flatten(), path, where), offsets_of(lengths), missing)
@@ -132,8 +137,7 @@ def _fixed(column: Column, shape: Sequence[int | None]) -> Column:
 def _extension(array: Any, path: Sequence[str], where: str) -> Column:
     type = array.type
     if type.extension_name == "arrow.uuid":
-        text = Strings.of("" if value is None else str(value) for value in array.to_pylist())
-        return Strings(text.values, text.offsets, nulls(array.storage))
+        return texts(array.to_pylist())
     column = to_column(array.storage, path, where)
     if not isinstance(type, pa.FixedShapeTensorType):
         return column

@@ -15,7 +15,7 @@ from evalcli.formats.arrow.records import size_of
 from evalcli.formats.arrow.table import ArrowTable
 from evalcli.formats.failures import reading
 from evalcli.formats.location import Location
-from evalcli.formats.table import Piece, Plan, Request
+from evalcli.formats.table import END, Piece, Plan, Request
 
 
 class IpcTable(ArrowTable):
@@ -39,16 +39,13 @@ class IpcTable(ArrowTable):
                 _release(mapped)
             self.rows = sum(self.batch_rows)
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         wanted = set(self.sources(columns))
         fields = [index for index, name in enumerate(self.schema.names) if name in wanted]
         skipped = row = 0
         while skipped < len(self.batch_rows) and row + self.batch_rows[skipped] <= start:
             row, skipped = row + self.batch_rows[skipped], skipped + 1
-        stop = None if stop is None else stop - row
-        return self.batch_pieces(self._slices(fields, skipped, plan), columns, plan, start - row, stop)
+        return self.batch_pieces(self._slices(fields, skipped, plan), columns, plan, start - row, stop - row)
 
     def _slices(self, fields: list[int], skipped: int, plan: Plan) -> Iterator[Any]:
         with reading(self.files[0]):

@@ -1,10 +1,12 @@
 """Parquet. Small row groups are decoded on the workers; large ones are streamed."""
 
 import re
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from threading import Lock
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +14,19 @@ import pyarrow as pa
 from evalcli.columns import Columns
 from evalcli.formats.arrow.columns import to_column
 from evalcli.formats.arrow.table import ArrowTable
-from evalcli.formats.failures import damaged, reading
+from evalcli.formats.failures import damaged, reading, writing
 from evalcli.formats.location import Location
-from evalcli.formats.table import ROWS, Piece, Plan, Request
+from evalcli.formats.table import END, ROWS, Piece, Plan, Request
+from evalcli.ragged import Array
 
 try:  # the public module also imports every cloud file system, which takes longer than a small job
     from pyarrow._parquet import ParquetReader, ParquetSchema
 except ImportError:
     from pyarrow.parquet import ParquetReader, ParquetSchema
 
-# As `ParquetFile` does, so that UUIDs arrive as such.
-OPTIONS = {"arrow_extensions_enabled": True} if int(pa.__version__.split(".")[0]) >= 21 else {}
+OPTIONS = {"page_checksum_verification": True}
+if int(pa.__version__.split(".")[0]) >= 21:  # as `ParquetFile` does, so that UUIDs arrive as such
+    OPTIONS["arrow_extensions_enabled"] = True
 GROUP_BYTES = 1 << 23  # decoding a row group whole takes several times its size
 MOST_STREAMED = 48  # columns at once
 BUFFER_BYTES = 1 << 20
@@ -45,16 +49,12 @@ class ParquetTable(ArrowTable):
                 raise damaged(path, "its row groups do not add up to its rows")
             columns = list(ParquetSchema(metadata))  # `metadata.schema` makes a cycle, and so lingers
             self.widths = [WIDTHS.get(column.physical_type, 16) for column in columns]
-            self.plain = {  # one number a row
-                index
-                for index, column in enumerate(columns)
-                if column.physical_type in WIDTHS and not column.max_repetition_level
-            }
+            flat = (index for index, column in enumerate(columns) if not column.max_repetition_level)
+            self.plain = {index for index in flat if columns[index].physical_type in WIDTHS}  # a number a row
             if any(group.num_columns != len(columns) for group in groups):
                 raise damaged(path, "a row group lacks some of its columns")
-            self.parquet_columns = range(metadata.num_columns)
             if groups:  # from the first group alone, since a footer can describe millions of chunks
-                first = self._decoded_bytes(0, self.parquet_columns, ())
+                first = self._decoded_bytes(0, range(metadata.num_columns), ())
                 self.nbytes = first * self.rows // max(self.group_rows[0], 1)
 
     @contextmanager
@@ -66,38 +66,23 @@ class ParquetTable(ArrowTable):
 
     def _reader(self, source: Any, buffer: int) -> Any:
         reader = ParquetReader()
-        reader.open(
-            source,
-            metadata=self.metadata,
-            pre_buffer=False,
-            buffer_size=buffer,
-            page_checksum_verification=True,
-            **OPTIONS,
-        )
+        reader.open(source, metadata=self.metadata, pre_buffer=False, buffer_size=buffer, **OPTIONS)
         return reader
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         self.require(columns)
-        leaves = (
-            list(self.leaves.values())
-            if ROWS in columns
-            else [self.leaves[name] for name in columns if name in self.leaves]
-        )
-        indices = sorted(
-            {index for leaf in leaves or list(self.leaves.values())[:1] for index in leaf.parquet}
-        )
+        leaves = [self.leaves[name] for name in (self.leaves if ROWS in columns else columns)]
+        decoded = leaves or list(self.leaves.values())[:1]  # at least one, to count rows by
+        indices = sorted({index for leaf in decoded for index in leaf.parquet})
         vector_sizes = [leaf.parquet[1] for leaf in leaves if leaf.field.stored == "Spark vector"]
-        stop = self.rows if stop is None else stop
         for groups, first, rows, nbytes in self._runs(indices, vector_sizes, plan, start, stop):
             if nbytes <= max(plan.bytes, GROUP_BYTES):
                 piece = Piece.deferred(rows, nbytes, partial(self._decode, groups, rows, indices, columns))
                 yield from piece.split(plan.rows, start - first, stop - first)
             elif ROWS not in columns and len(numbers := self._numbers(columns)) > MOST_STREAMED:
                 others = [name for name in columns if name not in numbers]
-                own = max(start, first), min(stop, first + rows)
-                yield from self._spilled(groups, first, numbers, others, plan, *own)
+                rest = self.pieces(others, plan, max(start, first), min(stop, first + rows))
+                yield from self._spilled(groups, numbers, rest, plan, max(start - first, 0))
             else:
                 step = max(plan.rows_of(nbytes / rows), MIN_BATCH_BYTES * rows // nbytes)
                 batches = self._stream(groups, rows, indices, step)
@@ -105,7 +90,7 @@ class ParquetTable(ArrowTable):
 
     def _numbers(self, columns: Sequence[str]) -> dict[str, int]:
         """The columns with one number a row, and their places in the file."""
-        leaves = (self.leaves[name] for name in columns if name in self.leaves)
+        leaves = (self.leaves[name] for name in columns)
         return {
             leaf.field.name: leaf.parquet[0]
             for leaf in leaves
@@ -113,18 +98,12 @@ class ParquetTable(ArrowTable):
         }
 
     def _spilled(
-        self,
-        groups: list[int],
-        first: int,
-        numbers: dict[str, int],
-        others: list[str],
-        plan: Plan,
-        start: int,
-        stop: int,
+        self, groups: list[int], numbers: dict[str, int], others: Iterator[Piece], plan: Plan, offset: int
     ) -> Iterator[Piece]:
-        """Streaming holds a page and a dictionary of every column, so many are decoded in turn instead."""
-        from evalcli.formats.arrow.spill import Spill
+        """The groups' `numbers` from row `offset` on, beside the pieces of the other columns.
 
+        Streaming holds a page and a dictionary of every column, so many are decoded in turn instead.
+        """
         spill = Spill()
         with self._open(1) as file:
             for name, index in numbers.items():
@@ -135,8 +114,8 @@ class ParquetTable(ArrowTable):
         def read(piece: Piece, offset: int, start: int, stop: int) -> Columns:
             return spill.read(offset + start, offset + stop) | piece.read(start, stop)
 
-        row_bytes, offset = sum(self.widths[index] for index in numbers.values()), start - first
-        for whole in self.pieces(others, plan, start, stop):
+        row_bytes = sum(self.widths[index] for index in numbers.values())
+        for whole in others:
             for piece in whole.split(plan.rows_of(row_bytes)):
                 yield Piece(piece.rows, piece.nbytes + piece.rows * row_bytes, partial(read, piece, offset))
                 offset += piece.rows
@@ -209,3 +188,31 @@ class ParquetTable(ArrowTable):
     def _check_rows(self, found: int, promised: int) -> None:
         if found != promised:
             raise damaged(self.name, f"{found:,} rows were found where its footer lists {promised:,}")
+
+
+class Spill:
+    """Columns of numbers that arrive one at a time, kept on disk to be read a few rows at a time."""
+
+    def __init__(self) -> None:
+        import tempfile
+
+        self._where = tempfile.gettempdir()
+        with writing(self._where):
+            self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)  # pieces are read after their iterator has moved on
+        self._places: dict[str, tuple[int, np.dtype[Any]]] = {}
+        self._lock = Lock()
+
+    def add(self, name: str, values: Array) -> None:
+        with writing(self._where):
+            self._places[name] = self._file.tell(), values.dtype
+            self._file.write(values.data)
+            self._file.flush()
+
+    def read(self, start: int, stop: int) -> Columns:
+        columns = {}
+        with self._lock:
+            for name, (offset, dtype) in self._places.items():
+                self._file.seek(offset + start * dtype.itemsize)
+                columns[name] = np.frombuffer(self._file.read((stop - start) * dtype.itemsize), dtype)
+        return columns

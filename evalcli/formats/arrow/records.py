@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalcli.columns import Column
+from evalcli.columns import Column, to_host
 from evalcli.errors import InputError
 from evalcli.ragged import Array, Ragged, Rows, Strings
 
@@ -92,15 +92,18 @@ def concat_tables(tables: Sequence[Any]) -> Any:
     return pa.concat_tables(widened, promote_options="default")
 
 
+def plain_type(kind: Any) -> Any:
+    """That of a dictionary's values. Any other type as it is."""
+    return kind.value_type if hasattr(kind, "index_type") else kind
+
+
 def _wider(first: Any, second: Any) -> Any:
     import pyarrow as pa
 
     if first == second:
         return first
     if pa.types.is_dictionary(first) or pa.types.is_dictionary(second):
-        return _wider(
-            *(kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (first, second))
-        )
+        return _wider(plain_type(first), plain_type(second))
     if hasattr(first, "value_field") and hasattr(second, "value_field"):
         return pa.large_list(_wider(first.value_type, second.value_type))
     try:
@@ -115,14 +118,14 @@ def to_arrow(column: Column) -> Any:
     import pyarrow as pa
 
     if isinstance(column, Ragged):
-        valid = None if column.missing is None else _bits(~column.missing)
-        buffers = [valid, pa.py_buffer(np.ascontiguousarray(column.offsets, np.int64))]
+        valid = None if column.missing is None else buffer_of(~column.missing)
+        buffers = [valid, buffer_of(np.asarray(column.offsets, np.int64))]
         if isinstance(column, Strings):
-            buffers.append(pa.py_buffer(np.ascontiguousarray(column.values)))
+            buffers.append(buffer_of(column.values))
             return pa.Array.from_buffers(pa.large_string(), len(column), buffers)
         values = to_arrow(column.values)
         return pa.Array.from_buffers(pa.large_list(values.type), len(column), buffers, children=[values])
-    array = np.ascontiguousarray(column.get() if hasattr(column, "get") else column)  # CuPy
+    array = np.ascontiguousarray(to_host(column))
     if array.ndim > 1:
         rows, width = array.shape[:2]
         flat = array.reshape(rows * width, *array.shape[2:])
@@ -132,11 +135,12 @@ def to_arrow(column: Column) -> Any:
         return pa.Array.from_buffers(pa.list_(values.type, width), rows, [None], children=[values])
     if array.dtype.kind in "UTO":
         return to_arrow(Strings.of(map(str, array.tolist())))
-    data = _bits(array) if array.dtype == bool else pa.py_buffer(array)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, data])
+    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, buffer_of(array)])
 
 
-def _bits(flags: Array) -> Any:
+def buffer_of(array: Array) -> Any:
+    """As Arrow stores it, with flags as bits."""
     import pyarrow as pa
 
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+    packed = np.packbits(array, bitorder="little") if array.dtype == bool else np.ascontiguousarray(array)
+    return pa.py_buffer(packed)

@@ -3,8 +3,8 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -12,19 +12,12 @@ from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.formats.table import Field, Kind
 
-LISTS = (
-    pa.ListType,
-    pa.LargeListType,
-    pa.ListViewType,
-    pa.LargeListViewType,
-    pa.FixedSizeListType,
-    pa.MapType,
-)
+LIST_VIEWS = pa.ListViewType | pa.LargeListViewType
+LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.MapType | LIST_VIEWS
 SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
-@dataclass(frozen=True)
-class Leaf:
+class Leaf(NamedTuple):
     field: Field
     path: tuple[str, ...]  # the top-level column, then struct fields
     parquet: range  # the Parquet columns that must be decoded for it
@@ -34,19 +27,17 @@ def leaves(schema: Any, where: str) -> dict[str, Leaf]:
     limits.check(len(schema), limits.COLUMNS, "columns", where)
     features = _get(_note(schema, b"huggingface"), "info", "features")
     indexes = _get(_note(schema, b"pandas"), "index_columns")
+    indexes = indexes if isinstance(indexes, list) else []
     found: dict[str, Leaf] = {}
     first = 0
     for column in schema:
         # An index that was given a name holds ids or labels as often as not, so it only gets the flag.
-        is_index = column.name.startswith("__index_level_") or (
-            isinstance(indexes, list) and column.name in indexes
-        )
+        is_index = column.name.startswith("__index_level_") or column.name in indexes
         for leaf in _walk(column.type, (column.name,), (), first, _get(features, column.name), where):
             if leaf.field.name in found:
                 raise InputError(f"{where} has two columns named {leaf.field.name!r}. Rename one.")
-            found[leaf.field.name] = (
-                replace(leaf, field=replace(leaf.field, is_index=True)) if is_index else leaf
-            )
+            field = replace(leaf.field, is_index=True) if is_index else leaf.field
+            found[field.name] = leaf._replace(field=field)
         first += _width(column.type)
     if not found:
         raise InputError(f"{where} has no columns.")
@@ -93,14 +84,14 @@ def _walk(
         yield Leaf(Field(name, _kind(type.value_type), shape, stored=_name(type.value_type)), path, whole)
     elif isinstance(type, pa.BaseExtensionType) and type.extension_name != "arrow.uuid":
         for leaf in _walk(type.storage_type, path, shape, first, feature, where):
-            yield replace(leaf, parquet=whole)
+            yield leaf._replace(parquet=whole)
     elif isinstance(type, pa.DictionaryType):
         yield from _walk(type.value_type, path, shape, first, feature, where)
     elif isinstance(type, LISTS):
         size, feature = _list_feature(feature)
         size = type.list_size if isinstance(type, pa.FixedSizeListType) else size
         for leaf in _walk(type.field(0).type, path, (*shape, size), first, feature, where):
-            yield replace(leaf, parquet=whole) if isinstance(type, pa.MapType) else leaf
+            yield leaf._replace(parquet=whole) if isinstance(type, pa.MapType) else leaf
     elif is_spark_vector(type):
         yield Leaf(Field(name, "float", (*shape, None), stored="Spark vector"), path, whole)
     elif isinstance(type, pa.StructType):

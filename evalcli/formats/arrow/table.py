@@ -12,7 +12,7 @@ from evalcli.formats.arrow.columns import WITHOUT_VIEWS, leaf_column
 from evalcli.formats.arrow.records import Records, size_of
 from evalcli.formats.arrow.schema import leaves
 from evalcli.formats.failures import reading
-from evalcli.formats.table import ROWS, Piece, Plan, Table
+from evalcli.formats.table import END, ROWS, Piece, Plan, Table, between
 
 
 class ArrowTable(Table):
@@ -34,42 +34,34 @@ class ArrowTable(Table):
         with reading(self.name):
             for name in columns:
                 if name == ROWS:
-                    found[name] = _records(data)
+                    found[name] = _records(data.columns, data.schema.names)
                 else:
                     leaf = self.leaves[name]
                     found[name] = leaf_column(data.column(leaf.path[0]), leaf, self.name)
         return found
 
     def batch_pieces(
-        self, batches: Iterable[Any], columns: Sequence[str], plan: Plan, start: int, stop: int | None
+        self, batches: Iterable[Any], columns: Sequence[str], plan: Plan, start: int, stop: int
     ) -> Iterator[Piece]:
         """Rows `start` to `stop` of decoded batches."""
 
         def read(batch: Any, start: int, stop: int) -> Columns:
             return self.convert(batch.slice(start, stop - start), columns)
 
-        first = 0
-        for batch in batches:
-            piece = Piece(batch.num_rows, size_of(batch), partial(read, batch))
-            # A batch a little over the plan is better whole than with a sliver after it.
-            step = (
-                plan.rows
-                if piece.nbytes < 1.5 * plan.bytes
-                else plan.rows_of(piece.nbytes / max(piece.rows, 1))
-            )
-            yield from piece.split(step, start - first, None if stop is None else stop - first)
-            first += piece.rows
-            if stop is not None and first >= stop:
-                return
+        def whole() -> Iterator[Piece]:
+            for batch in batches:
+                piece = Piece(batch.num_rows, size_of(batch), partial(read, batch))
+                # A batch a little over the plan is better whole than with a sliver after it.
+                large = piece.nbytes >= 1.5 * plan.bytes
+                yield from piece.split(plan.rows_of(piece.nbytes / max(piece.rows, 1)) if large else None)
+
+        return between(whole(), start, stop, plan.rows)
 
 
-def _records(data: Any) -> Records:
+def _records(data: Sequence[Any], names: Sequence[str]) -> Records:
     # pyarrow cannot take rows from views, and the notes of pandas describe columns that will change.
-    arrays = [
-        array.cast(WITHOUT_VIEWS[array.type]) if array.type in WITHOUT_VIEWS else array
-        for array in data.columns
-    ]
-    return Records(pa.Table.from_arrays(arrays, names=data.schema.names))
+    arrays = [each.cast(WITHOUT_VIEWS[each.type]) if each.type in WITHOUT_VIEWS else each for each in data]
+    return Records(pa.Table.from_arrays(arrays, names=names))
 
 
 class FrameTable(ArrowTable):
@@ -77,20 +69,15 @@ class FrameTable(ArrowTable):
 
     format = "memory"
 
-    def __init__(self, name: str, data: Any) -> None:
+    def __init__(self, source: Any, name: str) -> None:
+        try:
+            is_table = isinstance(source, pa.Table)
+            data = source if is_table else pa.RecordBatchReader.from_stream(source).read_all()
+        except (pa.ArrowException, ValueError) as error:
+            raise InputError(f"{name} cannot be read as a table: {error}") from error
         super().__init__(name, data.schema)
         self.data, self.rows, self.nbytes = data, data.num_rows, size_of(data)
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         batches = self.data.select(self.sources(columns)).to_batches()
         return self.batch_pieces(batches, columns, plan, start, stop)
-
-
-def open_frame(source: Any, name: str) -> FrameTable:
-    try:
-        data = source if isinstance(source, pa.Table) else pa.RecordBatchReader.from_stream(source).read_all()
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"{name} cannot be read as a table: {error}") from error
-    return FrameTable(name, data)

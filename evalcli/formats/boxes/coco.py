@@ -16,22 +16,13 @@ from msgspec import Raw, Struct
 from evalcli import limits
 from evalcli.columns import Columns, row_count
 from evalcli.errors import InputError
-from evalcli.formats.boxes.coco_records import (
-    MASK_BYTES,
-    NULL,
-    OPTIONAL,
-    Annotation,
-    decode,
-    joined,
-    scalars,
-    scan,
-    to_columns,
-)
+from evalcli.formats.boxes.coco_records import MASK_BYTES, NULL, Annotation, decode, joined, scan, to_columns
 from evalcli.formats.boxes.table import BoxTable, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import RECORD, Field, Request
 from evalcli.formats.text.decoding import read_utf8, utf8_chunks
+from evalcli.formats.values import scalars, texts
 from evalcli.ragged import Strings
 
 T = TypeVar("T")
@@ -39,6 +30,7 @@ T = TypeVar("T")
 CHUNK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 18
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
+KEYS = Annotation.__struct_fields__
 
 
 class Category(Struct):
@@ -118,14 +110,14 @@ def _begins_as_coco(head: bytes) -> bool:
 def is_coco_value(value: Any) -> bool:
     if isinstance(value, Mapping):
         return "annotations" in value
-    if not isinstance(value, list | tuple) or not all(isinstance(first, Mapping) for first in value[:1]):
+    if not isinstance(value, list | tuple):
         return False
-    return all(
-        {"image_id", "category_id"} <= first.keys()
-        and bool({"bbox", "segmentation"} & first.keys())
-        and not np.ndim(first["category_id"])
-        for first in value[:1]
-    )
+    return not value or (isinstance(value[0], Mapping) and _is_result(value[0]))
+
+
+def _is_result(record: Mapping[str, Any]) -> bool:
+    shaped = "bbox" in record or "segmentation" in record
+    return shaped and {"image_id", "category_id"} <= record.keys() and not np.ndim(record["category_id"])
 
 
 class CocoTable(BoxTable):
@@ -145,16 +137,14 @@ class CocoTable(BoxTable):
                 self.add(self._note(whole.columns()))
         if not self.rows:
             self._note(to_columns([Annotation(0, 0, [0] * 4, 0)], False))
-        self.fields = {key: self._kinds[key] for key in Annotation.__struct_fields__ if key in self._kinds}
+        self.fields = {key: self._kinds[key] for key in KEYS if key in self._kinds}
         self.fields |= self._other_fields()
 
     @classmethod
     def of(cls, value: Any, name: str) -> "CocoTable":
         """From Python's lists and dicts, which may hold NumPy's numbers and the bytes of RLE masks."""
         try:
-            text = json.dumps(
-                value, default=lambda part: part.decode() if isinstance(part, bytes) else part.tolist()
-            )
+            text = json.dumps(value, default=lambda it: it.decode() if isinstance(it, bytes) else it.tolist())
         except (AttributeError, TypeError, ValueError) as error:
             raise InputError(f"{name} cannot be read as COCO JSON: {error}.") from error
         return cls(name, [Chunk(Location(name, ""), text.encode())])
@@ -171,22 +161,19 @@ class CocoTable(BoxTable):
         limits.check(size, limits.JSON_BYTES, "bytes", whole.name)
         found = decode(data := whole.read(), DataSet, whole.name)
         if found.annotations == NULL:
-            raise InputError(
-                f"{whole.name} has no 'annotations'; expected a COCO data set or a list of results."
-            )
+            expected = "a COCO data set or a list of results"
+            raise InputError(f"{whole.name} has no 'annotations'; expected {expected}.")
         self._declare(found, whole.name)
         # The annotations are a view of the data, unless that had to be mended first.
         first, start = (np.frombuffer(each, np.uint8).ctypes.data for each in (data, found.annotations))
-        span = (
-            (start - first, start - first + len(found.annotations)) if 0 <= start - first < size else (0, 0)
-        )
+        start -= first
+        span = (start, start + len(found.annotations)) if 0 <= start < size else (0, 0)
         return whole._replace(data_set=True), span
 
     def _add_in_chunks(self, chunks: Sequence[Chunk]) -> bool:
         """The cuts were right if every chunk parses."""
-        before = self.__dict__ | {
-            key: self.__dict__[key].copy() for key in ("chunk_rows", "_held", "_id_runs", "_kinds")
-        }
+        growing = ("chunk_rows", "_held", "_id_runs", "_kinds")
+        before = vars(self) | {key: vars(self)[key].copy() for key in growing}
         try:
             for columns in _parsed(chunks):
                 self.add(self._note(columns))
@@ -198,10 +185,8 @@ class CocoTable(BoxTable):
 
     def _declare(self, whole: DataSet, where: object) -> None:
         for place, image in enumerate(whole.images or ()):
-            if not isinstance(image.get("id"), int | float | str):
-                raise InputError(
-                    f"{where}, image {place}: the id is {image.get('id')!r}; expected a number or text."
-                )
+            if not isinstance(id := image.get("id"), int | float | str):
+                raise InputError(f"{where}, image {place}: the id is {id!r}; expected a number or text.")
         self.images += whole.images or []
         for category in whole.categories or ():
             key = category.id
@@ -221,9 +206,8 @@ class CocoTable(BoxTable):
             if isinstance(column, Strings):
                 self._kinds[key] = Field(key, "text")
             elif not (key == "bbox" and masked and np.isnan(column).all()):
-                self._kinds.setdefault(
-                    key, Field(key, "int" if column.dtype.kind == "i" else "float", column.shape[1:])
-                )
+                field = Field(key, "int" if column.dtype.kind == "i" else "float", column.shape[1:])
+                self._kinds.setdefault(key, field)
         return columns
 
     def _other_fields(self) -> dict[str, Field]:
@@ -232,29 +216,28 @@ class CocoTable(BoxTable):
         if chunk.data_set or not self.chunk_rows[0]:
             return {}
         first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
-        self.unread = [
-            key for key, value in first.items() if value and key not in Annotation.__struct_fields__
-        ]
+        self.unread = [key for key, value in first.items() if value and key not in KEYS]
         return {
             key: Field(key, "text" if isinstance(value, str | bool) else "float")
             for key, value in first.items()
-            if isinstance(value, int | float | str) and key not in Annotation.__struct_fields__
+            if isinstance(value, int | float | str) and key not in KEYS
         }
 
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
-        part, usual = self.chunks[chunk], set(Annotation.__struct_fields__)
+        part = self.chunks[chunk]
         found: Columns = {}
-        if wanted := usual.intersection(columns):
+        if wanted := set(columns).intersection(KEYS):
             found = part.columns("segmentation" in wanted)
             found.pop(MASK_BYTES, None)
-            found |= {
-                key: np.full(row_count(found), np.nan) for key in wanted.intersection(OPTIONAL) - set(found)
-            }
+            for key in wanted - set(found):  # optional keys that no record of this chunk has
+                found[key] = np.full(row_count(found), np.nan)
         if RECORD in columns:
             found[RECORD] = joined(part.records(Raw))
-        if others := [key for key in columns if key not in usual and key != RECORD]:
-            records = part.records(dict[str, Any])
-            found |= {key: scalars([record.get(key) for record in records]) for key in others}
+        others = [key for key in columns if key not in KEYS and key != RECORD]
+        records = part.records(dict[str, Any]) if others else []
+        for key in others:
+            convert = texts if self.fields[key].kind == "text" else scalars
+            found[key] = convert([record.get(key) for record in records])
         return found
 
     def locate(self, row: int) -> str:

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from evalcli.columns import Column, Columns
+from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.text.decoding import parse_json
+from evalcli.formats.values import scalars
 from evalcli.kernels.optional import load_native
 from evalcli.ragged import Array, Ragged, Strings
 
@@ -21,7 +22,6 @@ T = TypeVar("T")
 MASK_BYTES = "<mask bytes>"  # a number among the columns, where the masks themselves were not asked for
 NULL = Raw(b"null")
 ABSENT = float("nan")  # known by its identity
-OPTIONAL = ("score", "area", "iscrowd")
 
 native = load_native("evalcli.formats.boxes._coco_scan")
 
@@ -70,26 +70,16 @@ def to_columns(records: Sequence[Annotation], with_masks: bool) -> Columns:
     def values(key: str) -> list[Any]:
         return list(map(attrgetter(key), records))
 
-    columns: Columns = {key: scalars(values(key)) for key in ("image_id", "category_id")}
+    ids = ("image_id", "category_id")
+    columns: Columns = {key: scalars(values(key)) if records else np.zeros(0, np.int64) for key in ids}
     columns["bbox"] = _boxes(values("bbox"))
-    for key in OPTIONAL:
+    for key in ("score", "area", "iscrowd"):
         if (numbers := values(key)).count(ABSENT) < len(numbers):
             columns[key] = np.array(numbers, np.float64)
     if with_masks:
         return columns | {"segmentation": joined(values("segmentation"))}
     lengths = np.fromiter(map(len, values("segmentation")), np.int64, len(records))
     return columns | {MASK_BYTES: int(lengths[lengths > len(NULL)].sum())}
-
-
-def scalars(values: list[Any]) -> Column:
-    """Integers if all are, floats with NaN for null if all are numbers, and otherwise text."""
-    types = set(map(type, values))
-    try:
-        if types <= {int, float, type(None)}:
-            return np.array(values, np.int64 if types <= {int} else np.float64)
-    except OverflowError:
-        pass
-    return Strings.of("" if value is None else str(value) for value in values)
 
 
 def joined(parts: Sequence[Raw]) -> Strings:

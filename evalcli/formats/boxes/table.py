@@ -12,7 +12,7 @@ from evalcli.columns import Columns, as_strings, row_count
 from evalcli.errors import InputError
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import ROWS, Piece, Plan, Table
+from evalcli.formats.table import END, ROWS, Field, Piece, Plan, Table, between
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array, Strings, offsets_of
 
@@ -24,6 +24,7 @@ class BoxTable(Table):
     """A row for each box."""
 
     rows: int
+    nbytes: int
     box_format: str | None = None  # where the format fixes it
     unread: Sequence[str] = ()  # the keys of the first box that are no columns
     mask_bytes = 0  # beside `nbytes`, since masks are parsed only when they are read
@@ -34,9 +35,7 @@ class BoxTable(Table):
         self.images: list[dict[str, Any]] = []  # those that it declares, with COCO's keys
         self.chunk_rows: list[int] = []
         self._held: dict[int, Columns] = {}
-        self._id_runs: dict[
-            int, tuple[Array, Array]
-        ] = {}  # of the other chunks: image ids, and how often each
+        self._id_runs: dict[int, tuple[Array, Array]] = {}  # of the others: image ids, and how often each
 
     @abstractmethod
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
@@ -44,7 +43,7 @@ class BoxTable(Table):
 
     def add(self, columns: Columns) -> None:
         """Count the next chunk, while opening."""
-        self.nbytes = (self.nbytes or 0) + sum(column.nbytes for column in columns.values())
+        self.nbytes += sum(column.nbytes for column in columns.values())
         if self.nbytes <= HELD_BYTES:
             self._held[len(self.chunk_rows)] = columns
         elif isinstance(ids := columns.get("image_id"), np.ndarray):
@@ -54,15 +53,13 @@ class BoxTable(Table):
         self.chunk_rows.append(row_count(columns))
         self.rows += self.chunk_rows[-1]
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
-        row_bytes = max((self.nbytes or 0) // max(self.rows, 1), 1)
-        for chunk, (first, rows) in enumerate(
-            zip(offsets_of(np.array(self.chunk_rows, np.int64)).tolist(), self.chunk_rows, strict=False)
-        ):
-            piece = Piece.deferred(rows, rows * row_bytes, partial(self._load, chunk, columns))
-            yield from piece.split(plan.rows, start - first, None if stop is None else stop - first)
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
+        row_bytes = max(self.nbytes // max(self.rows, 1), 1)
+        chunks = (
+            Piece.deferred(rows, rows * row_bytes, partial(self._load, chunk, columns))
+            for chunk, rows in enumerate(self.chunk_rows)
+        )
+        return between(chunks, start, stop, plan.rows)
 
     def _load(self, chunk: int, columns: Sequence[str]) -> Columns:
         wanted = [name for name in columns if name != ROWS] + (list(self.fields) if ROWS in columns else [])
@@ -89,9 +86,10 @@ class BoxTable(Table):
 class FilePerImage(BoxTable):
     """Each file holds the boxes of the image that it is named after."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, numbers: Sequence[str]) -> None:
         super().__init__(listing.source.name, listing.files)
         self.stems, self._counts = listing.stems(), np.zeros(len(listing.files), np.int64)
+        self.fields = {"class": Field("class", "text")} | {key: Field(key, "float") for key in numbers}
 
     @property
     def file_rows(self) -> Array:
@@ -114,10 +112,6 @@ class FilePerImage(BoxTable):
             names += own_names
             numbers.append(np.asarray(own_numbers, np.float64).reshape(-1, len(others)))
         return {"class": Strings.of(names)} | dict(zip(others, np.concatenate(numbers).T.copy(), strict=True))
-
-    def file_of(self, row: int) -> tuple[int, int]:
-        """A row's file, and its place among that file's boxes."""
-        return place_in(self.file_rows, row)
 
 
 def place_in(counts: Array | Sequence[int], row: int) -> tuple[int, int]:

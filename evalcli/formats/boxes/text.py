@@ -4,6 +4,7 @@ YOLO's numbers are the centre and the size as fractions of the image, with the s
 corners in pixels, with the score first. The numbers themselves tell which it is.
 """
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,14 +13,15 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evalcli import limits
 from evalcli.errors import InputError, shorten
-from evalcli.formats.boxes.table import FilePerImage
+from evalcli.formats.boxes.table import FilePerImage, place_in
 from evalcli.formats.listing import Listing
-from evalcli.formats.table import Field, Request
-from evalcli.formats.text.decoding import read_text
+from evalcli.formats.location import Location
+from evalcli.formats.table import Request
+from evalcli.formats.text.decoding import read_utf8
 from evalcli.ragged import Array
 
-FILE_BYTES = 1 << 28
 FRACTION = 1.5  # normalised boxes can reach somewhat beyond the image
 NUMBERS = ("2", "3", "4", "5", "6")  # fields go by their place on the line
 SEPARATOR = re.compile(r"\s*[;\t]\s*|,\s+")
@@ -29,15 +31,10 @@ class BoxTextTable(FilePerImage):
     format = "box text"
 
     def __init__(self, listing: Listing, request: Request) -> None:
-        super().__init__(listing)
-        files, score_position = listing.files, request.score_position
-        lines = (fields for path in files for _, fields in _lines(read_text(path, FILE_BYTES)))
-        self.width = (
-            min(max(len(_split(first)[1]), 4), 5) if (first := next(lines, None)) else 4 + request.scored
-        )
-        numbers = NUMBERS[: self.width]
-        self.fields = {"class": Field("class", "text")}
-        self.fields |= {key: Field(key, "float") for key in (*numbers, "difficult")}
+        first = next((fields for file in listing.files for _, fields in _lines(_read(file))), None)
+        self.width = min(max(len(_split(first)[1]), 4), 5) if first else 4 + request.scored
+        numbers, score_position = NUMBERS[: self.width], request.score_position
+        super().__init__(listing, (*numbers, "difficult"))
         large, misfits, fractional = np.zeros(self.width, np.int64), np.zeros(2, np.int64), False
         for columns in self.parse_all():
             self.add(columns)
@@ -56,59 +53,56 @@ class BoxTextTable(FilePerImage):
         self.box = tuple(key for key in numbers if key != self.score)
 
     def parse_file(self, index: int) -> tuple[list[str], ArrayLike]:
-        text = read_text(self.files[index], FILE_BYTES)
-        if text.count("\n") > 4 and not text.isspace() and "," not in text and ";" not in text:
+        text = _read(self.files[index])
+        if text.count(b"\n") > 4 and not text.isspace() and b"," not in text and b";" not in text:
             with suppress(ValueError):  # one word and the numbers on each line: NumPy reads that faster
-                line_type = [("class", object), ("numbers", np.float64, (self.width,))]
-                rows = np.loadtxt(text.split("\n"), np.dtype(line_type), comments=None, ndmin=1)
+                line_type = np.dtype([("class", object), ("numbers", np.float64, (self.width,))])
+                rows = np.loadtxt(io.BytesIO(text), line_type, comments=None, ndmin=1, encoding="utf-8")
                 return rows["class"].tolist(), np.hstack([rows["numbers"], np.zeros((len(rows), 1))])
         names: list[str] = []
         numbers: list[Sequence[float]] = []
         for line, fields in _lines(text):
             name, values, difficult = _split(fields)
             if len(values) != self.width:
-                raise InputError(
-                    f"{self.files[index]}, line {line}: {shorten(' '.join(fields))!r} ends with "
-                    f"{len(values)} numbers; "
-                    f"expected a class and {self.width}: a box{' with its score' * (self.width == 5)}."
-                )
+                where, found = f"{self.files[index]}, line {line}", shorten(" ".join(fields))
+                expected = f"a class and {self.width}: a box{' with its score' * (self.width == 5)}"
+                raise InputError(f"{where}: {found!r} ends with {len(values)} numbers; expected {expected}.")
             names.append(name)
             numbers.append([*values, difficult])
         return names, numbers
 
     def locate(self, row: int) -> str:
-        index, place = self.file_of(row)
-        lines = list(_lines(read_text(self.files[index], FILE_BYTES)))
+        index, place = place_in(self.file_rows, row)
+        lines = list(_lines(_read(self.files[index])))
         return f"{self.files[index]}, line {lines[place][0]}"
 
 
 def is_box_text(listing: Listing, request: Request) -> bool:
-    return not _holds_tables(listing)
-
-
-def _holds_tables(listing: Listing) -> bool:
-    """Whether there is a header, or the lines begin with a box as numpy.savetxt writes (N, 4 to 6)."""
-    texts = (read_text(path, FILE_BYTES) for path in listing.files)
-    head = next(filter(None, ([fields for _, fields in islice(_lines(text), 64)] for text in texts)), [])
+    """Not if there is a header, or the lines begin with a box as numpy.savetxt writes (N, 4 to 6)."""
+    heads = ([fields for _, fields in islice(_lines(_read(file)), 64)] for file in listing.files)
+    head = next(filter(None, heads), [])
     if head and len(head[0]) >= 4 and all(name.isidentifier() for name in head[0]) and not _split(head[0])[1]:
-        return True
+        return False
     try:
         rows = np.array(head, np.float64)
     except ValueError:
-        return False
-    if rows.ndim != 2 or not 4 <= rows.shape[1] <= 6 or not np.isfinite(rows).all():
-        return False
-    if rows.shape[1] == 4 or (rows[:, 0] % 1).any():
         return True
+    if rows.ndim != 2 or not 4 <= rows.shape[1] <= 6 or not np.isfinite(rows).all():
+        return True
+    if rows.shape[1] == 4 or (rows[:, 0] % 1).any():
+        return False
     # After a class, the fifth number would be a coordinate, and no fraction among pixels.
-    return bool(
-        (rows[:, 4] % 1).any() and (abs(rows[:, 4]) <= 1).all() and (rows[:, 2:4] > FRACTION).any(1).all()
-    )
+    is_score = (rows[:, 4] % 1).any() and (abs(rows[:, 4]) <= 1).all()
+    return not (is_score and (rows[:, 2:4] > FRACTION).any(1).all())
 
 
-def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+def _read(file: Location) -> bytes:
+    return read_utf8(file, limits.TEXT_FILE_BYTES)
+
+
+def _lines(text: bytes) -> Iterator[tuple[int, list[str]]]:
     """The number and the fields of each line that is not blank."""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(map(bytes.decode, io.BytesIO(text)), 1):
         if "," in line or ";" in line:
             line = SEPARATOR.sub(" ", line)
             line = line.replace(",", "." if len(line.split()) >= 5 else " ")

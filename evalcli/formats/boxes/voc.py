@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from evalcli.errors import InputError
-from evalcli.formats.boxes.table import FilePerImage
+from evalcli.formats.boxes.table import FilePerImage, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import Field, Request
+from evalcli.formats.table import Request
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 FLAGS = {"": 0, "0": 0, "false": 0, "no": 0, "unspecified": 0, "1": 1, "true": 1, "yes": 1}
@@ -21,11 +20,7 @@ class VocTable(FilePerImage):
 
     def __init__(self, listing: Listing, request: Request) -> None:
         """Detections have a <score> or a <confidence>."""
-        super().__init__(listing)
-        self.fields = {"class": Field("class", "text")}
-        self.fields |= {
-            key: Field(key, "float") for key in (*CORNERS, "score" if request.scored else "difficult")
-        }
+        super().__init__(listing, (*CORNERS, "score" if request.scored else "difficult"))
         self.images = [{"id": stem} for stem in self.stems]
         for columns in self.parse_all():
             self.add(columns)
@@ -35,7 +30,8 @@ class VocTable(FilePerImage):
         root = _read_xml(path)
         if root.tag != "annotation":
             raise InputError(f"{path}: the outer element is <{root.tag}>; expected VOC's <annotation>.")
-        self.images[index] |= _image(root)
+        self.images[index]["file_name"] = root.findtext("filename", "").strip()
+        self.images[index] |= {key: root.findtext(f"size/{key}") for key in ("width", "height")}
         names: list[str] = []
         numbers: list[Sequence[float]] = []
         for place, element in enumerate(root.findall("object")):
@@ -53,15 +49,14 @@ class VocTable(FilePerImage):
         return names, numbers
 
     def locate(self, row: int) -> str:
-        index, place = self.file_of(row)
+        index, place = place_in(self.file_rows, row)
         return f"{self.files[index]}, object {place}"
 
 
 def _read_xml(path: Location) -> Element:
     def refuse(name: str, *_: object) -> None:
-        raise InputError(
-            f"{path}, line {parser.CurrentLineNumber}: the entity {name!r} is never expanded. Remove it."
-        )
+        line = parser.CurrentLineNumber
+        raise InputError(f"{path}, line {line}: the entity {name!r} is never expanded. Remove it.")
 
     tree, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
@@ -76,11 +71,6 @@ def _read_xml(path: Location) -> Element:
         except (expat.ExpatError, LookupError, ValueError) as error:  # the last two for its declared encoding
             raise InputError(f"{path}: not valid XML: {error}.") from error
     return tree.close()
-
-
-def _image(root: Element) -> dict[str, Any]:
-    sizes = {key: root.findtext(f"size/{key}") for key in ("width", "height")}
-    return {"file_name": root.findtext("filename", "").strip(), **sizes}
 
 
 def _number(text: str | None, key: str, where: str) -> float:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 DOCUMENT = b"-DOCSTART-"
 TITLE_LINES = 6  # within which a header can follow a title
-MULTIWORD = re.compile(rb"\d+[-.]\d+\s")  # CoNLL-U's ranges and empty nodes, which carry no tag
 
 _ENTITY_TAG = re.compile(rb"O|[BIESLUM]([-_].+)?|.+-[BIESLUM]")
 _SHEET_TAG = re.compile(rb'(?:([,;])"?|(\t)")(?:O|[BIESLUM]-[^\s,;"]+)"?(?:[,;\t]|$)')
@@ -63,18 +62,15 @@ def find_layout(head: bytes, header: str | None = None) -> ConllLayout | None:
     if not numbered:
         return None
     for index, (_, line) in enumerate(numbered[1 : 0 if header == "no" else TITLE_LINES], 1):
-        if (
-            _is_header(line.split(), 2)
-            and not any(_ENTITY_TAG.fullmatch(above.split()[-1]) for _, above in numbered[:index])
-            and _holds_tags(numbered[index + 1 :])
-        ):
+        tags_above = any(_ENTITY_TAG.fullmatch(above.split()[-1]) for _, above in numbered[:index])
+        tags_below = any(_has_tag(below.split()) for _, below in numbered[index + 1 : index + 2])
+        if _is_header(line.split(), 2) and tags_below and not tags_above:
             numbered = numbered[index:]
             break
     lines = [line for _, line in numbered]
     if _is_sentence_a_line(lines, unbroken=numbered[-1][0] - numbered[0][0] < len(lines)):
-        return ConllLayout(
-            1, False, False, None, {0: frozenset(b" ".join(lines).split())}, (), 0, by_line=True
-        )
+        tags = frozenset(b" ".join(lines).split())
+        return ConllLayout(1, False, False, None, {0: tags}, (), 0, by_line=True)
     tabbed = _is_tabbed(lines)
     rows = [[field.strip() for field in line.split(b"\t")] if tabbed else line.split() for line in lines]
     width = _width(rows, lines, tabbed)
@@ -92,13 +88,14 @@ def find_layout(head: bytes, header: str | None = None) -> ConllLayout | None:
         bare = uses[b"O"] and all(tag.isupper() or tag.istitle() for tag in uses)  # types without prefixes
         if (index and (share >= 0.5 or bare)) or (width <= 2 and share == 1 and max(map(len, tags)) > 2):
             entities[index] = tags
-    indexed = width > 2 and 1 not in entities and bool(columns) and _is_index(columns[0])
+    counted = width > 2 and 1 not in entities and bool(columns) and columns[0][0][:1] in (b"0", b"1")
+    indexed = counted and all(map(_INDEX.fullmatch, columns[0]))
     token = None if width == 1 or 0 in entities else int(indexed)
     return ConllLayout(width, tabbed, indexed, token, entities, titles, numbered[0][0] if titled else 0)
 
 
-def _holds_tags(numbered: Sequence[tuple[int, bytes]]) -> bool:
-    return bool(numbered) and any(map(_ENTITY_TAG.fullmatch, numbered[0][1].split()))
+def _has_tag(words: Sequence[bytes]) -> bool:
+    return any(map(_ENTITY_TAG.fullmatch, words))
 
 
 def _is_sentence_a_line(lines: Sequence[bytes], unbroken: bool) -> bool:
@@ -160,13 +157,5 @@ def _width(rows: Sequence[Sequence[bytes]], lines: Sequence[bytes], tabbed: bool
 
 
 def _is_header(row: Sequence[bytes], width: int) -> bool:
-    return (
-        len(row) >= width > 1
-        and any(map(_TOKEN_TITLE.fullmatch, row[:2]))
-        and any(_TAG_TITLE.fullmatch(title) for title in row[1:])
-        and not any(map(_ENTITY_TAG.fullmatch, row))
-    )
-
-
-def _is_index(column: Sequence[bytes]) -> bool:
-    return column[0][:1] in (b"0", b"1") and all(map(_INDEX.fullmatch, column))
+    titled = any(map(_TOKEN_TITLE.fullmatch, row[:2])) and any(map(_TAG_TITLE.fullmatch, row[1:]))
+    return len(row) >= width > 1 and titled and not _has_tag(row)

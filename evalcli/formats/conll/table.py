@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,29 +12,25 @@ from evalcli import limits
 from evalcli.columns import Columns
 from evalcli.errors import InputError, shorten
 from evalcli.formats.arrays.table import repeated
-from evalcli.formats.conll.layout import (
-    DOCUMENT,
-    MULTIWORD,
-    ConllLayout,
-    find_delimiter,
-    find_layout,
-    with_tabs,
-)
+from evalcli.formats.conll.layout import DOCUMENT, ConllLayout, find_delimiter, find_layout, with_tabs
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import Field, Piece, Plan, Request, Table
+from evalcli.formats.table import END, Field, Piece, Plan, Request, Table, between
 from evalcli.formats.text.decoding import line_chunks
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
+
+Bounds: TypeAlias = tuple[Array, Array]  # where a word starts and stops on each line
 
 LINES = "<lines>"  # each token's line, from 1
 PATH = "<path>"  # each sentence's file
 
 HEAD_BYTES = 1 << 15
 GROWTH = 2  # a piece's columns take about this many times the bytes of its text
+EXPECTED = "expected CoNLL: a token and its tags on each line"
 TAB, NEWLINE, SPACE = b"\t\n "
 _WIDE_SPACES = ("\N{NO-BREAK SPACE}".encode(), "\N{IDEOGRAPHIC SPACE}".encode())
 _WIDE_BLANK = re.compile(rb"^(?:[ \t]|%b|%b)+$" % _WIDE_SPACES, re.MULTILINE)
-_MULTIWORD_LINE = re.compile(b"^" + MULTIWORD.pattern, re.MULTILINE)
+_MULTIWORD = re.compile(rb"^\d+[-.]\d+\s", re.MULTILINE)  # CoNLL-U's ranges and empty nodes have no tag
 
 
 class Lines(NamedTuple):
@@ -50,34 +46,25 @@ class ConllTable(Table):
     format = "CoNLL"
 
     def __init__(self, path: Location, header: str | None = None) -> None:
-        self.name, self.files = path.name, [path]
+        self.name, self.files, self.fields, self.rows = path.name, [path], {}, 0
         for block in _blocks(path, HEAD_BYTES):
             if b"\0" in block:
-                raise InputError(f"{path} is not text; expected CoNLL: a token and its tags on each line.")
-            if layout := find_layout(block, header):
-                self.conll = layout
+                raise InputError(f"{path} is not text; {EXPECTED}.")
+            if not block.isspace() and (layout := find_layout(block, header)):
+                self.conll, self.rows = layout, None
                 self.choices = {"header": ("yes" if layout.titles else "no", "values")}
+                self.fields = {str(n + 1): Field(str(n + 1), "text", (None,)) for n in range(layout.width)}
+                self.fields[LINES] = Field(LINES, "int", (None,), is_index=True)
+                self.fields[PATH] = Field(PATH, "text", is_index=True)
                 break
-        self.rows = None if self.conll else 0
-        self.fields = {}
-        if self.conll:
-            self.fields = {str(n + 1): Field(str(n + 1), "text", (None,)) for n in range(self.conll.width)}
-            self.fields[LINES] = Field(LINES, "int", (None,), is_index=True)
-            self.fields[PATH] = Field(PATH, "text", is_index=True)
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         self.require(columns)
-        row = 0
-        for lines, offsets in self._sentences(max(plan.bytes // GROWTH, 1)):
-            piece = Piece(
-                len(offsets) - 1, GROWTH * len(lines.text), partial(self._read, columns, lines, offsets)
-            )
-            yield from piece.split(plan.rows, start - row, None if stop is None else stop - row)
-            row += piece.rows
-            if stop is not None and row >= stop:
-                return
+        runs = (
+            Piece(len(offsets) - 1, GROWTH * len(lines.text), partial(self._read, columns, lines, offsets))
+            for lines, offsets in self._sentences(max(plan.bytes // GROWTH, 1))
+        )
+        return between(runs, start, stop, plan.rows)
 
     def locate(self, row: int) -> str:
         for piece in self.pieces([LINES], Plan(), row, row + 1):
@@ -120,9 +107,7 @@ class ConllTable(Table):
         is_token = ~gap
         is_token[: max(self.conll.header_line - first_line + 1, 0)] = False
         if self.conll.indexed:
-            is_token[np.searchsorted(starts, [found.start() for found in _MULTIWORD_LINE.finditer(data)])] = (
-                False
-            )
+            is_token[np.searchsorted(starts, [found.start() for found in _MULTIWORD.finditer(data)])] = False
         hashed = np.flatnonzero(initials == ord("#"))
         for row, start, end in np.stack([hashed, starts[hashed], ends[hashed]], axis=1).tolist():
             is_token[row] &= not self.conll.is_comment(data[start:end], row > 0 and is_token[row - 1])
@@ -132,28 +117,22 @@ class ConllTable(Table):
         tokens = np.flatnonzero(is_token[:count])
         sizes = np.diff(np.searchsorted(tokens, gaps), prepend=0)
         used = text[: ends[count - 1] + 1 if count else 0]
-        return (
-            Lines(used, starts[tokens], ends[tokens], tokens + first_line),
-            offsets_of(sizes[sizes > 0]),
-            count,
-        )
+        lines = Lines(used, starts[tokens], ends[tokens], tokens + first_line)
+        return lines, offsets_of(sizes[sizes > 0]), count
 
     def _read(self, columns: Sequence[str], lines: Lines, offsets: Array, start: int, stop: int) -> Columns:
         assert self.conll
         part = slice(offsets[start], offsets[stop])
-        low, high = lines.starts[part.start], lines.ends[part.stop - 1] + 1
-        lines = Lines(
-            lines.text[low:high], lines.starts[part] - low, lines.ends[part] - low, lines.numbers[part]
-        )
+        starts, ends = lines.starts[part], lines.ends[part]
+        low, high = starts[0], ends[-1] + 1
+        lines = Lines(lines.text[low:high], starts - low, ends - low, lines.numbers[part])
         offsets = offsets[start : stop + 1] - offsets[start]
         wanted = [int(name) - 1 for name in columns if name.isdecimal()]
         bounds = _split(self.name, self.conll, lines, wanted) if wanted else {}
         found: Columns = {LINES: Ragged(lines.numbers, offsets), PATH: repeated(self.name, stop - start)}
         for column, (first, last) in bounds.items():
-            sizes = last - first
-            found[str(column + 1)] = Ragged(
-                Strings.from_lengths(lines.text[ranges(first, sizes)], sizes), offsets
-            )
+            words = Strings.from_lengths(lines.text[ranges(first, sizes := last - first)], sizes)
+            found[str(column + 1)] = Ragged(words, offsets)
         return {name: found[name] for name in columns}
 
 
@@ -162,9 +141,7 @@ def open_conll(listing: Listing, request: Request) -> Table:
     open_file = partial(ConllTable, header=request.given.get("header"))
     first = next((table for table in map(open_file, listing.files) if table.conll), None)
     if first is None:
-        raise InputError(
-            f"{listing.source} holds no tokens; expected CoNLL: a token and its tags on each line."
-        )
+        raise InputError(f"{listing.source} holds no tokens; {EXPECTED}.")
     if not listing.several:
         return first
     from evalcli.formats.folder import FolderTable
@@ -176,8 +153,8 @@ def open_conll(listing: Listing, request: Request) -> Table:
 
 def _blocks(file: Location, size: int) -> Iterator[bytes]:
     """Whole lines, with tabs for a spreadsheet's delimiters."""
-    delimiter = find_delimiter(_cleaned(next(line_chunks(file, HEAD_BYTES, limits.LINE_BYTES), b"")))
-    for block in map(_cleaned, line_chunks(file, max(size, HEAD_BYTES), limits.LINE_BYTES)):
+    delimiter = find_delimiter(_cleaned(next(line_chunks(file, HEAD_BYTES), b"")))
+    for block in map(_cleaned, line_chunks(file, max(size, HEAD_BYTES))):
         yield with_tabs(block, delimiter) if delimiter else block
 
 
@@ -189,9 +166,7 @@ def _cleaned(data: bytes) -> bytes:
     return data
 
 
-def _split(
-    path: str, layout: ConllLayout, lines: Lines, columns: Sequence[int]
-) -> dict[int, tuple[Array, Array]]:
+def _split(path: str, layout: ConllLayout, lines: Lines, columns: list[int]) -> dict[int, Bounds]:
     """Where each of the columns starts and stops on each line."""
     if not layout.tabbed:
         return _split_at_spaces(path, layout, lines, columns)
@@ -218,9 +193,7 @@ def _split(
     return bounds
 
 
-def _split_at_spaces(
-    path: str, layout: ConllLayout, lines: Lines, columns: Sequence[int]
-) -> dict[int, tuple[Array, Array]]:
+def _split_at_spaces(path: str, layout: ConllLayout, lines: Lines, columns: list[int]) -> dict[int, Bounds]:
     """Tags are counted from the right, so that a token may hold spaces, or be empty on an indented line."""
     edges = np.flatnonzero(np.diff(lines.text > SPACE, prepend=False))
     starts, stops = edges[::2], edges[1::2]
@@ -265,18 +238,14 @@ def _is_entity_tag(text: Array, start: Array, stop: Array) -> Array:
 def _per_line(marks: Array, lines: Lines) -> tuple[Array, Array]:
     """Of ascending positions, the first on each line and how many there are."""
     each, left = divmod(len(marks), len(lines.starts))
-    if (
-        each
-        and not left
-        and (marks[::each] >= lines.starts).all()
-        and (marks[each - 1 :: each] < lines.ends).all()
-    ):
+    even = each and not left
+    if even and (marks[::each] >= lines.starts).all() and (marks[each - 1 :: each] < lines.ends).all():
         return np.arange(0, len(marks), each), np.full(len(lines.starts), each)
     first = np.searchsorted(marks, lines.starts)
     return first, np.searchsorted(marks, lines.ends) - first
 
 
-def _trimmed(text: Array, start: Array, stop: Array) -> tuple[Array, Array]:
+def _trimmed(text: Array, start: Array, stop: Array) -> Bounds:
     padded = np.flatnonzero(((text[start] <= SPACE) | (text[stop - 1] <= SPACE)) & (start < stop))
     if not len(padded):
         return start, stop

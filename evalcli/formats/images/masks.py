@@ -1,12 +1,11 @@
 """Masks as the numbers that their files store, never scaled or turned into colours."""
 
 import io
-import struct
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -51,13 +50,10 @@ def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array
             return _decode_other(data, where)
         image = png.parse_png(data, where)
         pixels = _decode_png(image, where)
-    listed = (
-        [int.from_bytes(image.palette[at : at + 3]) for at in range(0, len(image.palette) - 2, 3)]
-        if colours
-        else []
-    )
+    palette = image.palette[: len(image.palette) // 3 * 3] if colours else b""
+    listed = [int.from_bytes(palette[at : at + 3]) for at in range(0, len(palette), 3)]
     if listed and len(set(listed).intersection(colours)) == len(listed) > pixels.max():
-        return np.asarray(np.frombuffer(image.palette, np.uint8, 3 * len(listed)).reshape(-1, 3)[pixels])
+        return np.asarray(np.frombuffer(palette, np.uint8).reshape(-1, 3)[pixels])
     return pixels
 
 
@@ -75,7 +71,7 @@ def image_size(path: Location) -> tuple[int, int]:
 
 def _read_array(path: Location, member: str | None, zipped: bool) -> Array:
     if zipped:
-        from evalcli.formats.arrays.npz import zipped_arrays
+        from evalcli.formats.arrays.archives import zipped_arrays
 
         named = zipped_arrays(path)
         arrays: list[Any] = [array for array in named.values() if array.shape] or list(named.values())
@@ -123,16 +119,12 @@ def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
     except UnidentifiedImageError as error:
         file.seek(0)
         if file.read(4) in TIFF_SIGNATURES:
-            raise InputError(
-                f"{where} is a damaged TIFF, or has 64-bit or several samples a pixel. "
-                "Save masks with 8, 16 or 32 bits."
-            ) from error
+            fault = "is a damaged TIFF, or has 64-bit or several samples a pixel"
+            raise InputError(f"{where} {fault}. Save masks with 8, 16 or 32 bits.") from error
         raise InputError(f"{where} is damaged, or not an image; expected {', '.join(formats)}.") from error
     except Image.DecompressionBombError as error:
-        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        raise InputError(
-            f"{where} has too many pixels; outside PNG and .npy the limit is {limit:,}."
-        ) from error
+        limit = f"outside PNG and .npy the limit is {2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
+        raise InputError(f"{where} has too many pixels; {limit}.") from error
 
 
 def _decode_png(image: png.Png, where: str) -> Array:
@@ -154,20 +146,17 @@ def _decode_png(image: png.Png, where: str) -> Array:
 
 def _decode_other(data: bytes, where: str) -> Array:
     if data.startswith(TIFF_SIGNATURES[:2]):  # Pillow would decode without the tags that were cut off
-        order = "<" if data.startswith(b"II") else ">"
-        (start,) = struct.unpack_from(order + "I", data, 4)
-        if start + 2 > len(data) or start + 2 + 12 * struct.unpack_from(order + "H", data, start)[0] > len(
-            data
-        ):
+        order: Literal["little", "big"] = "little" if data.startswith(b"II") else "big"
+        start = int.from_bytes(data[4:8], order)
+        if start + 2 + 12 * int.from_bytes(data[start : start + 2], order) > len(data):
             raise damaged(where, "it ends too soon")
     if data.startswith(b"BM") and data[28:30] in (b"\4\0", b"\x08\0") and data[14] >= 40:
         # Pillow takes a grey palette to say how many bits a pixel has, so its first colour is made blue.
         data = data[: 14 + data[14]] + b"\1\0\0" + data[17 + data[14] :]
     image = _open(io.BytesIO(data), where, ("PNG", "TIFF", "BMP", "GIF"))
     if getattr(image, "is_animated", False):
-        raise InputError(
-            f"{where} holds several frames; expected one mask in each file. Save a volume as .npy."
-        )
+        expected = "one mask in each file"
+        raise InputError(f"{where} holds several frames; expected {expected}. Save a volume as .npy.")
     if "jpeg" in str(image.info.get("compression")):
         raise _lossy(where)
     if image.format == "GIF":  # writers drop unused entries from its palette, and renumber the rest

@@ -38,12 +38,9 @@ class Png:
             if width := len(range(left, self.width, across)):
                 row = 1 + (width * self.bits * CHANNELS[self.colour] + 7) // 8
                 size += row * len(range(top, self.height, down))
+        possible = size <= BEST_RATIO * len(self.compressed)
         try:
-            rows = (
-                deflate.zlib_decompress(self.compressed, size)
-                if size <= BEST_RATIO * len(self.compressed)
-                else b""
-            )
+            rows = deflate.zlib_decompress(self.compressed, size) if possible else b""
         except deflate.DeflateError as error:
             raise damaged(where, "its pixels do not decompress") from error
         if len(rows) != size:
@@ -94,6 +91,5 @@ def parse_png(data: bytes, where: str) -> Png:
     if not width or not height or colour not in CHANNELS or bits not in depths or interlaced > 1:
         raise damaged(where, "its header is not valid")
     limits.check(width * height, limits.PIXELS_PER_IMAGE, "pixels", where)
-    return Png(
-        width, height, bits, colour, interlaced, b"".join(parts), palette if colour == PALETTE else b""
-    )
+    palette = palette if colour == PALETTE else b""
+    return Png(width, height, bits, colour, interlaced, b"".join(parts), palette)

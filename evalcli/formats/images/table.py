@@ -6,7 +6,7 @@ import numpy as np
 
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import Field, Piece, Plan, Request, Table
+from evalcli.formats.table import END, Field, Piece, Plan, Request, Table
 from evalcli.ragged import Strings
 
 
@@ -18,13 +18,10 @@ class MaskFiles(Table):
         self.stems = ids or ()
         self.columns = {"mask": np.fromiter(files, object)} | ({"id": Strings.of(ids)} if ids else {})
         self.fields = {column: Field(column, "text") for column in self.columns}
-        self.choices = {
-            "format": (files[0].ending[1:] if files[0].ending in (".npy", ".npz") else "images", "file")
-        }
+        ending = files[0].ending
+        self.choices = {"format": (ending[1:] if ending in (".npy", ".npz") else "images", "file")}
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         whole = Piece.of({name: self.columns[name] for name in columns})
         return whole.split(plan.rows_of(1 << 8), start, stop)
 

@@ -11,8 +11,7 @@ from evalcli.formats.text.decoding import parse_json, read_text
 
 KEYS = ("id2label", "names", "classes", "class_names", "labels", "label2id", "class_to_idx", "categories")
 NAME_HEADERS = (
-    *("name", "names", "classname", "labelname", "displayname", "categoryname"),
-    *("class", "label", "category"),
+    *("name", "names", "classname", "labelname", "displayname", "categoryname", "class", "label", "category"),
 )
 ID_HEADERS = ("id", "idx", "index", "classid", "labelid", "categoryid", "classindex", "label", "class")
 NUMBERED = re.compile(r"([0-9]+)(?:[:,;]\s*|\s+)(.+)")  # a line that begins with its id
@@ -24,13 +23,12 @@ def read_class_names(path: object) -> list[str]:
     if ending(where) in (".yaml", ".yml"):
         names = _from_yaml(where)
     else:
-        text = read_text(where, limits.CLASS_FILE_BYTES)
+        text = read_text(where, limits.TEXT_FILE_BYTES).rstrip()
         if ending(where) == ".json" or re.match(r'\s*(\{\s*"|\[\s*"[^\n]*"\s*[,\]])', text):
             names = _from_value(parse_json(text.encode(), where), where)
-        elif ending(where) in (".csv", ".tsv"):
-            names = _from_csv(text, where)
         else:
-            names = _from_lines(text, where)
+            limits.check(text.count("\n"), limits.CLASSES, "classes or more", where)
+            names = _from_csv(text, where) if ending(where) in (".csv", ".tsv") else _from_lines(text, where)
     if not names:
         raise InputError(f"{where} holds no class names.")
     limits.check(len(names), limits.CLASSES, "classes", where)
@@ -38,8 +36,6 @@ def read_class_names(path: object) -> list[str]:
 
 
 def _from_lines(text: str, where: str) -> list[str]:
-    text = text.rstrip()
-    limits.check(text.count("\n"), limits.CLASSES, "classes or more", where)
     if "\0" in text:
         raise InputError(f"{where} is not text; expected a class name on each line.")
     names = [line.strip() for line in text.split("\n")] if text else []
@@ -78,10 +74,8 @@ def _from_value(value: Any, where: str) -> list[str]:
     if isinstance(value, dict):
         if all(WHOLE.fullmatch(key) for key in value) and not all(type(id) is int for id in value.values()):
             # Keras lists [WordNet id, name] for each id.
-            pairs = [
-                (id, name[-1] if isinstance(name, list) and name else name) for id, name in value.items()
-            ]
-            return _in_id_order(pairs, where)
+            names = [name[-1] if isinstance(name, list) and name else name for name in value.values()]
+            return _in_id_order(zip(value, names, strict=True), where)
         if all(WHOLE.fullmatch(str(id)) for id in value.values()):
             return _in_id_order([(id, name) for name, id in value.items()], where)
     raise InputError(
@@ -119,9 +113,8 @@ def _from_csv(text: str, where: str) -> list[str]:
     rows = split_rows(text, where)
     for top, (_, cells) in enumerate(rows[:10]):
         headers = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
-        if len(cells) == len(rows[-1][1]) and (
-            names := [headers.index(h) for h in NAME_HEADERS if h in headers]
-        ):
+        names = [headers.index(header) for header in NAME_HEADERS if header in headers]
+        if names and len(cells) == len(rows[-1][1]):
             body = rows[top + 1 :]
             ids = [headers.index(header) for header in ID_HEADERS if header in headers]
             break
@@ -140,8 +133,7 @@ def _from_csv(text: str, where: str) -> list[str]:
         # Data sets that keep 0 for "unlabelled", as ADE20K does, number their classes from 1.
         return _in_id_order(pairs, where, first=int(min(pairs, default=(0,))[0] == 1))
     if body and len(body[0][1]) == 1:
-        lines = dict(body)
-        return _from_lines(
-            "\n".join(lines.get(n, [""])[0] for n in range(body[0][0], body[-1][0] + 1)), where
-        )
+        by_line = dict(body)
+        lines = (by_line.get(line, [""])[0] for line in range(body[0][0], body[-1][0] + 1))
+        return _from_lines("\n".join(lines), where)
     return [_name(cells[name], f"{where}, line {line}") for line, cells in body]

@@ -17,9 +17,7 @@ from evalcli.ragged import Strings
 
 TEXT = json_blocks.TEXT
 NUMBERS = {"int", "float"}
-GROUPED = (
-    r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 is a thousand or so in one country and about 1 in another
-)
+GROUPED = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 is over 1000 in one country and about 1 in another
 WRAPPERS = r"\b(?:tensor|array|np\.[a-z]+[0-9]*_?)\(|, *(?:dtype|device|grad_fn)=[^,)]*"
 FLAT_LIST = r"^\[[-+0-9.,eEnaif\s]*\]$"
 TOKEN = re.compile(
@@ -41,10 +39,7 @@ class Cells:
     lists: Any = field(default_factory=pa.null)  # the type of those cells that are lists
 
     def see(self, cells: Any) -> None:
-        if "text" in self.seen:
-            return
-        cells = cells.drop_null()
-        if not len(cells):
+        if "text" in self.seen or not len(cells := cells.drop_null()):
             return
         if found := number_kinds(cells):
             self.seen |= found
@@ -78,8 +73,8 @@ class Cells:
             flat = _flat_lists(cells) if type in (pa.list_(pa.int64()), pa.list_(pa.float64())) else None
             if flat is not None:
                 return flat.cast(type)
-            records = ({"": None if cell is None else parse_cell(cell)} for cell in cells.to_pylist())
-            return json_blocks.from_python(records, {"": type}).column(0)
+            values = [None if cell is None else parse_cell(cell) for cell in cells.to_pylist()]
+            return json_blocks.from_python(values, type)
         return (pc.replace_substring(cells, ",", ".") if self.seen & {"comma", "1,234"} else cells).cast(type)
 
 
@@ -111,9 +106,8 @@ def number_kinds(cells: Any) -> set[str]:
         numbers = _cast(pc.replace_substring(cells, ",", "."), pa.float64())
     if numbers is None:
         return set()
-    if (np.abs(to_column(numbers)) >= 2.0**63).any() and pc.any(
-        pc.match_substring_regex(cells, r"^-?[0-9]{19,}$")
-    ).as_py():  # ids, which float64 would make equal
+    huge = (np.abs(to_column(numbers)) >= 2.0**63).any()  # ids, if whole, which float64 would make equal
+    if huge and pc.any(pc.match_substring_regex(cells, r"^-?[0-9]{19,}$")).as_py():
         return set()
     return {kinds[_all_match(cells, GROUPED + "|^-?[0-9]+$")]}
 

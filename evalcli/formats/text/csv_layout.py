@@ -22,8 +22,8 @@ SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 FILE_NAME = re.compile(r".+\.(jpe?g|png|tiff?|bmp|gif|webp|wav|mp[34]|flac|avi|dcm|npy|txt)", re.IGNORECASE)
 TITLE = re.compile(
-    r"(?!true$)(.*[ _])?(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?"
-    r"([ _].*)?",
+    r"(?!true$)(.*[ _])?"
+    r"(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?([ _].*)?",
     re.IGNORECASE,
 )
 SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n"])"?[;,\t]*\n', re.IGNORECASE)
@@ -100,9 +100,8 @@ def _is_keyed(rows: list[list[str]]) -> bool:
     if len(rows) < 4 or not all(key.isascii() and key.isdigit() for key in keys):
         return False
     counting = [[str(first + index) for index in range(len(keys))] for first in (0, 1)]
-    return (keys in counting and len(keys) >= 8) or not any(
-        cell.lstrip("-").isdigit() for row in rows for cell in row[1:]
-    )
+    has_integers = any(cell.lstrip("-").isdigit() for row in rows for cell in row[1:])
+    return (keys in counting and len(keys) >= 8) or not has_integers
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -169,18 +168,16 @@ def _first_row(rows: list[Row], width: int) -> int:
         names = _trimmed(cells[1:] if cells[0] == "#" else cells)
         next_is_header = len(_trimmed(following)) >= len(names) and not any(map(NUMBER.fullmatch, following))
         numbers_below = any(NUMBER.fullmatch(cell) for _, row in rows[index + 2 : index + 4] for cell in row)
-        if cells[0].startswith("#") and (
-            following[0].startswith("#") or len(names) != width or (width == 1 and _numeric(following))
-        ):
+        unfit = following[0].startswith("#") or len(names) != width or (width == 1 and _numeric(following))
+        if cells[0].startswith("#") and unfit:  # a comment, not numpy.savetxt's header
             continue
         if width > 1 and len(names) == 1 and (len(_trimmed(following)) > 1 or len(cells) != width):
             continue
         if len(cells) != width and len(following) == 1 < width:
             continue
         outdone = len(_trimmed(following)) > len(names) and all(_trimmed(following)[1:])
-        if not (
-            next_is_header and (outdone or len(names) > width or (numbers_below and next_line > line + 1))
-        ):
+        is_title = outdone or len(names) > width or (numbers_below and next_line > line + 1)
+        if not (next_is_header and is_title):
             return index
     return len(rows) - 1
 

@@ -14,6 +14,7 @@ import pyarrow.csv
 from evalcli import limits
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, shorten
+from evalcli.formats.arrow.columns import contiguous
 from evalcli.formats.arrow.records import to_arrow
 from evalcli.formats.failures import reading
 from evalcli.formats.location import Location
@@ -31,13 +32,14 @@ INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)?|")  # what pandas makes of an in
 
 class CsvTable(TextTable):
     format = "CSV"
+    nbytes: int
 
     def __init__(self, file: Location, request: Request) -> None:
         self.name, self.files, self.fields, self.request = file.name, [file], {}, request
         self.rows, self.nbytes, self.block_rows, self.cuts = 0, 0, [], []
         self._small: list[Any] = []  # the cells of a small file, which is then split only once
         head = b""
-        for chunk in line_chunks(file, HEAD_BYTES, limits.LINE_BYTES):
+        for chunk in line_chunks(file, HEAD_BYTES):
             head += chunk
             if head.count(b"\n") >= HEAD_LINES or len(head) > limits.LINE_BYTES:
                 break
@@ -59,9 +61,8 @@ class CsvTable(TextTable):
         self.record = b'(?:[^"\\n]++|' + inside + b'|"(?:[^"]++|"")*+")*+\\n'
         self.record = self.record if self.quoted else b"[^\\n]*+\\n"
         self.keys = [str(index) for index in range(layout.width)]
-        self.cells = [
-            Cells({"text"} if name in request.text else set()) for name in layout.names or self.keys
-        ]
+        names = layout.names or self.keys
+        self.cells = [Cells({"text"} if name in request.text else set()) for name in names]
         with reading(file):
             scanned = deque(map(self._scan, self.blocks()), maxlen=1)
         if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:
@@ -69,23 +70,16 @@ class CsvTable(TextTable):
         self.rows = sum(self.block_rows)
         super().__init__(file.name, self._schema())
         for name, index in self.positions.items():
-            if (
-                layout.names
-                and INDEX_NAME.fullmatch(layout.names[index])
-                and (index == 0 or layout.names[index])
-            ):
+            if INDEX_NAME.fullmatch(names[index]) and (index == 0 or names[index]):
                 self.fields[name] = replace(self.fields[name], is_index=True)
 
     def _schema(self) -> Any:
         seen = set().union(*(cells.seen for cells in self.cells))
         comma = "comma" in seen or (self.delimiter == ";" and "1,234" in seen and "float" not in seen)
         self.types = [cells.type(comma) for cells in self.cells]
-        names = self.layout.names
+        names, keyed = self.layout.names, self.layout.keyed
         if names is None:
-            keyed = self.layout.keyed
-            self.positions = {
-                key: at for at, key in enumerate(self.keys) if self.cells[at].seen and at >= keyed
-            }
+            self.positions = {str(at): at for at in range(keyed, len(self.cells)) if self.cells[at].seen}
             found = {self.types[index] for index in self.positions.values()}
             self.common = found.pop() if len(found) == 1 else TEXT if TEXT in found else pa.float64()
             width = len(self.positions)
@@ -93,25 +87,18 @@ class CsvTable(TextTable):
             key = "index" if self.types[0] == pa.int64() else "id"
             return pa.schema([(key, self.types[0]), ("value", values)] if keyed else [(ARRAY, values)])
         self.positions = {
-            name or f"column {index + 1}": index
-            for index, name in enumerate(names)
-            if name or self.cells[index].seen
+            name or f"column {at + 1}": at for at, name in enumerate(names) if name or self.cells[at].seen
         }
         if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-            raise InputError(
-                f"{self.name}, line {self.layout.skipped}: two columns are named {repeated[0]!r}."
-            )
+            where = f"{self.name}, line {self.layout.skipped}"
+            raise InputError(f"{where}: two columns are named {repeated[0]!r}.")
         return pa.schema([(name, self.types[index]) for name, index in self.positions.items()])
 
     def blocks(self) -> Iterator[Block]:
-        size = max(
-            text_table.BLOCK_BYTES, min(self.layout.width << 12, 1 << 22) if self.layout.width > 128 else 0
-        )
-        chunks, skipped = (
-            self._below(line_chunks(self.files[0], size, limits.LINE_BYTES)),
-            self.layout.skipped,
-        )
-        for data, line in cut_blocks(chunks, self.name, skipped + 1, self._last_record, self.cuts):
+        width, size = self.layout.width, text_table.BLOCK_BYTES
+        size = max(size, min(width << 12, 1 << 22)) if width > 128 else size
+        chunks, first = self._below(line_chunks(self.files[0], size)), self.layout.skipped + 1
+        for data, line in cut_blocks(chunks, self.name, first, self._last_record, self.cuts):
             if self.layout.delimiter == " ":
                 data = b"\n".join(b"\t".join(text.split()) for text in data.split(b"\n"))
             yield Block(data, line)
@@ -124,7 +111,7 @@ class CsvTable(TextTable):
             left -= len(above)
             yield rest
 
-    def _last_record(self, data: bytes) -> int:
+    def _last_record(self, data: bytes | bytearray) -> int:
         if b'"' not in data:
             return data.rfind(b"\n") + 1
         whole = re.match(b"(?:" + self.record + b")*+", data)
@@ -132,7 +119,8 @@ class CsvTable(TextTable):
 
     def _records(self, block: Block) -> Iterator[tuple[int, bytes]]:
         """Each row and its line, without empty rows and the headers that appending repeats."""
-        pattern, blanks = re.compile(self.record), b" \t\r\n" + self.delimiter.encode()
+        pattern = re.compile(b"\\n++|" + self.record)  # a run of empty lines in one step
+        blanks = b" \t\r\n" + self.delimiter.encode()
         line, position = block.line, 0
         while position < len(block.data):
             match = pattern.match(block.data, position)
@@ -153,23 +141,13 @@ class CsvTable(TextTable):
     def _read(self, data: bytes, keys: Sequence[str]) -> list[Any]:
         if not data.strip():
             return [pa.nulls(0, TEXT) for _ in keys]
-        table = pa.csv.read_csv(
-            pa.BufferReader(data),
-            pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.keys),
-            pa.csv.ParseOptions(
-                delimiter=self.delimiter, quote_char=self.quoted and '"', newlines_in_values=True
-            ),
-            pa.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(keys, TEXT),
-                null_values=[""],
-                strings_can_be_null=True,
-                include_columns=keys,
-            ),
-        )
-        columns = [
-            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-        ]
+        whole = pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.keys)
+        quote = self.quoted and '"'
+        parsing = pa.csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=True)
+        as_text = pa.csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
+        as_text.column_types, as_text.include_columns = dict.fromkeys(keys, TEXT), keys
+        table = pa.csv.read_csv(pa.BufferReader(data), whole, parsing, as_text)
+        columns = list(map(contiguous, table.columns))
         padded = b" " in data or (b"\t" in data and self.delimiter != "\t")
         return [_stripped(column) for column in columns] if padded else columns
 
@@ -192,17 +170,16 @@ class CsvTable(TextTable):
             for line, record in records:
                 cells = re.sub(rb'"[^"]*"', b"", record).count(self.delimiter.encode()) + 1
                 if cells != self.layout.width:
-                    raise InputError(
-                        f"{self.name}, line {line}: found {cells} cells in "
-                        f"{shorten(record.decode().strip())!r}; expected {self.layout.width}."
-                    ) from error
+                    where, shown = f"{self.name}, line {line}", shorten(record.decode().strip())
+                    message = f"{where}: found {cells} cells in {shown!r}; expected {self.layout.width}."
+                    raise InputError(message) from error
             raise
 
     def _scan(self, block: Block) -> list[Any]:
         """Note what each column holds. Gives the cells."""
         columns = self._split(block, self.keys)
         self.block_rows.append(len(columns[0]))
-        self.nbytes = (self.nbytes or 0) + len(block.data)
+        self.nbytes += len(block.data)
         if b'"' in block.data:
             self.choices = {**self.choices, "quotes": ("yes" if self.quoted else "no", "default")}
         if count_lines(block.data) > len(columns[0]):
@@ -211,6 +188,7 @@ class CsvTable(TextTable):
         floats = [index for index, cells in enumerate(self.cells) if "float" in cells.seen <= NUMBERS]
         together = pa.concat_arrays([columns[index] for index in floats]).drop_null() if floats else []
         settled = set(floats) if len(together) and number_kinds(together) == {"float"} else set()
+        is_matrix = self.layout.names is None and len(columns) > 1 + self.layout.keyed
         for index, (cells, column) in enumerate(zip(self.cells, columns, strict=True)):
             try:
                 if index not in settled:
@@ -219,16 +197,9 @@ class CsvTable(TextTable):
                 line = self.lines(block)[column.to_pylist().index(str(error))]
                 raise InputError(
                     f"{self.name}, line {line}: {shorten(str(error))!r} was abbreviated with '...' when it "
-                    "was saved, so its values are lost. Save array.tolist() in each cell, or save as "
-                    "Parquet."
+                    "was saved, so its values are lost. Save array.tolist() in each cell, or save as Parquet."
                 ) from error
-            keyed = self.layout.keyed
-            if (
-                self.layout.names is None
-                and len(columns) > 1 + keyed
-                and index >= keyed
-                and "text" in cells.seen
-            ):
+            if is_matrix and index >= self.layout.keyed and "text" in cells.seen:
                 self._refuse_text(block, column)
         return columns
 
@@ -258,11 +229,8 @@ class CsvTable(TextTable):
         if self.layout.names is None:
             return self._parse_bare(block).select(list(names))
         indices = [self.positions[name] for name in names]
-        columns = self._split(block, [self.keys[index] for index in indices])
-        arrays = [
-            self.cells[index].convert(column, self.types[index])
-            for index, column in zip(indices, columns, strict=True)
-        ]
+        columns = zip(indices, self._split(block, [self.keys[index] for index in indices]), strict=True)
+        arrays = [self.cells[index].convert(column, self.types[index]) for index, column in columns]
         return pa.Table.from_arrays(arrays, names=list(names))
 
     def _parse_bare(self, block: Block) -> Any:
@@ -271,9 +239,8 @@ class CsvTable(TextTable):
         values = arrays[0]
         if len(arrays) > 1:
             by_row = np.arange(len(arrays) * len(values)).reshape(len(arrays), -1).T.reshape(-1)
-            values = pa.FixedSizeListArray.from_arrays(
-                pa.concat_arrays(arrays).take(to_arrow(by_row)), len(arrays)
-            )
+            flat = pa.concat_arrays(arrays).take(to_arrow(by_row))
+            values = pa.FixedSizeListArray.from_arrays(flat, len(arrays))
         keys = [self.cells[0].convert(columns[0], self.types[0])] if self.layout.keyed else []
         return pa.Table.from_arrays([*keys, values], names=self.schema.names)
 

@@ -15,6 +15,7 @@ from evalcli.formats.location import AnyPath, Location
 from evalcli.ragged import Array
 
 CHUNK = 1 << 18
+_STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 2 * (byte in b'"') for byte in range(256))
 
 
 def utf8_chunks(file: Location, size: int = CHUNK) -> Generator[bytes, None, None]:
@@ -26,20 +27,19 @@ def utf8_chunks(file: Location, size: int = CHUNK) -> Generator[bytes, None, Non
 
             stream = gzip.GzipFile(fileobj=raw)
         encoding = json.detect_encoding(stream.peek(4)[:4])
-        line = 1
+        line, held = 1, ""
         with io.TextIOWrapper(stream, encoding, "surrogateescape", newline="") as text:
-            while chunk := text.read(size):
+            while chunk := held + (new := text.read(size)):
                 if "\r" in chunk:  # Python's csv module on Windows ends lines with two
-                    chunk += text.read(chunk.endswith("\r"))
-                    chunk += text.read(chunk.endswith("\r\r"))
-                    chunk = chunk.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+                    end = len(chunk.removesuffix("\r").removesuffix("\r") if new else chunk)
+                    parts, held = chunk[:end].split("\r\r\n"), chunk[end:]  # a newline may follow these
+                    chunk = "\n".join(part.replace("\r\n", "\n").replace("\r", "\n") for part in parts)
                 try:
                     data = chunk.encode()
                 except UnicodeEncodeError as error:
                     line, byte = line + chunk.count("\n", 0, error.start), ord(chunk[error.start]) & 0xFF
-                    raise InputError(
-                        f"{file}, line {line}: byte {byte:#04x} is not text. Save the file as UTF-8."
-                    ) from None
+                    message = f"{file}, line {line}: byte {byte:#04x} is not text. Save the file as UTF-8."
+                    raise InputError(message) from None
                 line += count_lines(data)
                 yield data
 
@@ -48,8 +48,8 @@ def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def line_chunks(file: Location, size: int, limit: int) -> Generator[bytes, None, None]:
-    """The same, cut after whole lines, of which none may have more than `limit` bytes."""
+def line_chunks(file: Location, size: int) -> Generator[bytes, None, None]:
+    """The same, cut after whole lines. An overlong one is refused before it is all read."""
     parts: list[bytes] = []
     for chunk in utf8_chunks(file, size):
         whole, newline, rest = chunk.rpartition(b"\n")
@@ -57,14 +57,15 @@ def line_chunks(file: Location, size: int, limit: int) -> Generator[bytes, None,
             yield b"".join([*parts, whole, newline])
             parts = []
         parts.append(rest)
-        limits.check(sum(map(len, parts)), limit, "bytes or more in one line", file)
+        limits.check(sum(map(len, parts)), limits.LINE_BYTES, "bytes or more in one line", file)
     if last := b"".join(parts):
         yield last + b"\n"
 
 
 def read_utf8(path: AnyPath, limit: int) -> bytes:
     file, data = Location.of(path), io.BytesIO()
-    limits.check(file.size(), limit, "bytes", file)
+    limits.check(size := file.size(), limit, "bytes", file)
+    limit = min(limit, max(limits.TEXT_FILE_BYTES, limits.GZIP_RATIO * size))
     for chunk in utf8_chunks(file):
         data.write(chunk)
         limits.check(data.tell(), limit, "bytes or more", file)
@@ -75,8 +76,8 @@ def read_text(path: AnyPath, limit: int) -> str:
     return read_utf8(path, limit).decode()
 
 
-def read_json(path: AnyPath, type: Any = Any) -> Any:
-    return parse_json(read_utf8(path, limits.JSON_BYTES), path, type)
+def read_json(path: AnyPath) -> Any:
+    return parse_json(read_utf8(path, limits.JSON_BYTES), path)
 
 
 def parse_json(data: bytes, where: object, type: Any = Any) -> Any:
@@ -97,20 +98,30 @@ def parse_json(data: bytes, where: object, type: Any = Any) -> Any:
             raise InputError(f"{where}: not valid JSON: {error}.") from error
 
 
-_STEPS = bytes(
-    1 if byte in b"[{" else 255 if byte in b"]}" else 2 * (byte == ord('"')) for byte in range(256)
-)
+def json_brackets(data: bytes | bytearray) -> tuple[Array, Array]:
+    """The positions of the brackets round each outermost value, and the depth just after each.
 
-
-def json_brackets(data: bytes) -> tuple[Array, Array]:
-    """The position of each bracket outside strings, and the depth just after it."""
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    steps = np.frombuffer(data.translate(_STEPS), np.int8)
-    positions = np.flatnonzero(steps != 0)
-    quotes = steps[positions] == 2
-    positions = positions[~(np.logical_xor.accumulate(quotes) | quotes)]
-    return positions, np.cumsum(steps[positions], dtype=np.int64)
+    It ends soon after any that is nested too deeply, which it also gives. A chunk is looked at at a time,
+    since the data can be one huge record.
+    """
+    found = [(np.zeros(0, np.int64),) * 2]
+    depth, quoted, text = 0, False, data[:0]
+    for start in range(0, len(data), CHUNK):
+        escaped, text = text.endswith(b"\\"), data[start : start + CHUNK]
+        if escaped or b"\\" in text:
+            text = (b"_" + text[1:] if escaped else text).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        steps = np.frombuffer(text.translate(_STEPS), np.int8)
+        positions = np.flatnonzero(steps != 0)
+        quotes = steps[positions] == 2
+        positions = positions[(np.logical_xor.accumulate(quotes) == quoted) & ~quotes]
+        depths = depth + np.cumsum(steps := steps[positions], dtype=np.int64)
+        kept = (depths == 0) | (depths == steps) | (depths > limits.NESTING)
+        found.append((start + positions[kept], depths[kept]))
+        depth, quoted = depth + int(steps.sum()), quoted ^ bool(np.count_nonzero(quotes) % 2)
+        if depths.max(initial=0) > limits.NESTING:
+            break
+    positions, depths = map(np.concatenate, zip(*found, strict=True))
+    return positions, depths
 
 
 def json_values(data: bytes, line: int, where: object) -> Iterator[tuple[int, Any]]:
@@ -140,7 +151,6 @@ def check_nesting(data: bytes, line: int, where: object) -> int:
     positions, depths = json_brackets(data)
     if depths.max(initial=0) > limits.NESTING:
         line += data.count(b"\n", 0, positions[np.argmax(depths > limits.NESTING)])
-        raise InputError(
-            f"{where}, line {line}: too many levels of nesting: values nested more than {limits.NESTING} deep, or not closed."
-        )
+        fault = f"values nested more than {limits.NESTING} deep, or not closed"
+        raise InputError(f"{where}, line {line}: too many levels of nesting: {fault}.")
     return int(np.count_nonzero(depths == 0))

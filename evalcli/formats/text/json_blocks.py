@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from evalcli.formats.arrow.records import to_arrow
-from evalcli.ragged import Strings, offsets_of
+from evalcli.formats.arrow.records import buffer_of
+from evalcli.formats.values import flattened, texts
 
 TEXT = pa.string()
 _DTYPES = {pa.bool_(): "?", pa.int64(): "i8", pa.float64(): "f8"}
@@ -67,7 +68,7 @@ def type_of(values: list[Any]) -> Any:
     present = [value for value in values if value is not None]
     kinds = set(map(type, present))
     if kinds == {list}:
-        return pa.list_(type_of([item for value in present for item in value]))
+        return pa.list_(type_of(flattened(present).values))
     if kinds == {dict}:
         keys: dict[str, list[Any]] = {}
         for value in present:
@@ -81,33 +82,20 @@ def type_of(values: list[Any]) -> Any:
     return pa.bool_() if kinds == {bool} else TEXT
 
 
-def from_python(records: Iterable[Any], types: Mapping[str, Any]) -> Any:
-    """Dicts as a table. Built from buffers, since `pyarrow.array` would import pandas."""
-    records = list(records)
-    arrays = [_array([record.get(name) for record in records], type) for name, type in types.items()]
-    return pa.Table.from_arrays(arrays, names=list(types))
-
-
-def _array(values: list[Any], type: Any) -> Any:
+def from_python(values: list[Any], type: Any) -> Any:
+    """An Arrow array of a type that holds them. Built from buffers: `pyarrow.array` would import pandas."""
     if pa.types.is_null(type):
         return pa.nulls(len(values))
-    valid = pa.py_buffer(
-        np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
-    )
-    buffers, children = [], None
+    parts, children = [], None
     if pa.types.is_struct(type):
-        children = [_array([(value or {}).get(field.name) for value in values], field.type) for field in type]
+        children = [from_python([(row or {}).get(part.name) for row in values], part.type) for part in type]
     elif pa.types.is_list(type):
-        offsets = offsets_of(np.array([len(value or ()) for value in values], np.int64))
-        buffers = [pa.py_buffer(offsets.astype(np.int32))]
-        children = [_array([item for value in values for item in value or ()], type.value_type)]
+        lists = flattened(values)
+        parts, children = [lists.offsets.astype(np.int32)], [from_python(lists.values, type.value_type)]
     elif type == TEXT:
-        text = Strings.of(
-            value if isinstance(value, str) else "" if value is None else json.dumps(value, default=str)
-            for value in values
-        )
-        buffers = [pa.py_buffer(text.offsets.astype(np.int32)), pa.py_buffer(text.values)]
+        text = texts(values, partial(json.dumps, default=str))
+        parts = [text.offsets.astype(np.int32), text.values]
     else:
-        numbers = np.array([0 if value is None else value for value in values], _DTYPES[type])
-        buffers = to_arrow(numbers).buffers()[1:]
-    return pa.Array.from_buffers(type, len(values), [valid, *buffers], children=children)
+        parts = [np.array([0 if value is None else value for value in values], _DTYPES[type])]
+    valid = np.array([value is not None for value in values], bool)
+    return pa.Array.from_buffers(type, len(values), list(map(buffer_of, [valid, *parts])), children=children)

@@ -31,6 +31,8 @@ def open_json(file: Location, request: Request) -> Table:
     start = re.match(rb"\s*(\[\s*[{\]]|\{|$)", head)
     several = bool(start) and (json_brackets(head)[1][:-1] == 0).any()  # values, as in JSON Lines
     is_list, is_document = bool(start and start[1].startswith(b"[")), file.ending == ".json"
+    if is_list and not is_document:  # the first line can be longer than the head
+        several = several or any(b"]\n[" in chunk for chunk in utf8_chunks(file, text_table.BLOCK_BYTES))
     if is_list and not several:
         return JsonTable(file, request.text, listed=True)
     if start and not is_list and (not start[1] or not is_document or several):
@@ -53,9 +55,8 @@ def _columns(value: Any, path: str) -> Any:
         if all(isinstance(row, dict) for row in columns):
             return [{_key_column(value): key} | row for key, row in value.items()]
         return {_key_column(value): list(value), "value": columns}
-    if all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns) and _are_ids(
-        columns[0]
-    ):  # pandas' default
+    alike = all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns)
+    if alike and _are_ids(columns[0]):  # pandas' default
         by_name = {name: list(column.values()) for name, column in value.items()}
         return {_key_column(columns[0]): list(columns[0])} | by_name
     names, rows = value.get("columns"), value.get("data")
@@ -139,10 +140,8 @@ class JsonTable(TextTable):
         records = []
         for line, value in json_values(*block, self.name):
             if not isinstance(value, dict):
-                found = shorten(json.dumps(value))
-                raise InputError(
-                    f"{self.name}, line {line}: found {found}; expected an object, as on the lines before."
-                )
+                where, found = f"{self.name}, line {line}", shorten(json.dumps(value))
+                raise InputError(f"{where}: found {found}; expected an object, as on the lines before.")
             records.append(value)
         return records
 
@@ -151,13 +150,14 @@ class JsonTable(TextTable):
         try:
             return json_blocks.read_objects(block.data, types)
         except pa.ArrowInvalid:  # such as numbers in a column that is text elsewhere
-            return json_blocks.from_python(self._records(block), types)
+            rows = json_blocks.from_python(self._records(block), pa.struct(types.items()))
+            return pa.Table.from_struct_array(rows)
 
     def lines(self, block: Block) -> Sequence[int]:
         return [line for line, _ in json_values(*block, self.name)]
 
 
-def _last_object(data: bytes) -> int:
+def _last_object(data: bytearray) -> int:
     positions, depths = json_brackets(data)
     ends = positions[depths == 0]
     if len(ends):

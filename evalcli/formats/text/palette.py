@@ -27,9 +27,8 @@ def read_palette(path: str) -> dict[int, tuple[int, ...]]:
         if len(numbers) in (3, 4):
             rows[number] = list(map(int, numbers))
         elif len(numbers) > 1 or (rows and text.strip(' \t,;"')):
-            raise InputError(
-                f"{path}, line {number}: {shorten(repr(line))} holds no colour, such as 128 0 0 or #800000."
-            )
+            found = shorten(repr(line))
+            raise InputError(f"{path}, line {number}: {found} holds no colour, such as 128 0 0 or #800000.")
         else:  # a title or a header
             id_last |= bool(_ID_LAST.search(line))
     opaque = len(rows) > 1 and all(row[3:] == [255] for row in rows.values())
@@ -53,10 +52,8 @@ def checked_palette(colours: Any, where: str) -> dict[int, tuple[int, ...]]:
     for key, colour in colours.items() if isinstance(colours, dict) else enumerate(colours):
         if isinstance(colour, str) and re.fullmatch(r"#?[0-9a-fA-F]{6}", colour):
             colour = list(bytes.fromhex(colour.lstrip("#")))
-        is_colour = (
-            isinstance(colour, list | tuple) and len(colour) == 3 and all(c in range(256) for c in colour)
-        )
-        if not (is_colour and re.fullmatch(r"[0-9]{1,6}", str(key))):
+        is_rgb = isinstance(colour, list | tuple) and len(colour) == 3
+        if not (is_rgb and all(c in range(256) for c in colour) and re.fullmatch(r"[0-9]{1,6}", str(key))):
             raise InputError(
                 f"{where}: class {key!r} has the colour {shorten(repr(colour))}; expected a class id, and "
                 "red, green and blue from 0 to 255."

@@ -11,7 +11,7 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.arrow.table import ArrowTable
 from evalcli.formats.failures import reading
-from evalcli.formats.table import Piece, Plan
+from evalcli.formats.table import END, Piece, Plan, between
 from evalcli.formats.text.decoding import count_lines
 
 BLOCK_BYTES = 1 << 20
@@ -25,27 +25,26 @@ class Block(NamedTuple):
 
 
 def cut_blocks(
-    chunks: Iterator[bytes], where: str, line: int, cut: Callable[[bytes], int], cuts: list[int]
+    chunks: Iterator[bytes], where: str, line: int, cut: Callable[[bytearray], int], cuts: list[int]
 ) -> Iterator[Block]:
     """`cut` gives the end of the last whole record, and `cuts` remembers its answers for later passes.
 
     What is left at the end is the last block.
     """
-    parts, size, wait, turns = [], 0, 0, count()
+    held, wait, turns = bytearray(), 0, count()
     for chunk in chunks:
-        parts.append(chunk)
-        if (size := size + len(chunk)) < min(wait, limits.RECORD_BYTES):
+        held += chunk
+        if len(held) < min(wait, limits.RECORD_BYTES):
             continue  # so that a long record is not searched once for each chunk
-        data = b"".join(parts)
         if (turn := next(turns)) == len(cuts):
-            cuts.append(cut(data))
+            cuts.append(cut(held))
         if end := cuts[turn]:
-            yield (block := Block(data[:end], line))
-            line += count_lines(block.data)
-        parts, size, wait = [data[end:]], size - end, 2 * (size - end)
-        limits.check(size, limits.RECORD_BYTES, "bytes or more in one row", f"{where}, line {line}")
-    if size:
-        yield Block(b"".join(parts), line)
+            yield (block := Block(bytes(memoryview(held)[:end]), line))
+            line, held = line + count_lines(block.data), held[end:]
+        wait = 2 * len(held)
+        limits.check(len(held), limits.RECORD_BYTES, "bytes or more in one row", f"{where}, line {line}")
+    if held:
+        yield Block(bytes(held), line)
 
 
 class TextTable(ArrowTable):
@@ -64,18 +63,15 @@ class TextTable(ArrowTable):
     def lines(self, block: Block) -> Sequence[int]:
         """The line on which each row begins."""
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
-        names = self.sources(columns)
-        first = 0
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
+        return between(self._pieces(self.sources(columns), columns), start, stop, plan.rows)
+
+    def _pieces(self, names: Sequence[str], columns: Sequence[str]) -> Iterator[Piece]:
+        found = 0
         for rows, block in zip(self.block_rows, self.blocks(), strict=False):
-            piece = Piece.deferred(rows, len(block.data), partial(self._load, block, rows, names, columns))
-            yield from piece.split(plan.rows, start - first, None if stop is None else stop - first)
-            first += rows
-            if stop is not None and first >= stop:
-                return
-        self._check_rows(first, sum(self.block_rows))
+            yield Piece.deferred(rows, len(block.data), partial(self._load, block, rows, names, columns))
+            found += rows
+        self._check_rows(found, sum(self.block_rows))
 
     def _load(self, block: Block, rows: int, names: Sequence[str], columns: Sequence[str]) -> Columns:
         with reading(self.name):

@@ -42,9 +42,9 @@ def parse_yaml(text: str, where: str = "--set") -> Document:
         yaml = YAML(typ="safe", pure=True)
         yaml.composer.warn_double_anchors = False
         root = yaml.compose(text)
+    except InputError:
+        raise
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
-        if isinstance(error, InputError):
-            raise
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
         place = f"{where}, line {mark.line + 1}" if mark else where
@@ -73,16 +73,14 @@ class _Builder:
         self.count(len(keys))
         self.document.lines.setdefault(keys, node.start_mark.line + 1)
         if node.tag not in TYPED and node.tag not in PLAIN:
-            raise self.fail(
-                node, f"the tag {node.tag.replace(TAG, '!!')} is not allowed; write a plain value."
-            )
+            tag = node.tag.replace(TAG, "!!")
+            raise self.fail(node, f"the tag {tag} is not allowed; write a plain value.")
         if node.id == "sequence":
             return [self.build(item, (*keys, index)) for index, item in enumerate(node.value)]
         if node.id == "mapping":
             entries = self.entries(node, len(keys))
-            self.document.lines |= {
-                (*keys, name): key.start_mark.line + 1 for name, (key, _) in entries.items()
-            }
+            for name, (key, _) in entries.items():
+                self.document.lines[*keys, name] = key.start_mark.line + 1
             return {name: self.build(value, (*keys, name)) for name, (_, value) in entries.items()}
         self.document.texts[keys] = node.value
         try:
@@ -97,9 +95,8 @@ class _Builder:
         for key, value in node.value:
             self.count(depth)
             if key.id != "scalar":
-                raise self.fail(
-                    key, "a key must be plain text. Put quotes round a value that starts with { or [."
-                )
+                fix = "Put quotes round a value that starts with { or ["
+                raise self.fail(key, f"a key must be plain text. {fix}.")
             if key.tag == TAG + "merge":
                 for source in value.value if value.id == "sequence" else [value]:
                     self.count(depth)

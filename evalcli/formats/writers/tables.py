@@ -2,28 +2,54 @@
 
 import csv
 import io
+import math
 import os
 import re
 import shutil
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from evalcli.columns import Columns
+import msgspec
+import numpy as np
+
+from evalcli.columns import Column, Columns, is_list, row_count, to_rows
 from evalcli.errors import InputError
-from evalcli.formats.arrow.records import Records, concat_tables
+from evalcli.formats.arrow.records import Records, concat_tables, plain_type
 from evalcli.formats.failures import writing
+from evalcli.formats.table import RECORD, Plan
 from evalcli.formats.writers.atomic import replacing
-from evalcli.formats.writers.base import Writer
-from evalcli.formats.writers.coco import CocoWriter
-from evalcli.formats.writers.conll import ConllWriter
-from evalcli.formats.writers.npy import NpyWriter
+from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
 
 ENDINGS = (".parquet", ".arrow", ".feather", ".csv", ".tsv", ".jsonl", ".npy")
 GROUP_BYTES = 1 << 23
 TEXT_BYTES = 1 << 18  # of Arrow data turned into Python objects at a time
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+PADDING = -1
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+
+
+class Writer(ABC):
+    """Rows out to an open file, a batch at a time."""
+
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self.file, self.path, self.started = file, path, False
+
+    @abstractmethod
+    def write(self, columns: Columns) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027
+        """After the last rows."""
+
+    def close(self) -> None:  # noqa: B027
+        """After `finish`, or a failure."""
+
+    def put(self, data: bytes) -> None:
+        with writing(self.path):
+            self.file.write(data)
 
 
 def check_ending(path: str) -> str:
@@ -58,7 +84,8 @@ class ArrowWriter(Writer):
     """Parquet or Arrow IPC, in groups of a few megabytes whatever the size of the batches."""
 
     def __init__(self, file: BinaryIO, path: str) -> None:
-        self.file, self.path, self.parquet = file, path, path.lower().endswith(".parquet")
+        super().__init__(file, path)
+        self.parquet = path.lower().endswith(".parquet")
         self.pending: list[Any] = []
         self.pending_bytes = 0
         self.empty: Any = None  # a table with the schema and no rows
@@ -91,16 +118,14 @@ class ArrowWriter(Writer):
     def _start(self, table: Any) -> None:
         import pyarrow as pa
 
-        self.empty = pa.Table.from_batches([], table.schema)
+        self.empty = pa.Table.from_batches([], schema := table.schema)
         if self.parquet:
             import pyarrow.parquet as pq
 
-            text = [field.name for field in table.schema if "string" in str(field.type)]
-            self.writer = pq.ParquetWriter(
-                self.file, table.schema, use_dictionary=text, write_page_checksum=True
-            )
+            text = [field.name for field in schema if "string" in str(field.type)]
+            self.writer = pq.ParquetWriter(self.file, schema, use_dictionary=text, write_page_checksum=True)
         else:
-            self.writer = pa.ipc.new_file(self.file, table.schema)
+            self.writer = pa.ipc.new_file(self.file, schema)
 
     def _flush(self) -> None:
         tables = self.pending if self.parquet else [_without_dictionaries(table) for table in self.pending]
@@ -130,9 +155,8 @@ class ArrowWriter(Writer):
                 groups = (source.read_row_group(n, use_threads=False) for n in range(source.num_row_groups))
             else:
                 source = pa.ipc.open_file(old)
-                groups = (
-                    pa.Table.from_batches([source.get_batch(n)]) for n in range(source.num_record_batches)
-                )
+                batches = map(source.get_batch, range(source.num_record_batches))
+                groups = (pa.Table.from_batches([batch]) for batch in batches)
             for group in groups:
                 self.writer.write_table(concat_tables([self.empty, group]).cast(self.empty.schema))
 
@@ -141,7 +165,7 @@ def _without_dictionaries(table: Any) -> Any:
     """An Arrow file allows a column only one dictionary, and each batch may bring its own."""
     import pyarrow as pa
 
-    types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in table.schema.types]
+    types = list(map(plain_type, table.schema.types))
     if types == table.schema.types:
         return table
     return table.cast(pa.schema(zip(table.column_names, types, strict=True)))
@@ -151,13 +175,9 @@ class TextWriter(Writer):
     """CSV, TSV or JSON Lines."""
 
     def __init__(self, file: BinaryIO, path: str) -> None:
-        import msgspec
-
-        self.file, self.path = file, path
+        super().__init__(file, path)
         self.delimiter = {".csv": ",", ".tsv": "\t"}.get(check_ending(path))
-        self.json = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
         self.names: list[str] = []
-        self.started = False
 
     def write(self, columns: Columns) -> None:
         table = Records.of(columns).table
@@ -167,10 +187,10 @@ class TextWriter(Writer):
         for start in range(0, table.num_rows, step):
             part = table.slice(start, step)
             if self.delimiter is None:
-                self.put(self.json.encode_lines(part.to_pylist()))
+                self.put(_JSON.encode_lines(part.to_pylist()))
                 continue
             self._begin()
-            self._put_rows(zip(*(self._cells(part.column(name)) for name in self.names), strict=True))
+            self._put_rows(zip(*(_cells(part.column(name)) for name in self.names), strict=True))
 
     def finish(self) -> None:
         if self.delimiter is not None and self.names:
@@ -181,20 +201,122 @@ class TextWriter(Writer):
             self._put_rows([map(spreadsheet_safe, self.names)])
         self.started = True
 
-    def _cells(self, column: Any) -> list[Any]:
-        import pyarrow as pa
-
-        values: list[Any] = column.to_pylist()
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return values
-        return [self._cell(value) for value in values]
-
-    def _cell(self, value: Any) -> Any:
-        if isinstance(value, list | dict | bytes):
-            return self.json.encode(value).decode()
-        return spreadsheet_safe(value) if isinstance(value, str) else value
-
     def _put_rows(self, rows: Any) -> None:
         text = io.StringIO()
         csv.writer(text, delimiter=self.delimiter or ",").writerows(rows)
         self.put(text.getvalue().encode())
+
+
+def _cells(column: Any) -> list[Any]:
+    values: list[Any] = column.to_pylist()
+    is_number = str(column.type).startswith(("int", "uint", "float", "double"))
+    return values if is_number else list(map(_cell, values))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict | bytes):
+        return _JSON.encode(value).decode()
+    return spreadsheet_safe(value) if isinstance(value, str) else value
+
+
+class NpyWriter(Writer):
+    """One column. The header needs the widest row, so batches wait unpadded in a nameless temporary file."""
+
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        super().__init__(file, path)
+        folder = os.path.dirname(os.path.realpath(path)) if os.path.isfile(file.name) else None
+        self.spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.batches = self.rows = 0
+        self.dtype: np.dtype[Any] = np.dtype(np.int64)
+        self.shape: tuple[int, ...] = ()  # of one row
+
+    def write(self, columns: Columns) -> None:
+        if len(columns) != 1:
+            raise InputError(f"{self.path}: .npy holds one array, not {', '.join(columns)}. Write .parquet.")
+        (column,) = columns.values()
+        values, lengths = _parts(column)
+        shape, dtype = values.shape[1:], values.dtype
+        if lengths is not None or (self.rows and shape != self.shape):
+            dtype = np.result_type(dtype, np.int8) if dtype.kind in "bu" else dtype  # must hold the padding
+        if lengths is not None:
+            shape = (int(lengths.max(initial=0)), *shape)
+        if not self.rows:
+            self.dtype, self.shape = dtype, shape
+        elif len(column):
+            self.dtype = np.result_type(self.dtype, dtype)
+            self.shape = tuple(map(max, zip(self.shape, shape, strict=True)))
+        if len(column):
+            self.batches, self.rows = self.batches + 1, self.rows + len(column)
+            with writing(self.path):
+                np.save(self.spool, np.zeros(0, np.int64) if lengths is None else lengths)
+                np.save(self.spool, values)
+
+    def finish(self) -> None:
+        header = {"descr": self.dtype.str, "fortran_order": False, "shape": (self.rows, *self.shape)}
+        np.lib.format.write_array_header_1_0(self.file, header)
+        step = Plan().rows_of(math.prod(self.shape) * self.dtype.itemsize)
+        self.spool.seek(0)
+        for _ in range(self.batches):
+            lengths, values = np.load(self.spool), np.load(self.spool)
+            column = Ragged.from_lengths(values, lengths) if len(lengths) else values
+            for start in range(0, len(column), step):
+                self.file.write(self._padded(column[start : start + step]).tobytes())
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.spool.close()
+
+    def _padded(self, column: Column) -> Array:
+        if not is_list(column) and column.shape[1:] == self.shape:
+            return np.asarray(column, self.dtype)
+        padded = np.full((len(column), *self.shape), "" if self.dtype.kind == "U" else PADDING, self.dtype)
+        if is_list(column):
+            padded[np.arange(self.shape[0]) < column.lengths[:, None]] = column.values
+        else:
+            padded[tuple(map(slice, column.shape))] = column
+        return padded
+
+
+def _parts(column: Column) -> tuple[Array, Array | None]:
+    """The values, and the length of each row if they are lists."""
+    values, lengths = (column.values, column.lengths) if is_list(column) else (column, None)
+    return np.array(values.tolist(), str) if isinstance(values, Strings) else np.asarray(values), lengths
+
+
+class CocoWriter(Writer):
+    """A COCO results list, with a record for each row. The other columns replace or add keys in `RECORD`."""
+
+    def write(self, columns: Columns) -> None:
+        if not row_count(columns):
+            return
+        if list(columns) == [RECORD]:
+            records = columns[RECORD]
+            data = np.insert(records.values, records.offsets[1:-1], ord(",")).tobytes()
+        else:
+            rows = to_rows(columns)
+            if RECORD in columns:
+                rows = [_KEYS.decode(row.pop(RECORD)) | row for row in rows]
+            data = msgspec.json.encode(rows)[1:-1]
+        self.put((b"," if self.started else b"[") + data)
+        self.started = True
+
+    def finish(self) -> None:
+        self.put(b"]\n" if self.started else b"[]\n")
+
+
+class ConllWriter(Writer):
+    """A token on each line, from equally long lists of text. Tabs and line breaks in them become spaces."""
+
+    def write(self, columns: Columns) -> None:
+        sentences = next(iter(columns.values()))
+        fields: list[Strings] = [column.values for column in columns.values()]
+        sizes = np.sum([field.lengths + 1 for field in fields], axis=0)
+        sizes[sentences.offsets[1:][sentences.lengths > 0] - 1] += 1  # the blank line
+        offsets = offsets_of(sizes)
+        text, at = np.full(offsets[-1], ord("\n"), np.uint8), offsets[:-1]
+        for index, field in enumerate(fields):
+            if index:
+                text[at - 1] = ord("\t")
+            text[ranges(at, field.lengths)] = np.maximum(field.values, ord(" "))
+            at = at + field.lengths + 1
+        self.put(text.tobytes())

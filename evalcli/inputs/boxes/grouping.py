@@ -14,7 +14,7 @@ from evalcli.columns import Column, Columns, concat, factorize, take, to_host
 from evalcli.errors import InputError
 from evalcli.formats.cursor import Cursor
 from evalcli.formats.failures import writing
-from evalcli.formats.table import Plan, Table
+from evalcli.formats.table import END, Plan, Table
 from evalcli.inputs.shapes import scalars
 from evalcli.kernels.detection.ordering import code_keys, count_keys, run_starts
 from evalcli.ragged import Array, Strings, offsets_of
@@ -63,7 +63,7 @@ class Grouping:
         return np.append(self.counts, 0)[numbers]
 
     def numbered(
-        self, table: Table, columns: Sequence[str], start: int = 0, stop: int | None = None
+        self, table: Table, columns: Sequence[str], start: int = 0, stop: int = END
     ) -> Iterator[tuple[Columns, Array]]:
         """A table's rows as they come, with their INDEX, and the number of each one's image."""
         numbers = {key: number for number, key in enumerate(self.ids)} if self.scattered else {}

@@ -10,7 +10,7 @@ from evalcli.columns import Column, Columns, as_ragged, is_list, to_host
 from evalcli.errors import InputError
 from evalcli.formats.boxes.table import place_in
 from evalcli.formats.cursor import Cursor
-from evalcli.formats.table import Piece, Plan, Table
+from evalcli.formats.table import END, Piece, Plan, Table
 from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.ragged import Array, offsets_of, ranges
 
@@ -32,9 +32,7 @@ class Beside(Table):
             if table.stems and other.stems and not np.array_equal(table.file_rows, other.file_rows):
                 raise InputError(f"The files of {table.name} and {other.name} do not hold equally many rows.")
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         streams = [(self.table, {name: name for name in columns if name not in self.others})]
         streams += [
             (table, {name: column}) for name, (table, column) in self.others.items() if name in columns
@@ -73,10 +71,8 @@ class Unnested(Table):
             for name, field in table.fields.items()
         }
 
-    def pieces(
-        self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int | None = None
-    ) -> Iterator[Piece]:
-        stop = int(self.offsets[-1]) if stop is None else stop
+    def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
+        stop = min(stop, int(self.offsets[-1]))
         row, last = self._rows(start, stop)
         for piece in self.table.pieces(columns, plan, row, last) if start < stop else ():
             first, end = self.offsets[[row, row + piece.rows]].tolist()
