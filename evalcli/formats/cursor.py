@@ -1,6 +1,6 @@
 """Cutting a table's stream of pieces at the rows where another input is cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from evalcli.columns import Columns, concat
 from evalcli.formats.table import Piece, between
@@ -26,11 +26,10 @@ class Cursor:
             parts.append(self._piece.cut(self._used, self._used + count))
             self._used += count
             rows -= count
-        return parts[0] if len(parts) == 1 else _chain(parts)
+        if len(parts) == 1:
+            return parts[0]
 
+        def read(start: int, stop: int) -> Columns:
+            return concat([part.load() for part in between(parts, start, stop)])
 
-def _chain(parts: Sequence[Piece]) -> Piece:
-    def read(start: int, stop: int) -> Columns:
-        return concat([part.load() for part in between(parts, start, stop)])
-
-    return Piece(sum(part.rows for part in parts), sum(part.nbytes for part in parts), read)
+        return Piece(sum(part.rows for part in parts), sum(part.nbytes for part in parts), read)

@@ -12,7 +12,7 @@ import os
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -34,19 +34,18 @@ _ALIGNMENT = 8
 def frame_writer(path: str) -> Iterator[Callable[[Any], None]]:
     """Gives a function that writes one tree of dicts, lists, scalars and columns."""
     with replacing(path) as file:
+
+        def write(tree: Any) -> None:
+            encoder, checksum = _Encoder(), hashlib.sha256()
+            text = msgspec.json.encode(encoder.node(tree))
+            for part in (_SIZES.pack(len(text), encoder.size), text, *encoder.buffers):
+                checksum.update(part)
+                file.write(part)
+            file.write(checksum.digest())
+
         file.write(MAGIC + struct.pack("<I", VERSION))
-        yield lambda tree: _write_frame(file, tree)
+        yield write
         file.write(_SIZES.pack(0, 0))
-
-
-def _write_frame(file: BinaryIO, tree: Any) -> None:
-    encoder = _Encoder()
-    text = msgspec.json.encode(encoder.node(tree))
-    checksum = hashlib.sha256()
-    for part in (_SIZES.pack(len(text), encoder.size), text, *encoder.buffers):
-        checksum.update(part)
-        file.write(part)
-    file.write(checksum.digest())
 
 
 class _Encoder:
@@ -85,10 +84,8 @@ def read_frames(path: AnyPath) -> Iterator[Any]:
             fault = "is not an evalcli state file, or is damaged"
             raise InputError(f"{path} {fault}. Such files are made with --save-state.")
         if (version := int.from_bytes(head[-4:], "little")) != VERSION:
-            raise InputError(
-                f"{path} has format {version}, and this evalcli reads format {VERSION}. "
-                "Upgrade it, unless the file is damaged."
-            )
+            fault = f"has format {version}, and this evalcli reads format {VERSION}"
+            raise InputError(f"{path} {fault}. Upgrade it, unless the file is damaged.")
         while (sizes := file.read(_SIZES.size)) != _SIZES.pack(0, 0):
             if len(sizes) < _SIZES.size or sum(_SIZES.unpack(sizes)) > size - file.tell():
                 raise damaged(path, "it ends early")

@@ -34,6 +34,7 @@ class Format(NamedTuple):
 
 IMAGES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
 _PARQUET, _ARROW = (b"PAR1\x15", b"PAR1\x19", b"PAR1\0"), (b"ARROW1\0\0", b"\xff\xff\xff\xff")
+_ANY_TEXT = ("", ".csv", ".tsv", ".txt")
 FORMATS = (
     Format("npy", (".npy",), "arrays.npy:open_npy", (b"\x93NUMPY",)),
     Format("npz", (".npz",), "arrays.archives:open_npz", (b"PK\x03\x04", b"PK\x05\x06")),
@@ -46,7 +47,7 @@ FORMATS = (
     Format("VOC", (".xml",), "boxes.voc:VocTable", (), "boxes"),
     Format("box-text", (".txt",), "boxes.text:BoxTextTable", (), "boxes", "boxes.text:is_box_text", "text"),
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
-    Format("CoNLL", ("", ".csv", ".tsv", ".txt"), "conll.table:open_conll", (), "tags", "conll.guess:fits"),
+    Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),
     Format("images", IMAGES, "images.table:open_images", (), "images"),
 )
 TABLES = {ending: row for row in FORMATS if row.content == "table" for ending in row.endings}

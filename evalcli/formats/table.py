@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Content: TypeAlias = Literal["table", "boxes", "tags", "images"]
 Kind: TypeAlias = Literal["bool", "int", "float", "text", "bytes", "other"]
+Shape: TypeAlias = tuple[int | None, ...]  # of one row; None for a list, whose length can vary
 
 ARRAY = "array"  # the only column of a bare array
 RECORD = "<record>"  # on request from COCO: each row's JSON, as it stands in the file
@@ -34,7 +35,7 @@ class Field:
 
     name: str
     kind: Kind  # of the innermost values
-    shape: tuple[int | None, ...] = ()  # of one row; None for a list, whose length can vary
+    shape: Shape = ()
     class_names: tuple[str, ...] | None = None  # where the file stores them
     is_index: bool = False  # a data frame's index, not data
     stored: str = field(default="", compare=False)  # the file's own type; "null" if it holds no value

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from evalcli.errors import InputError
-from evalcli.formats.images.masks import decode_mask, read_mask
+from evalcli.formats.images.masks import decode_mask, image_size, read_mask
 from evalcli.formats.location import Location
 from tests.damage import damaged_copies
 
@@ -171,3 +171,49 @@ def test_a_damaged_tiff_gives_pixels_or_an_input_error(compression):
         else:
             assert not data.startswith(damaged) or np.array_equal(pixels, BYTES)
     assert refused > 70
+
+
+def bmp(pixels, bits, palette):
+    rows = np.packbits((pixels[::-1, :, None] >> np.arange(bits)[::-1] & 1).reshape(len(pixels), -1), axis=1)
+    data = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 4)]).tobytes()
+    colours = b"".join(bytes([grey, grey, grey, 0]) for grey in palette)
+    info = struct.pack("<IiiHHIIiiII", 40, *pixels.shape[::-1], 1, bits, 0, len(data), 0, 0, len(palette), 0)
+    start = 54 + len(colours)
+    return b"BM" + struct.pack("<III", start + len(data), 0, start) + info + colours + data
+
+
+@pytest.mark.parametrize("palette", [(0, 255), (255, 0), range(3), range(16), range(0, 256, 17)], ids=str)
+@pytest.mark.parametrize("bits", [4, 8])
+def test_a_bmp_with_a_grey_palette_gives_its_indices(bits, palette):
+    pixels = mask(len(palette))
+    assert decode_mask(bmp(pixels, bits, palette), "a").tolist() == pixels.tolist()
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 5, 6, 8])
+@pytest.mark.parametrize("format", ["JPEG", "WEBP", "PNG", "TIFF"])
+def test_the_size_of_a_photo_is_as_it_is_shown(tmp_path, format, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    profile = np.random.default_rng(0).bytes(20_000)
+    (path := tmp_path / "photo").write_bytes(
+        saved(mask(9).astype("u1"), format, exif=exif, icc_profile=profile)
+    )
+    assert image_size(Location.of(path)) == ((11, 70) if orientation > 4 else (70, 11))
+
+
+@pytest.mark.parametrize("photometric", [1, 2], ids=["grey", "rgb"])
+@pytest.mark.parametrize("planar", [1, 2])
+@pytest.mark.parametrize("bands", [4, 5, 6])
+def test_a_tiff_with_more_bands_than_pillow_gives_is_refused(bands, planar, photometric):
+    strips, extra = bands if planar == 2 else 1, bands - (3 if photometric == 2 else 1)
+    size = 4 * bands // strips
+    tags = {256: [2], 257: [2], 258: [8] * bands, 259: [1], 262: [photometric]}
+    tags |= {273: [8 + size * strip for strip in range(strips)], 277: [bands], 278: [2]}
+    tags |= {279: [size] * strips, 284: [planar], 338: [0] * extra}
+    data, entries = bytes([0, 1, 1, 0] * bands), b""
+    for tag, values in tags.items():
+        entries += struct.pack("<HHII", tag, 4, len(values), 8 + len(data) if values[1:] else values[0])
+        data += struct.pack(f"<{len(values)}I", *values)
+    file = b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", len(tags)) + entries
+    with pytest.raises(InputError, match=r"bands|several samples"):
+        decode_mask(file + bytes(4), "a")

@@ -10,28 +10,12 @@ import numpy as np
 from evalcli import limits
 from evalcli.columns import Column
 from evalcli.errors import InputError, examples
-from evalcli.formats.arrays.table import BFLOAT16, Allocate, ArrayTable, Member, as_column, common_shape
+from evalcli.formats.arrays.table import BFLOAT16, Allocate, ArrayTable, Held, Member, as_column, common_shape
 from evalcli.formats.table import ARRAY, Request, Table
 from evalcli.formats.values import by_key, flattened, is_number, scalars
-from evalcli.ragged import Array, Ragged, Strings
+from evalcli.ragged import Array, Ragged
 
 CUDA = 2  # DLPack's device type
-
-
-class Held(Member):
-    """A column that is already in memory, on the host or on a GPU."""
-
-    def __init__(self, column: Column) -> None:
-        self.column, self.rows, self.nbytes = column, len(column), column.nbytes
-        depth = 0
-        while isinstance(column, Ragged) and not isinstance(column, Strings):
-            column, depth = column.values, depth + 1
-        text = isinstance(column, Strings)
-        self.shape = (None,) * depth + (() if text else column.shape[1:])
-        self.dtype = np.dtype(str) if text else column.dtype
-
-    def read(self, start: int, stop: int, allocate: Allocate) -> Column:
-        return self.column[start:stop]
 
 
 class Listed(Member):
@@ -55,7 +39,8 @@ class Listed(Member):
 
 
 def open_memory(source: Any, request: Request) -> Table:
-    if _is_frame(source):
+    is_series = hasattr(source, "__array__") and not hasattr(source, "columns")  # offers a stream too
+    if hasattr(source, "__arrow_c_stream__") and not is_series:
         from evalcli.formats.arrow.table import FrameTable
 
         return FrameTable(source, request.name)
@@ -78,12 +63,6 @@ def members_of(source: Any, name: str) -> dict[str, Member]:
     for key, values in columns.items():
         members |= _members(str(key), values, name if key == ARRAY else f"{name}[{key!r}]")
     return members
-
-
-def _is_frame(source: Any) -> bool:
-    """Series offer Arrow streams too, but have one axis."""
-    is_series = hasattr(source, "__array__") and not hasattr(source, "columns")
-    return hasattr(source, "__arrow_c_stream__") and not is_series
 
 
 def _members(key: str, values: Any, where: str) -> dict[str, Member]:
@@ -121,11 +100,14 @@ def _array(value: Any, where: str) -> Any:
         value = value.float() if str(value.dtype) == "torch.bfloat16" else value
     try:
         if hasattr(value, "__cuda_array_interface__") or _device(value) == CUDA:
-            return _on_gpu(value, where)
+            import cupy
+
+            return cupy.from_dlpack(value)
         array: Array = np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+    except ImportError as error:
+        fix = "Install evalcli[cuda12] or evalcli[cuda13], or move it to the CPU"
+        raise InputError(f"{where} is on a GPU. {fix}.") from error
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"{where} cannot be read as an array: {error}") from error
     return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
 
@@ -135,15 +117,6 @@ def _device(value: Any) -> int | None:
         return int(value.__dlpack_device__()[0])
     except (AttributeError, TypeError):  # Arrow has the method, and refuses it for lists, text and nulls
         return None
-
-
-def _on_gpu(value: Any, where: str) -> Any:
-    try:
-        import cupy
-    except ImportError as error:
-        fix = "Install evalcli[cuda12] or evalcli[cuda13], or move it to the CPU"
-        raise InputError(f"{where} is on a GPU. {fix}.") from error
-    return cupy.from_dlpack(value)
 
 
 def _columns(key: str, rows: list[Any], where: str, depth: int) -> dict[str, Column]:

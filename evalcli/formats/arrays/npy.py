@@ -8,7 +8,7 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import accumulate
 from typing import IO, Any
 
@@ -34,8 +34,7 @@ class Stored(Member):
     def __init__(
         self, path: Location, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...], fortran: bool = False
     ) -> None:
-        self.path, self.offset, self.dtype = path, offset, dtype
-        self.full_shape = shape
+        self.path, self.offset, self.dtype, self.full_shape = path, offset, dtype, shape
         self.rows = shape[0] if shape else 1
         self.shape: tuple[int, ...] = shape[1:]
         self.fortran = fortran and len(shape) > 1
@@ -63,7 +62,7 @@ class Stored(Member):
                 if stop > last:
                     first, last = start, min(max(stop, start + ahead), self.rows)
                     slab = self.read_rows(file, first, last, allocate)
-                yield partial(_rows, slab[start - first : stop - first])
+                yield slab[start - first : stop - first].__getitem__
 
     def read_rows(self, file: IO[bytes], start: int, stop: int, allocate: Allocate) -> Array:
         shape = (stop - start, *self.shape)
@@ -104,16 +103,11 @@ class Stored(Member):
         return self.read(0, self.rows, host_bytes).reshape(self.full_shape)
 
 
-def _rows(array: Array, start: int, stop: int) -> Array:
-    return array[start:stop]
-
-
 class Appended(Member):
     """What `numpy.save` leaves when it is called on one open file for each batch."""
 
     def __init__(self, parts: list[Stored]) -> None:
-        first = parts[0]
-        self.parts = parts
+        self.parts, first = parts, parts[0]
         self.starts = [0, *accumulate(part.rows for part in parts)]
         self.rows, self.shape, self.dtype = self.starts[-1], first.shape, first.dtype
         self.nbytes = sum(part.nbytes for part in parts)
@@ -170,10 +164,9 @@ def _parse_header(text: str) -> tuple[np.dtype[Any], tuple[int, ...], bool]:
 
 def check_size(array: Stored, size: int, where: object) -> None:
     if array.offset + array.nbytes > size:
-        raise InputError(
-            f"{where} is truncated: {array.dtype} {array.full_shape} takes {array.nbytes:,} bytes, "
-            f"and only {max(size - array.offset, 0):,} are there."
-        )
+        needed = f"{array.dtype} {array.full_shape} takes {array.nbytes:,} bytes"
+        there = max(size - array.offset, 0)
+        raise InputError(f"{where} is truncated: {needed}, and only {there:,} are there.")
 
 
 def stored_arrays(path: Location) -> list[Stored]:

@@ -14,12 +14,11 @@ from evalcli.columns import Column, Columns
 from evalcli.errors import InputError
 from evalcli.formats.arrow.records import Records
 from evalcli.formats.location import Location
-from evalcli.formats.table import ARRAY, END, ROWS, Field, Kind, Piece, Plan, Table, host_bytes
+from evalcli.formats.table import ARRAY, END, ROWS, Field, Kind, Piece, Plan, Shape, Table, host_bytes
 from evalcli.ragged import Array, Ragged, Strings
 
 Allocate: TypeAlias = Callable[[int], Array]
-Read: TypeAlias = Callable[[int, int], Any]
-Shape: TypeAlias = tuple[int | None, ...]
+Read: TypeAlias = Callable[[slice], Any]
 
 BFLOAT16 = np.dtype("V2")  # NumPy has no such type, and saves the one that JAX adds as two raw bytes
 KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "int", "f": "float", **dict.fromkeys("USTM", "text")}
@@ -44,12 +43,26 @@ class Member(ABC):
 
     def first_row(self) -> "Member":
         """As an array of its own."""
-        from evalcli.formats.arrays.memory import Held
-
         return Held(as_column(self.read(0, 1, host_bytes)[0]))
 
-    def _read_from(self, first: int, allocate: Allocate, start: int, stop: int) -> Column:
-        return self.read(first + start, first + stop, allocate)
+    def _read_from(self, first: int, allocate: Allocate, rows: slice) -> Column:
+        return self.read(first + rows.start, first + rows.stop, allocate)
+
+
+class Held(Member):
+    """A column that is already in memory, on the host or on a GPU."""
+
+    def __init__(self, column: Column) -> None:
+        self.column, self.rows, self.nbytes = column, len(column), column.nbytes
+        depth = 0
+        while isinstance(column, Ragged) and not isinstance(column, Strings):
+            column, depth = column.values, depth + 1
+        text = isinstance(column, Strings)
+        self.shape = (None,) * depth + (() if text else column.shape[1:])
+        self.dtype = np.dtype(str) if text else column.dtype
+
+    def read(self, start: int, stop: int, allocate: Allocate) -> Column:
+        return self.column[start:stop]
 
 
 class ArrayTable(Table):
@@ -60,9 +73,7 @@ class ArrayTable(Table):
     ) -> None:
         if not members:
             raise InputError(f"{name} holds no arrays.")
-        self.name, self.format, self.members = name, format, members
-        self.files = files
-        self.fields = {}
+        self.name, self.format, self.members, self.files, self.fields = name, format, members, files, {}
         self.sources: dict[str, tuple[str, tuple[str, ...]]] = {}  # the member, and the way into its records
         for key, member in members.items():
             for path, dtype, shape in _leaves(member.dtype, member.shape):
@@ -80,11 +91,8 @@ class ArrayTable(Table):
     def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         self.require(columns)
         names = [name for name in columns if name in self.fields]
-        whole = [
-            name
-            for name in (self.fields if ROWS in columns else ())
-            if self.members[self.sources[name][0]].rows == self.rows and self.fields[name].kind != "other"
-        ]
+        aligned = (name for name, (key, _) in self.sources.items() if self.members[key].rows == self.rows)
+        whole = [name for name in aligned if self.fields[name].kind != "other"] if ROWS in columns else []
         members = {self.sources[name][0]: self._usable(name) for name in (*names, *whole)}
         row_bytes = sum(member.nbytes for member in members.values()) / max(self.rows, 1)
         stop = min(stop, self.rows)
@@ -96,7 +104,7 @@ class ArrayTable(Table):
                 yield from ((row, min(row + step, last)) for row in range(first, last, step))
 
         def read(reads: Sequence[Read], start: int, stop: int) -> Columns:
-            arrays = {key: read(start, stop) for key, read in zip(members, reads, strict=True)}
+            arrays = {key: read(slice(start, stop)) for key, read in zip(members, reads, strict=True)}
             found = {name: self._column(arrays, name) for name in dict.fromkeys((*names, *whole))}
             if ROWS in columns:
                 found[ROWS] = Records.of({name: found[name] for name in whole})
@@ -120,10 +128,8 @@ class ArrayTable(Table):
         member = self.members[self.sources[name][0]]
         if member.rows != self.rows:
             other = next(key for key, other in self.members.items() if other.rows == self.rows)
-            raise InputError(
-                f"{self.name}: {name!r} has {member.rows:,} rows but {other!r} has {self.rows:,}; "
-                "expected the same number."
-            )
+            found = f"{name!r} has {member.rows:,} rows but {other!r} has {self.rows:,}"
+            raise InputError(f"{self.name}: {found}; expected the same number.")
         if self.fields[name].kind == "other" and not member.dtype.hasobject:
             raise InputError(f"{self.name}: {name!r} holds {member.dtype}; expected real numbers or text.")
         return member

@@ -1,6 +1,7 @@
 """Parquet. Small row groups are decoded on the workers; large ones are streamed."""
 
 import re
+import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -90,12 +91,9 @@ class ParquetTable(ArrowTable):
 
     def _numbers(self, columns: Sequence[str]) -> dict[str, int]:
         """The columns with one number a row, and their places in the file."""
-        leaves = (self.leaves[name] for name in columns)
-        return {
-            leaf.field.name: leaf.parquet[0]
-            for leaf in leaves
-            if leaf.field.kind in ("int", "float") and leaf.parquet[0] in self.plain and not leaf.field.shape
-        }
+        numbers = (name for name in columns if self.fields[name].kind in ("int", "float"))
+        places = {name: self.leaves[name].parquet[0] for name in numbers if not self.fields[name].shape}
+        return {name: place for name, place in places.items() if place in self.plain}
 
     def _spilled(
         self, groups: list[int], numbers: dict[str, int], others: Iterator[Piece], plan: Plan, offset: int
@@ -194,8 +192,6 @@ class Spill:
     """Columns of numbers that arrive one at a time, kept on disk to be read a few rows at a time."""
 
     def __init__(self) -> None:
-        import tempfile
-
         self._where = tempfile.gettempdir()
         with writing(self._where):
             self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115

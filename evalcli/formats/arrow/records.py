@@ -1,6 +1,6 @@
 """Columns as Arrow data, on their way out."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,8 +30,10 @@ class Records:
                 continue
             inner = column.table.column_names
             for key, array in zip(inner, column.table.columns, strict=True):
-                taken = key in given or key in arrays
-                arrays[_unused(key, {*given, *arrays, *inner}) if taken else key] = array
+                renamed = key
+                while renamed in given or renamed in arrays or (renamed != key and renamed in inner):
+                    renamed += "_input"
+                arrays[renamed] = array
         return cls(pa.Table.from_arrays(list(arrays.values()), names=list(arrays)))
 
     @staticmethod
@@ -67,11 +69,6 @@ def size_of(data: Any) -> int:
         return int(data.get_total_buffer_size())
 
 
-def _unused(name: str, taken: Collection[str]) -> str:
-    name += "_input"
-    return _unused(name, taken) if name in taken else name
-
-
 def concat_tables(tables: Sequence[Any]) -> Any:
     """Tables end to end, in types wide enough for all of them."""
     import pyarrow as pa
@@ -100,10 +97,10 @@ def plain_type(kind: Any) -> Any:
 def _wider(first: Any, second: Any) -> Any:
     import pyarrow as pa
 
+    if first != second:
+        first, second = plain_type(first), plain_type(second)
     if first == second:
         return first
-    if pa.types.is_dictionary(first) or pa.types.is_dictionary(second):
-        return _wider(plain_type(first), plain_type(second))
     if hasattr(first, "value_field") and hasattr(second, "value_field"):
         return pa.large_list(_wider(first.value_type, second.value_type))
     try:

@@ -4,22 +4,23 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from evalcli import limits
 from evalcli.errors import InputError
-from evalcli.formats.table import Field, Kind
+from evalcli.formats.table import Field, Kind, Shape
 
 LIST_VIEWS = pa.ListViewType | pa.LargeListViewType
 LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.MapType | LIST_VIEWS
 SPARK_VECTOR = ["type", "size", "indices", "values"]
+Names: TypeAlias = tuple[str, ...]
 
 
 class Leaf(NamedTuple):
     field: Field
-    path: tuple[str, ...]  # the top-level column, then struct fields
+    path: Names  # the top-level column, then struct fields
     parquet: range  # the Parquet columns that must be decoded for it
 
 
@@ -64,17 +65,13 @@ def _width(type: Any) -> int:
 
 
 def is_spark_vector(type: Any) -> bool:
-    return (
-        isinstance(type, pa.StructType)
-        and [field.name for field in type] == SPARK_VECTOR
-        and all(pa.types.is_integer(type.field(name).type) for name in ("type", "size"))
-        and all(isinstance(type.field(name).type, LISTS) for name in ("indices", "values"))
-    )
+    if not isinstance(type, pa.StructType) or [field.name for field in type] != SPARK_VECTOR:
+        return False
+    parts = [field.type for field in type]
+    return all(map(pa.types.is_integer, parts[:2])) and all(isinstance(part, LISTS) for part in parts[2:])
 
 
-def _walk(
-    type: Any, path: tuple[str, ...], shape: tuple[int | None, ...], first: int, feature: Any, where: str
-) -> Iterator[Leaf]:
+def _walk(type: Any, path: Names, shape: Shape, first: int, feature: Any, where: str) -> Iterator[Leaf]:
     limits.check(len(path) + len(shape), limits.NESTING, "levels of nesting", where)
     whole = range(first, first + _width(type))
     name = ".".join(path)
@@ -102,9 +99,8 @@ def _walk(
             yield from _walk(field.type, (*path, field.name), shape, first, inner, where)
             first += _width(field.type)
     else:
-        limits.check(
-            math.prod(filter(None, shape)), limits.PIXELS_PER_IMAGE, f"values a row in {name!r}", where
-        )
+        size = math.prod(filter(None, shape))
+        limits.check(size, limits.PIXELS_PER_IMAGE, f"values a row in {name!r}", where)
         names = _get(feature, "names") if _get(feature, "_type") == "ClassLabel" else None
         class_names = tuple(map(str, names)) if isinstance(names, list) and names else None
         yield Leaf(Field(name, _kind(type), shape, class_names, stored=_name(type)), path, whole)

@@ -20,7 +20,7 @@ from evalcli.formats.boxes.coco_records import MASK_BYTES, NULL, Annotation, dec
 from evalcli.formats.boxes.table import BoxTable, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import RECORD, Field, Request
+from evalcli.formats.table import RECORD, Field, Kind, Request
 from evalcli.formats.text.decoding import read_utf8, utf8_chunks
 from evalcli.formats.values import scalars, texts
 from evalcli.ragged import Strings
@@ -216,12 +216,10 @@ class CocoTable(BoxTable):
         if chunk.data_set or not self.chunk_rows[0]:
             return {}
         first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
-        self.unread = [key for key, value in first.items() if value and key not in KEYS]
-        return {
-            key: Field(key, "text" if isinstance(value, str | bool) else "float")
-            for key, value in first.items()
-            if isinstance(value, int | float | str) and key not in KEYS
-        }
+        others = {key: value for key, value in first.items() if key not in KEYS}
+        self.unread = [key for key, value in others.items() if value]
+        kinds: dict[type, Kind] = {str: "text", bool: "text", int: "float", float: "float"}
+        return {key: Field(key, kinds[type(value)]) for key, value in others.items() if type(value) in kinds}
 
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
         part = self.chunks[chunk]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from evalcli.columns import Columns, as_strings, row_count
 from evalcli.errors import InputError
+from evalcli.formats.arrow.records import Records
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import END, ROWS, Field, Piece, Plan, Table, between
@@ -74,8 +75,6 @@ class BoxTable(Table):
             if name in self.fields and self.fields[name].kind == "text":
                 found[name] = as_strings(found[name])
         if ROWS in columns:
-            from evalcli.formats.arrow.records import Records
-
             found[ROWS] = Records.of({name: found[name] for name in self.fields})
         return {name: found[name] for name in columns}
 

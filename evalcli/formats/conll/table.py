@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,10 +14,13 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError, shorten
 from evalcli.formats.arrays.table import repeated
 from evalcli.formats.conll.layout import DOCUMENT, ConllLayout, find_delimiter, find_layout, with_tabs
+from evalcli.formats.folder import FolderTable
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
+from evalcli.formats.opening import open_file
 from evalcli.formats.table import END, Field, Piece, Plan, Request, Table, between
 from evalcli.formats.text.decoding import line_chunks
+from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, SENTENCE_NAMES, is_usual
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
 
 Bounds: TypeAlias = tuple[Array, Array]  # where a word starts and stops on each line
@@ -138,17 +142,57 @@ class ConllTable(Table):
 
 def open_conll(listing: Listing, request: Request) -> Table:
     """A file, a folder or a glob, with the `conll` layout of its first file."""
-    open_file = partial(ConllTable, header=request.given.get("header"))
-    first = next((table for table in map(open_file, listing.files) if table.conll), None)
+    open_one = partial(ConllTable, header=request.given.get("header"))
+    first = next((table for table in map(open_one, listing.files) if table.conll), None)
     if first is None:
         raise InputError(f"{listing.source} holds no tokens; {EXPECTED}.")
     if not listing.several:
         return first
-    from evalcli.formats.folder import FolderTable
-
-    folder = FolderTable(listing, open_file)
+    folder = FolderTable(listing, open_one)
     folder.conll = first.conll
     return folder
+
+
+def is_conll(listing: Listing, request: Request) -> bool:
+    """Whether text has tagged tokens in sentences, or, where only tags are wanted, is no table of them."""
+    file = listing.files[0]
+    if file.ending != ".csv" and _has_sentences(file):
+        return True
+    if "table" in request.contents:
+        return False
+    try:
+        table = open_file(file, request)
+        keyed = any(field.shape or is_usual(name, SENTENCE_NAMES) for name, field in table.fields.items())
+        if table.format != "CSV" or keyed:
+            return False
+    except InputError:
+        pass
+    if file.ending != ".csv":
+        return True
+    layout = ConllTable(file).conll  # a spreadsheet may have saved it as CSV
+    return bool(layout and layout.entities)
+
+
+def _has_sentences(file: Location) -> bool:
+    try:
+        table = ConllTable(file)
+        layout = table.conll
+        if layout is None or layout.width < 2:
+            return False
+        if layout.has_types and file.ending != ".tsv":
+            return True
+        head = table.read([str(layout.width)], 2)[str(layout.width)].tolist()
+    except (InputError, KeyError):  # the reader for its ending will say what is wrong
+        return False
+    keyed = any(is_usual(title, SENTENCE_NAMES) for title in layout.titles)
+    if keyed or is_usual(head[0][0], LABEL_NAMES + PREDICTION_NAMES):  # a table's header
+        return False
+    if layout.has_types:
+        return True
+    if all(any(map(str.isdigit, tag)) for tag in chain(*head)):
+        return False
+    # Without a blank line, only capitals tell parts of speech from class names with spaces in them.
+    return len(head) > 1 or (layout.width > 2 and not layout.tabbed and "".join(head[0]).isupper())
 
 
 def _blocks(file: Location, size: int) -> Iterator[bytes]:
@@ -214,10 +258,8 @@ def _split_at_spaces(path: str, layout: ConllLayout, lines: Lines, columns: list
         if not good.all():
             line = uneven[good.argmin()]
             shown = lines.text[lines.starts[line] : lines.ends[line]].tobytes().decode(errors="replace")
-            raise InputError(
-                f"{path}, line {lines.numbers[line]}: expected {layout.width} columns, as on most lines, "
-                f"but found {count[line]} in {shorten(shown)!r}."
-            )
+            fault = f"expected {layout.width} columns, as on most lines, but found {count[line]}"
+            raise InputError(f"{path}, line {lines.numbers[line]}: {fault} in {shorten(shown)!r}.")
     bounds = {}
     for column in columns:
         word = first + column

@@ -23,9 +23,7 @@ TIFF_BITS, TIFF_PHOTOMETRIC, EXIF_ORIENTATION, TIFF_BANDS = 258, 262, 274, 277
 
 
 # Pillow warns of large images, which are expected, and of damaged tags, which raise if they matter.
-warnings.filterwarnings(
-    "ignore", module=r"PIL\.(TiffImagePlugin|Image)$", message="(?i).*(exif|truncat|bomb|tag)"
-)
+warnings.filterwarnings("ignore", "(?i).*(exif|truncat|bomb|tag)", module=r"PIL\.(TiffImagePlugin|Image)$")
 
 
 def read_mask(path: Location, member: str | None = None, colours: Collection[int] = ()) -> Array:
@@ -60,7 +58,7 @@ def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array
 def image_size(path: Location) -> tuple[int, int]:
     """The width and height as shown, which is how boxes are drawn on a photo taken sideways."""
     with path.open() as file, _decoding(path.name):
-        head = file.peek(24)
+        head = file.read(1 << 16)  # EXIF data can follow a colour profile
         if head.startswith(png.SIGNATURE + b"\0\0\0\rIHDR") and len(head) >= 24 and b"eXIf" not in head:
             return int.from_bytes(head[16:20]), int.from_bytes(head[20:24])
         image = _open(file, path.name, ("JPEG", "TIFF", "BMP", "GIF", "WEBP", "PNG"))
@@ -92,10 +90,8 @@ def _read_array(path: Location, member: str | None, zipped: bool) -> Array:
 
 
 def _lossy(where: str) -> InputError:
-    return InputError(
-        f"{where} is compressed as JPEG, which blurs class ids into other ids along every edge. "
-        "Save the masks again as PNG, from their source."
-    )
+    fault = "is compressed as JPEG, which blurs class ids into other ids along every edge"
+    return InputError(f"{where} {fault}. Save the masks again as PNG, from their source.")
 
 
 @contextmanager
@@ -128,8 +124,7 @@ def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
 
 
 def _decode_png(image: png.Png, where: str) -> Array:
-    pixels = image.fast_pixels(image.inflate(where), where)
-    if pixels is not None:
+    if (pixels := image.fast_pixels(image.inflate(where), where)) is not None:
         return pixels
     from PIL.PngImagePlugin import PngImageFile
 
@@ -155,8 +150,7 @@ def _decode_other(data: bytes, where: str) -> Array:
         data = data[: 14 + data[14]] + b"\1\0\0" + data[17 + data[14] :]
     image = _open(io.BytesIO(data), where, ("PNG", "TIFF", "BMP", "GIF"))
     if getattr(image, "is_animated", False):
-        expected = "one mask in each file"
-        raise InputError(f"{where} holds several frames; expected {expected}. Save a volume as .npy.")
+        raise InputError(f"{where} holds several frames; expected one mask a file. Save a volume as .npy.")
     if "jpeg" in str(image.info.get("compression")):
         raise _lossy(where)
     if image.format == "GIF":  # writers drop unused entries from its palette, and renumber the rest
@@ -166,7 +160,7 @@ def _decode_other(data: bytes, where: str) -> Array:
     bits = max(tags.get(TIFF_BITS, (8,)))
     if image.mode in ("CMYK", "YCbCr", "LAB") or (image.mode.startswith("RGB") and bits != 8):
         raise InputError(f"{where} is {bits}-bit {image.mode}; expected grey, a palette or 8-bit RGB.")
-    if (bands := tags.get(TIFF_BANDS, 1)) > len(image.getbands()) == 1:  # Pillow would give the first alone
+    if (bands := tags.get(TIFF_BANDS, 1)) > len(image.getbands()):  # Pillow would drop the others
         raise InputError(f"{where} has {bands} bands; expected one class a pixel. Save bands as .npy.")
     pixels = np.asarray(image)
     if tags.get(TIFF_PHOTOMETRIC) == 0 and image.mode in ("1", "L"):  # Pillow inverts "white is zero"

@@ -61,9 +61,8 @@ class Png:
         """The image alone, without the metadata that a decoder could trip over."""
         header = HEADER.pack(self.width, self.height, self.bits, self.colour, self.interlaced)
         chunks = (b"IHDR" + header, b"IDAT" + self.compressed, b"IEND")
-        return SIGNATURE + b"".join(
-            (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
-        )
+        framed = ((len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks)
+        return SIGNATURE + b"".join(framed)
 
 
 def parse_png(data: bytes, where: str) -> Png:

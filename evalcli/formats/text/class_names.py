@@ -7,7 +7,9 @@ from typing import Any
 from evalcli import limits
 from evalcli.errors import InputError, examples
 from evalcli.formats.location import ending
+from evalcli.formats.text.csv_layout import split_rows
 from evalcli.formats.text.decoding import parse_json, read_text
+from evalcli.formats.text.yaml import Keys, read_yaml
 
 KEYS = ("id2label", "names", "classes", "class_names", "labels", "label2id", "class_to_idx", "categories")
 NAME_HEADERS = (
@@ -40,18 +42,14 @@ def _from_lines(text: str, where: str) -> list[str]:
         raise InputError(f"{where} is not text; expected a class name on each line.")
     names = [line.strip() for line in text.split("\n")] if text else []
     if "" in names:
-        raise InputError(
-            f"{where}, line {names.index('') + 1} is blank, so the ids of the names below it are unclear. "
-            "Remove the line, or put a name on it."
-        )
+        fault = f"line {names.index('') + 1} is blank, so the ids of the names below it are unclear"
+        raise InputError(f"{where}, {fault}. Remove the line, or put a name on it.")
     by_id = {match[1]: match[2] for match in map(NUMBERED.fullmatch, names) if match}
     bare = [by_id[id] for id in map(str, range(len(names))) if id in by_id]
     return bare if len(bare) == len(names) > 2 else names
 
 
 def _from_yaml(where: str) -> list[str]:
-    from evalcli.formats.text.yaml import Keys, read_yaml
-
     document = read_yaml(where)
 
     def as_typed(value: Any, keys: Keys) -> Any:
@@ -78,10 +76,8 @@ def _from_value(value: Any, where: str) -> list[str]:
             return _in_id_order(zip(value, names, strict=True), where)
         if all(WHOLE.fullmatch(str(id)) for id in value.values()):
             return _in_id_order([(id, name) for name, id in value.items()], where)
-    raise InputError(
-        f"{where}: found no class names. Expected a list of names, a map between ids and names, "
-        "or either under `id2label` or `names`."
-    )
+    expected = "a list of names, a map between ids and names, or either under `id2label` or `names`"
+    raise InputError(f"{where}: found no class names. Expected {expected}.")
 
 
 def _name(value: Any, where: str) -> str:
@@ -100,16 +96,12 @@ def _in_id_order(pairs: Iterable[tuple[Any, Any]], where: str, first: int = 0) -
         names[int(id)] = _name(name, where)
     ids = range(first, first + len(names))
     if absent := [id for id in ids if id not in names]:
-        raise InputError(
-            f"{where}: no class has id {examples(absent)}; expected ids from {first} with no gaps. "
-            "Add a name for each unused id."
-        )
+        fault = f"no class has id {examples(absent)}; expected ids from {first} with no gaps"
+        raise InputError(f"{where}: {fault}. Add a name for each unused id.")
     return [names[id] for id in ids]
 
 
 def _from_csv(text: str, where: str) -> list[str]:
-    from evalcli.formats.text.csv_layout import split_rows
-
     rows = split_rows(text, where)
     for top, (_, cells) in enumerate(rows[:10]):
         headers = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]

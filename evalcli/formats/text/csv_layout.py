@@ -141,22 +141,15 @@ def find_layout(head: str, where: str, given: Mapping[str, str]) -> CsvLayout | 
         return CsvLayout(delimiter, names, width, line - 1, False, keyed and width > 1, first_line)
     if cells[0].startswith("#") and (len(cells) > width or cells[0].startswith("# ")):  # numpy.savetxt
         cells = cells[1:] if cells[0] == "#" else [cells[0][1:].strip(), *cells[1:]]
-    filled = len(_trimmed(cells))
-    if len(cells) == width - 1 and any(row[-1] for row in below):
-        if not head.split("\n")[line - 1].startswith('"'):
-            raise _uneven(where, rows[top], width)
+    one_short = len(cells) == width - 1 and any(row[-1] for row in below)
+    if one_short and head.split("\n")[line - 1].startswith('"'):
         cells = ["", *cells]  # R gives the column of row names no place in the header
-    elif filled > width or len(cells) < width - 1:
-        raise _uneven(where, rows[top], width)
+    elif one_short or len(_trimmed(cells)) > width or len(cells) < width - 1:
+        raise InputError(
+            f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows "
+            f"below have {width}. Name every column, and put quotes round cells that hold the delimiter."
+        )
     return CsvLayout(delimiter, [*cells, ""][:width], width, line, True, False, first_line)
-
-
-def _uneven(where: str, header: Row, width: int) -> InputError:
-    line, cells = header
-    return InputError(
-        f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows below "
-        f"have {width}. Name every column, and put quotes round cells that hold the delimiter."
-    )
 
 
 def _first_row(rows: list[Row], width: int) -> int:

@@ -220,10 +220,8 @@ class CsvTable(TextTable):
     def _refuse_text(self, block: Block, column: Any) -> None:
         for line, cell in zip(self.lines(block), column.to_pylist(), strict=True):
             if cell is not None and not NUMBER.fullmatch(cell):
-                raise InputError(
-                    f"{self.name}, line {line}: found {shorten(cell)!r}; expected a number, since the file "
-                    "has no header. Add a line of column names."
-                )
+                fault = f"found {shorten(cell)!r}; expected a number, since the file has no header"
+                raise InputError(f"{self.name}, line {line}: {fault}. Add a line of column names.")
 
     def parse(self, block: Block, names: Sequence[str]) -> Any:
         if self.layout.names is None:

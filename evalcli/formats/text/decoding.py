@@ -6,6 +6,7 @@ import re
 from collections.abc import Generator, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from evalcli import limits
@@ -81,8 +82,6 @@ def read_json(path: AnyPath) -> Any:
 
 
 def parse_json(data: bytes, where: object, type: Any = Any) -> Any:
-    import msgspec
-
     if not data or data.isspace():
         raise InputError(f"{where} is empty; expected JSON.")
     if type is Any:  # any other type bounds the depth of what is built
@@ -139,10 +138,8 @@ def json_values(data: bytes, line: int, where: object) -> Iterator[tuple[int, An
             if not text[at:].strip() or text[at - 1 : at + 1] == "\n{":
                 at = len(text[:at].rstrip())  # the line before was cut short
             line += text.count("\n", done, at)
-            raise InputError(
-                f"{where}, line {line}: not valid JSON near {text[max(at - 20, 0) : at + 20]!r}: "
-                f"{getattr(error, 'msg', error)}."
-            ) from error
+            near, fault = text[max(at - 20, 0) : at + 20], getattr(error, "msg", error)
+            raise InputError(f"{where}, line {line}: not valid JSON near {near!r}: {fault}.") from error
         yield line, value
 
 

@@ -1,7 +1,6 @@
 """JSON objects, one after another, as Arrow data whose types do not depend on which objects came first."""
 
 import json
-from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,13 +15,10 @@ TEXT = pa.string()
 _DTYPES = {pa.bool_(): "?", pa.int64(): "i8", pa.float64(): "f8"}
 
 
-def read_objects(data: bytes, types: Mapping[str, Any] | None = None) -> Any:
-    """With `types`, those keys alone. Raises ArrowInvalid where values do not fit one type."""
-    options = pa.json.ParseOptions(
-        explicit_schema=None if types is None else pa.schema(types.items()),
-        unexpected_field_behavior="infer" if types is None else "ignore",
-        newlines_in_values=True,
-    )
+def read_objects(data: bytes, schema: Any = None) -> Any:
+    """With a `schema`, its keys alone. Raises ArrowInvalid where values do not fit one type."""
+    others = "infer" if schema is None else "ignore"
+    options = pa.json.ParseOptions(schema, newlines_in_values=True, unexpected_field_behavior=others)
     whole = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     return pa.json.read_json(pa.BufferReader(data), read_options=whole, parse_options=options)
 
@@ -47,20 +43,11 @@ def unify(first: Any, second: Any) -> Any:
     if pa.types.is_list(first) and pa.types.is_list(second):
         return pa.list_(unify(first.value_type, second.value_type))
     if pa.types.is_struct(first) and pa.types.is_struct(second):
-        return pa.struct(unify_keys([fields_of(first), fields_of(second)]).items())
+        types = {field.name: field.type for field in first}
+        for field in second:
+            types[field.name] = unify(types.get(field.name, field.type), field.type)
+        return pa.struct(types.items())
     return TEXT
-
-
-def fields_of(fields: Iterable[Any]) -> dict[str, Any]:
-    return {field.name: field.type for field in fields}
-
-
-def unify_keys(parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    types: dict[str, Any] = {}
-    for part in parts:
-        for name, type in part.items():
-            types[name] = unify(types.get(name, type), type)
-    return types
 
 
 def type_of(values: list[Any]) -> Any:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -94,21 +95,20 @@ class JsonTable(TextTable):
 
     def __init__(self, file: Location, text: Sequence[str], listed: bool) -> None:
         self.name, self.files, self.listed = file.name, [file], listed
-        self.block_rows, self.cuts, self.nbytes = [], [], 0
-        types: dict[str, Any] = {}
+        self.block_rows, self.cuts, self.nbytes, self.fields = [], [], 0, {}
+        record = pa.struct([])
         with reading(file):
             for block in self.blocks():
                 rows, found = self._scan(block)
-                types = json_blocks.unify_keys([types, found])
-                limits.check(len(types), limits.COLUMNS, "columns", file)
+                record = json_blocks.unify(record, found)
+                limits.check(record.num_fields, limits.COLUMNS, "columns", file)
                 self.block_rows.append(rows)
                 self.nbytes += len(block.data)
         self.rows = sum(self.block_rows)
-        if not types and not self.rows:
-            self.fields = {}
-            return
+        types = {field.name: field.type for field in record}
         types |= {name: json_blocks.TEXT for name in text if name in types and not types[name].num_fields}
-        super().__init__(file.name, pa.schema(types.items()))
+        if self.rows:
+            super().__init__(file.name, pa.schema(types.items()))
 
     def blocks(self) -> Iterator[Block]:
         chunks, line, closed = utf8_chunks(self.files[0], text_table.BLOCK_BYTES), 1, not self.listed
@@ -123,18 +123,16 @@ class JsonTable(TextTable):
         if not closed:
             raise InputError(f"{self.name} is truncated: its list is never closed with ].")
 
-    def _scan(self, block: Block) -> tuple[int, dict[str, Any]]:
+    def _scan(self, block: Block) -> tuple[int, Any]:
+        """The number of its records, and their struct type."""
         objects = check_nesting(*block, self.name)
         # pyarrow would round an integer too long for 64 bits.
-        plain = block.data.lstrip().startswith(b"{") and b" " + b"0" * 19 not in block.data.translate(DIGITS)
-        try:
-            table = json_blocks.read_objects(block.data) if plain else None
-        except pa.ArrowInvalid:
-            table = None
-        if table is not None and table.num_rows == objects:
-            return objects, {field.name: json_blocks.without_dates(field.type) for field in table.schema}
+        if block.data.lstrip().startswith(b"{") and b" " + b"0" * 19 not in block.data.translate(DIGITS):
+            with suppress(pa.ArrowInvalid):
+                if (table := json_blocks.read_objects(block.data)).num_rows == objects:
+                    return objects, json_blocks.without_dates(pa.struct(list(table.schema)))
         records = self._records(block)
-        return len(records), json_blocks.fields_of(json_blocks.type_of(records))
+        return len(records), json_blocks.type_of(records)
 
     def _records(self, block: Block) -> list[dict[str, Any]]:
         records = []
@@ -146,11 +144,11 @@ class JsonTable(TextTable):
         return records
 
     def parse(self, block: Block, names: Sequence[str]) -> Any:
-        types = {name: self.schema.field(name).type for name in names}
+        fields = [self.schema.field(name) for name in names]
         try:
-            return json_blocks.read_objects(block.data, types)
+            return json_blocks.read_objects(block.data, pa.schema(fields))
         except pa.ArrowInvalid:  # such as numbers in a column that is text elsewhere
-            rows = json_blocks.from_python(self._records(block), pa.struct(types.items()))
+            rows = json_blocks.from_python(self._records(block), pa.struct(fields))
             return pa.Table.from_struct_array(rows)
 
     def lines(self, block: Block) -> Sequence[int]:

@@ -54,9 +54,7 @@ def checked_palette(colours: Any, where: str) -> dict[int, tuple[int, ...]]:
             colour = list(bytes.fromhex(colour.lstrip("#")))
         is_rgb = isinstance(colour, list | tuple) and len(colour) == 3
         if not (is_rgb and all(c in range(256) for c in colour) and re.fullmatch(r"[0-9]{1,6}", str(key))):
-            raise InputError(
-                f"{where}: class {key!r} has the colour {shorten(repr(colour))}; expected a class id, and "
-                "red, green and blue from 0 to 255."
-            )
+            fault = f"class {key!r} has the colour {shorten(repr(colour))}"
+            raise InputError(f"{where}: {fault}; expected a class id, and red, green and blue from 0 to 255.")
         palette[int(key)] = tuple(map(int, colour))
     return palette

@@ -8,14 +8,15 @@ import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
 
-from evalcli.columns import Column, Columns, is_list, row_count, to_rows
+from evalcli.columns import Column, Columns, flat, is_list, row_count, to_rows
 from evalcli.errors import InputError
 from evalcli.formats.arrow.records import Records, concat_tables, plain_type
 from evalcli.formats.failures import writing
@@ -65,13 +66,9 @@ def open_writer(path: str, format: str = "table") -> Iterator[Writer]:
     kinds: dict[str, Any] = {"conll": ConllWriter, "coco": CocoWriter, ".npy": NpyWriter}
     kinds |= dict.fromkeys((".csv", ".tsv", ".jsonl"), TextWriter)
     kind = kinds.get(check_ending(path) if format == "table" else format, ArrowWriter)
-    with replacing(path) as file:
-        writer = kind(file, path)
-        try:
-            yield writer
-            writer.finish()
-        finally:
-            writer.close()
+    with replacing(path) as file, closing(kind(file, path)) as writer:
+        yield writer
+        writer.finish()
 
 
 def spreadsheet_safe(text: str) -> str:
@@ -128,7 +125,7 @@ class ArrowWriter(Writer):
             self.writer = pa.ipc.new_file(self.file, schema)
 
     def _flush(self) -> None:
-        tables = self.pending if self.parquet else [_without_dictionaries(table) for table in self.pending]
+        tables = self.pending if self.parquet else list(map(_without_dictionaries, self.pending))
         table = concat_tables(tables if self.writer is None else [self.empty, *tables]).combine_chunks()
         self.pending, self.pending_bytes = [], 0
         with writing(self.path):
@@ -165,10 +162,8 @@ def _without_dictionaries(table: Any) -> Any:
     """An Arrow file allows a column only one dictionary, and each batch may bring its own."""
     import pyarrow as pa
 
-    types = list(map(plain_type, table.schema.types))
-    if types == table.schema.types:
-        return table
-    return table.cast(pa.schema(zip(table.column_names, types, strict=True)))
+    schema = pa.schema([field.with_type(plain_type(field.type)) for field in table.schema])
+    return table if schema == table.schema else table.cast(schema)
 
 
 class TextWriter(Writer):
@@ -181,29 +176,23 @@ class TextWriter(Writer):
 
     def write(self, columns: Columns) -> None:
         table = Records.of(columns).table
-        if not self.started:
-            self.names = table.column_names
+        self.names = self.names if self.started else table.column_names
         step = max(TEXT_BYTES * table.num_rows // max(table.nbytes, 1), 1)
         for start in range(0, table.num_rows, step):
             part = table.slice(start, step)
-            if self.delimiter is None:
+            if self.delimiter:
+                self._put_rows(zip(*(_cells(part.column(name)) for name in self.names), strict=True))
+            else:
                 self.put(_JSON.encode_lines(part.to_pylist()))
-                continue
-            self._begin()
-            self._put_rows(zip(*(_cells(part.column(name)) for name in self.names), strict=True))
 
     def finish(self) -> None:
-        if self.delimiter is not None and self.names:
-            self._begin()
+        if self.delimiter and self.names:
+            self._put_rows(())  # the header, if there were no rows
 
-    def _begin(self) -> None:
-        if not self.started:
-            self._put_rows([map(spreadsheet_safe, self.names)])
+    def _put_rows(self, rows: Iterable[Any]) -> None:
+        header = [] if self.started else [map(spreadsheet_safe, self.names)]
+        csv.writer(text := io.StringIO(), delimiter=self.delimiter or ",").writerows(chain(header, rows))
         self.started = True
-
-    def _put_rows(self, rows: Any) -> None:
-        text = io.StringIO()
-        csv.writer(text, delimiter=self.delimiter or ",").writerows(rows)
         self.put(text.getvalue().encode())
 
 
@@ -234,7 +223,8 @@ class NpyWriter(Writer):
         if len(columns) != 1:
             raise InputError(f"{self.path}: .npy holds one array, not {', '.join(columns)}. Write .parquet.")
         (column,) = columns.values()
-        values, lengths = _parts(column)
+        values, lengths = flat(column), column.lengths if is_list(column) else None
+        values = np.array(values.tolist(), str) if isinstance(values, Strings) else np.asarray(values)
         shape, dtype = values.shape[1:], values.dtype
         if lengths is not None or (self.rows and shape != self.shape):
             dtype = np.result_type(dtype, np.int8) if dtype.kind in "bu" else dtype  # must hold the padding
@@ -242,10 +232,9 @@ class NpyWriter(Writer):
             shape = (int(lengths.max(initial=0)), *shape)
         if not self.rows:
             self.dtype, self.shape = dtype, shape
-        elif len(column):
+        if len(column):
             self.dtype = np.result_type(self.dtype, dtype)
             self.shape = tuple(map(max, zip(self.shape, shape, strict=True)))
-        if len(column):
             self.batches, self.rows = self.batches + 1, self.rows + len(column)
             with writing(self.path):
                 np.save(self.spool, np.zeros(0, np.int64) if lengths is None else lengths)
@@ -275,12 +264,6 @@ class NpyWriter(Writer):
         else:
             padded[tuple(map(slice, column.shape))] = column
         return padded
-
-
-def _parts(column: Column) -> tuple[Array, Array | None]:
-    """The values, and the length of each row if they are lists."""
-    values, lengths = (column.values, column.lengths) if is_list(column) else (column, None)
-    return np.array(values.tolist(), str) if isinstance(values, Strings) else np.asarray(values), lengths
 
 
 class CocoWriter(Writer):
