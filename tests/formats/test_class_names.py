@@ -77,3 +77,8 @@ def test_imagenet_21k_is_within_the_limits(save):
         scores, [names[-3], names[-2], names[0]], classes=save.text("\n".join(names), "txt")
     )
     assert result.counts["correct_top1"] == 2
+
+
+def test_an_empty_last_cell(tmp_path):
+    (path := tmp_path / "names.tsv").write_text("id\tname\tnote\n0\tcat\tpet\n1\tfox\t\n\n")
+    assert read_class_names(path) == ["cat", "fox"]

@@ -25,7 +25,7 @@ def read_class_names(path: object) -> list[str]:
     if ending(where) in (".yaml", ".yml"):
         names = _from_yaml(where)
     else:
-        text = read_text(where, limits.TEXT_FILE_BYTES).rstrip()
+        text = read_text(where, limits.TEXT_FILE_BYTES).rstrip("\n")
         if ending(where) == ".json" or re.match(r'\s*(\{\s*"|\[\s*"[^\n]*"\s*[,\]])', text):
             names = _from_value(parse_json(text.encode(), where), where)
         else:
@@ -40,7 +40,7 @@ def read_class_names(path: object) -> list[str]:
 def _from_lines(text: str, where: str) -> list[str]:
     if "\0" in text:
         raise InputError(f"{where} is not text; expected a class name on each line.")
-    names = [line.strip() for line in text.split("\n")] if text else []
+    names = [line.strip() for line in text.rstrip().split("\n")] if text.strip() else []
     if "" in names:
         fault = f"line {names.index('') + 1} is blank, so the ids of the names below it are unclear"
         raise InputError(f"{where}, {fault}. Remove the line, or put a name on it.")
