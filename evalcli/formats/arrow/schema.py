@@ -3,30 +3,24 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from evalcli import limits
 from evalcli.errors import InputError
-from evalcli.formats.table import Field, Kind
+from evalcli.formats.table import Field, Kind, Shape
 
-LISTS = (
-    pa.ListType,
-    pa.LargeListType,
-    pa.ListViewType,
-    pa.LargeListViewType,
-    pa.FixedSizeListType,
-    pa.MapType,
-)
+LIST_VIEWS = pa.ListViewType | pa.LargeListViewType
+LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.MapType | LIST_VIEWS
 SPARK_VECTOR = ["type", "size", "indices", "values"]
+Names: TypeAlias = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Leaf:
+class Leaf(NamedTuple):
     field: Field
-    path: tuple[str, ...]  # the top-level column, then struct fields
+    path: Names  # the top-level column, then struct fields
     parquet: range  # the Parquet columns that must be decoded for it
 
 
@@ -34,19 +28,17 @@ def leaves(schema: Any, where: str) -> dict[str, Leaf]:
     limits.check(len(schema), limits.COLUMNS, "columns", where)
     features = _get(_note(schema, b"huggingface"), "info", "features")
     indexes = _get(_note(schema, b"pandas"), "index_columns")
+    indexes = indexes if isinstance(indexes, list) else []
     found: dict[str, Leaf] = {}
     first = 0
     for column in schema:
         # An index that was given a name holds ids or labels as often as not, so it only gets the flag.
-        is_index = column.name.startswith("__index_level_") or (
-            isinstance(indexes, list) and column.name in indexes
-        )
+        is_index = column.name.startswith("__index_level_") or column.name in indexes
         for leaf in _walk(column.type, (column.name,), (), first, _get(features, column.name), where):
             if leaf.field.name in found:
                 raise InputError(f"{where} has two columns named {leaf.field.name!r}. Rename one.")
-            found[leaf.field.name] = (
-                replace(leaf, field=replace(leaf.field, is_index=True)) if is_index else leaf
-            )
+            field = replace(leaf.field, is_index=True) if is_index else leaf.field
+            found[field.name] = leaf._replace(field=field)
         first += _width(column.type)
     if not found:
         raise InputError(f"{where} has no columns.")
@@ -73,17 +65,13 @@ def _width(type: Any) -> int:
 
 
 def is_spark_vector(type: Any) -> bool:
-    return (
-        isinstance(type, pa.StructType)
-        and [field.name for field in type] == SPARK_VECTOR
-        and all(pa.types.is_integer(type.field(name).type) for name in ("type", "size"))
-        and all(isinstance(type.field(name).type, LISTS) for name in ("indices", "values"))
-    )
+    if not isinstance(type, pa.StructType) or [field.name for field in type] != SPARK_VECTOR:
+        return False
+    parts = [field.type for field in type]
+    return all(map(pa.types.is_integer, parts[:2])) and all(isinstance(part, LISTS) for part in parts[2:])
 
 
-def _walk(
-    type: Any, path: tuple[str, ...], shape: tuple[int | None, ...], first: int, feature: Any, where: str
-) -> Iterator[Leaf]:
+def _walk(type: Any, path: Names, shape: Shape, first: int, feature: Any, where: str) -> Iterator[Leaf]:
     limits.check(len(path) + len(shape), limits.NESTING, "levels of nesting", where)
     whole = range(first, first + _width(type))
     name = ".".join(path)
@@ -93,14 +81,14 @@ def _walk(
         yield Leaf(Field(name, _kind(type.value_type), shape, stored=_name(type.value_type)), path, whole)
     elif isinstance(type, pa.BaseExtensionType) and type.extension_name != "arrow.uuid":
         for leaf in _walk(type.storage_type, path, shape, first, feature, where):
-            yield replace(leaf, parquet=whole)
+            yield leaf._replace(parquet=whole)
     elif isinstance(type, pa.DictionaryType):
         yield from _walk(type.value_type, path, shape, first, feature, where)
     elif isinstance(type, LISTS):
         size, feature = _list_feature(feature)
         size = type.list_size if isinstance(type, pa.FixedSizeListType) else size
         for leaf in _walk(type.field(0).type, path, (*shape, size), first, feature, where):
-            yield replace(leaf, parquet=whole) if isinstance(type, pa.MapType) else leaf
+            yield leaf._replace(parquet=whole) if isinstance(type, pa.MapType) else leaf
     elif is_spark_vector(type):
         yield Leaf(Field(name, "float", (*shape, None), stored="Spark vector"), path, whole)
     elif isinstance(type, pa.StructType):
@@ -111,9 +99,8 @@ def _walk(
             yield from _walk(field.type, (*path, field.name), shape, first, inner, where)
             first += _width(field.type)
     else:
-        limits.check(
-            math.prod(filter(None, shape)), limits.PIXELS_PER_IMAGE, f"values a row in {name!r}", where
-        )
+        size = math.prod(filter(None, shape))
+        limits.check(size, limits.PIXELS_PER_IMAGE, f"values a row in {name!r}", where)
         names = _get(feature, "names") if _get(feature, "_type") == "ClassLabel" else None
         class_names = tuple(map(str, names)) if isinstance(names, list) and names else None
         yield Leaf(Field(name, _kind(type), shape, class_names, stored=_name(type)), path, whole)

@@ -7,12 +7,13 @@ from typing import Any
 from evalcli import limits
 from evalcli.errors import InputError, examples
 from evalcli.formats.location import ending
+from evalcli.formats.text.csv_layout import split_rows
 from evalcli.formats.text.decoding import parse_json, read_text
+from evalcli.formats.text.yaml import Keys, read_yaml
 
 KEYS = ("id2label", "names", "classes", "class_names", "labels", "label2id", "class_to_idx", "categories")
 NAME_HEADERS = (
-    *("name", "names", "classname", "labelname", "displayname", "categoryname"),
-    *("class", "label", "category"),
+    *("name", "names", "classname", "labelname", "displayname", "categoryname", "class", "label", "category"),
 )
 ID_HEADERS = ("id", "idx", "index", "classid", "labelid", "categoryid", "classindex", "label", "class")
 NUMBERED = re.compile(r"([0-9]+)(?:[:,;]\s*|\s+)(.+)")  # a line that begins with its id
@@ -24,13 +25,12 @@ def read_class_names(path: object) -> list[str]:
     if ending(where) in (".yaml", ".yml"):
         names = _from_yaml(where)
     else:
-        text = read_text(where, limits.CLASS_FILE_BYTES)
+        text = read_text(where, limits.TEXT_FILE_BYTES).rstrip("\n")
         if ending(where) == ".json" or re.match(r'\s*(\{\s*"|\[\s*"[^\n]*"\s*[,\]])', text):
             names = _from_value(parse_json(text.encode(), where), where)
-        elif ending(where) in (".csv", ".tsv"):
-            names = _from_csv(text, where)
         else:
-            names = _from_lines(text, where)
+            limits.check(text.count("\n"), limits.CLASSES, "classes or more", where)
+            names = _from_csv(text, where) if ending(where) in (".csv", ".tsv") else _from_lines(text, where)
     if not names:
         raise InputError(f"{where} holds no class names.")
     limits.check(len(names), limits.CLASSES, "classes", where)
@@ -38,24 +38,18 @@ def read_class_names(path: object) -> list[str]:
 
 
 def _from_lines(text: str, where: str) -> list[str]:
-    text = text.rstrip()
-    limits.check(text.count("\n"), limits.CLASSES, "classes or more", where)
     if "\0" in text:
         raise InputError(f"{where} is not text; expected a class name on each line.")
-    names = [line.strip() for line in text.split("\n")] if text else []
+    names = [line.strip() for line in text.rstrip().split("\n")] if text.strip() else []
     if "" in names:
-        raise InputError(
-            f"{where}, line {names.index('') + 1} is blank, so the ids of the names below it are unclear. "
-            "Remove the line, or put a name on it."
-        )
+        fault = f"line {names.index('') + 1} is blank, so the ids of the names below it are unclear"
+        raise InputError(f"{where}, {fault}. Remove the line, or put a name on it.")
     by_id = {match[1]: match[2] for match in map(NUMBERED.fullmatch, names) if match}
     bare = [by_id[id] for id in map(str, range(len(names))) if id in by_id]
     return bare if len(bare) == len(names) > 2 else names
 
 
 def _from_yaml(where: str) -> list[str]:
-    from evalcli.formats.text.yaml import Keys, read_yaml
-
     document = read_yaml(where)
 
     def as_typed(value: Any, keys: Keys) -> Any:
@@ -78,16 +72,12 @@ def _from_value(value: Any, where: str) -> list[str]:
     if isinstance(value, dict):
         if all(WHOLE.fullmatch(key) for key in value) and not all(type(id) is int for id in value.values()):
             # Keras lists [WordNet id, name] for each id.
-            pairs = [
-                (id, name[-1] if isinstance(name, list) and name else name) for id, name in value.items()
-            ]
-            return _in_id_order(pairs, where)
+            names = [name[-1] if isinstance(name, list) and name else name for name in value.values()]
+            return _in_id_order(zip(value, names, strict=True), where)
         if all(WHOLE.fullmatch(str(id)) for id in value.values()):
             return _in_id_order([(id, name) for name, id in value.items()], where)
-    raise InputError(
-        f"{where}: found no class names. Expected a list of names, a map between ids and names, "
-        "or either under `id2label` or `names`."
-    )
+    expected = "a list of names, a map between ids and names, or either under `id2label` or `names`"
+    raise InputError(f"{where}: found no class names. Expected {expected}.")
 
 
 def _name(value: Any, where: str) -> str:
@@ -106,22 +96,17 @@ def _in_id_order(pairs: Iterable[tuple[Any, Any]], where: str, first: int = 0) -
         names[int(id)] = _name(name, where)
     ids = range(first, first + len(names))
     if absent := [id for id in ids if id not in names]:
-        raise InputError(
-            f"{where}: no class has id {examples(absent)}; expected ids from {first} with no gaps. "
-            "Add a name for each unused id."
-        )
+        fault = f"no class has id {examples(absent)}; expected ids from {first} with no gaps"
+        raise InputError(f"{where}: {fault}. Add a name for each unused id.")
     return [names[id] for id in ids]
 
 
 def _from_csv(text: str, where: str) -> list[str]:
-    from evalcli.formats.text.csv_layout import split_rows
-
     rows = split_rows(text, where)
     for top, (_, cells) in enumerate(rows[:10]):
         headers = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
-        if len(cells) == len(rows[-1][1]) and (
-            names := [headers.index(h) for h in NAME_HEADERS if h in headers]
-        ):
+        names = [headers.index(header) for header in NAME_HEADERS if header in headers]
+        if names and len(cells) == len(rows[-1][1]):
             body = rows[top + 1 :]
             ids = [headers.index(header) for header in ID_HEADERS if header in headers]
             break
@@ -140,8 +125,7 @@ def _from_csv(text: str, where: str) -> list[str]:
         # Data sets that keep 0 for "unlabelled", as ADE20K does, number their classes from 1.
         return _in_id_order(pairs, where, first=int(min(pairs, default=(0,))[0] == 1))
     if body and len(body[0][1]) == 1:
-        lines = dict(body)
-        return _from_lines(
-            "\n".join(lines.get(n, [""])[0] for n in range(body[0][0], body[-1][0] + 1)), where
-        )
+        by_line = dict(body)
+        lines = (by_line.get(line, [""])[0] for line in range(body[0][0], body[-1][0] + 1))
+        return _from_lines("\n".join(lines), where)
     return [_name(cells[name], f"{where}, line {line}") for line, cells in body]

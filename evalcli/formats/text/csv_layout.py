@@ -22,8 +22,8 @@ SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 FILE_NAME = re.compile(r".+\.(jpe?g|png|tiff?|bmp|gif|webp|wav|mp[34]|flac|avi|dcm|npy|txt)", re.IGNORECASE)
 TITLE = re.compile(
-    r"(?!true$)(.*[ _])?(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?"
-    r"([ _].*)?",
+    r"(?!true$)(.*[ _])?"
+    r"(label|pred|predicted|prediction|class|category|target|truth|true|gold|y|tag|id|name|value)s?([ _].*)?",
     re.IGNORECASE,
 )
 SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n"])"?[;,\t]*\n', re.IGNORECASE)
@@ -100,9 +100,8 @@ def _is_keyed(rows: list[list[str]]) -> bool:
     if len(rows) < 4 or not all(key.isascii() and key.isdigit() for key in keys):
         return False
     counting = [[str(first + index) for index in range(len(keys))] for first in (0, 1)]
-    return (keys in counting and len(keys) >= 8) or not any(
-        cell.lstrip("-").isdigit() for row in rows for cell in row[1:]
-    )
+    has_integers = any(cell.lstrip("-").isdigit() for row in rows for cell in row[1:])
+    return (keys in counting and len(keys) >= 8) or not has_integers
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -142,22 +141,15 @@ def find_layout(head: str, where: str, given: Mapping[str, str]) -> CsvLayout | 
         return CsvLayout(delimiter, names, width, line - 1, False, keyed and width > 1, first_line)
     if cells[0].startswith("#") and (len(cells) > width or cells[0].startswith("# ")):  # numpy.savetxt
         cells = cells[1:] if cells[0] == "#" else [cells[0][1:].strip(), *cells[1:]]
-    filled = len(_trimmed(cells))
-    if len(cells) == width - 1 and any(row[-1] for row in below):
-        if not head.split("\n")[line - 1].startswith('"'):
-            raise _uneven(where, rows[top], width)
+    one_short = len(cells) == width - 1 and any(row[-1] for row in below)
+    if one_short and head.split("\n")[line - 1].startswith('"'):
         cells = ["", *cells]  # R gives the column of row names no place in the header
-    elif filled > width or len(cells) < width - 1:
-        raise _uneven(where, rows[top], width)
+    elif one_short or len(_trimmed(cells)) > width or len(cells) < width - 1:
+        raise InputError(
+            f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows "
+            f"below have {width}. Name every column, and put quotes round cells that hold the delimiter."
+        )
     return CsvLayout(delimiter, [*cells, ""][:width], width, line, True, False, first_line)
-
-
-def _uneven(where: str, header: Row, width: int) -> InputError:
-    line, cells = header
-    return InputError(
-        f"{where}, line {line}: the header has {len(cells)} cells ({examples(cells)}), but the rows below "
-        f"have {width}. Name every column, and put quotes round cells that hold the delimiter."
-    )
 
 
 def _first_row(rows: list[Row], width: int) -> int:
@@ -169,18 +161,16 @@ def _first_row(rows: list[Row], width: int) -> int:
         names = _trimmed(cells[1:] if cells[0] == "#" else cells)
         next_is_header = len(_trimmed(following)) >= len(names) and not any(map(NUMBER.fullmatch, following))
         numbers_below = any(NUMBER.fullmatch(cell) for _, row in rows[index + 2 : index + 4] for cell in row)
-        if cells[0].startswith("#") and (
-            following[0].startswith("#") or len(names) != width or (width == 1 and _numeric(following))
-        ):
+        unfit = following[0].startswith("#") or len(names) != width or (width == 1 and _numeric(following))
+        if cells[0].startswith("#") and unfit:  # a comment, not numpy.savetxt's header
             continue
         if width > 1 and len(names) == 1 and (len(_trimmed(following)) > 1 or len(cells) != width):
             continue
         if len(cells) != width and len(following) == 1 < width:
             continue
         outdone = len(_trimmed(following)) > len(names) and all(_trimmed(following)[1:])
-        if not (
-            next_is_header and (outdone or len(names) > width or (numbers_below and next_line > line + 1))
-        ):
+        is_title = outdone or len(names) > width or (numbers_below and next_line > line + 1)
+        if not (next_is_header and is_title):
             return index
     return len(rows) - 1
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -31,6 +32,8 @@ def open_json(file: Location, request: Request) -> Table:
     start = re.match(rb"\s*(\[\s*[{\]]|\{|$)", head)
     several = bool(start) and (json_brackets(head)[1][:-1] == 0).any()  # values, as in JSON Lines
     is_list, is_document = bool(start and start[1].startswith(b"[")), file.ending == ".json"
+    if is_list and not is_document:  # the first line can be longer than the head
+        several = several or any(b"]\n[" in chunk for chunk in utf8_chunks(file, text_table.BLOCK_BYTES))
     if is_list and not several:
         return JsonTable(file, request.text, listed=True)
     if start and not is_list and (not start[1] or not is_document or several):
@@ -53,9 +56,8 @@ def _columns(value: Any, path: str) -> Any:
         if all(isinstance(row, dict) for row in columns):
             return [{_key_column(value): key} | row for key, row in value.items()]
         return {_key_column(value): list(value), "value": columns}
-    if all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns) and _are_ids(
-        columns[0]
-    ):  # pandas' default
+    alike = all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns)
+    if alike and _are_ids(columns[0]):  # pandas' default
         by_name = {name: list(column.values()) for name, column in value.items()}
         return {_key_column(columns[0]): list(columns[0])} | by_name
     names, rows = value.get("columns"), value.get("data")
@@ -93,21 +95,20 @@ class JsonTable(TextTable):
 
     def __init__(self, file: Location, text: Sequence[str], listed: bool) -> None:
         self.name, self.files, self.listed = file.name, [file], listed
-        self.block_rows, self.cuts, self.nbytes = [], [], 0
-        types: dict[str, Any] = {}
+        self.block_rows, self.cuts, self.nbytes, self.fields = [], [], 0, {}
+        record = pa.struct([])
         with reading(file):
             for block in self.blocks():
                 rows, found = self._scan(block)
-                types = json_blocks.unify_keys([types, found])
-                limits.check(len(types), limits.COLUMNS, "columns", file)
+                record = json_blocks.unify(record, found)
+                limits.check(record.num_fields, limits.COLUMNS, "columns", file)
                 self.block_rows.append(rows)
                 self.nbytes += len(block.data)
         self.rows = sum(self.block_rows)
-        if not types and not self.rows:
-            self.fields = {}
-            return
+        types = {field.name: field.type for field in record}
         types |= {name: json_blocks.TEXT for name in text if name in types and not types[name].num_fields}
-        super().__init__(file.name, pa.schema(types.items()))
+        if self.rows:
+            super().__init__(file.name, pa.schema(types.items()))
 
     def blocks(self) -> Iterator[Block]:
         chunks, line, closed = utf8_chunks(self.files[0], text_table.BLOCK_BYTES), 1, not self.listed
@@ -122,42 +123,39 @@ class JsonTable(TextTable):
         if not closed:
             raise InputError(f"{self.name} is truncated: its list is never closed with ].")
 
-    def _scan(self, block: Block) -> tuple[int, dict[str, Any]]:
+    def _scan(self, block: Block) -> tuple[int, Any]:
+        """The number of its records, and their struct type."""
         objects = check_nesting(*block, self.name)
         # pyarrow would round an integer too long for 64 bits.
-        plain = block.data.lstrip().startswith(b"{") and b" " + b"0" * 19 not in block.data.translate(DIGITS)
-        try:
-            table = json_blocks.read_objects(block.data) if plain else None
-        except pa.ArrowInvalid:
-            table = None
-        if table is not None and table.num_rows == objects:
-            return objects, {field.name: json_blocks.without_dates(field.type) for field in table.schema}
+        if block.data.lstrip().startswith(b"{") and b" " + b"0" * 19 not in block.data.translate(DIGITS):
+            with suppress(pa.ArrowInvalid):
+                if (table := json_blocks.read_objects(block.data)).num_rows == objects:
+                    return objects, json_blocks.without_dates(pa.struct(list(table.schema)))
         records = self._records(block)
-        return len(records), json_blocks.fields_of(json_blocks.type_of(records))
+        return len(records), json_blocks.type_of(records)
 
     def _records(self, block: Block) -> list[dict[str, Any]]:
         records = []
         for line, value in json_values(*block, self.name):
             if not isinstance(value, dict):
-                found = shorten(json.dumps(value))
-                raise InputError(
-                    f"{self.name}, line {line}: found {found}; expected an object, as on the lines before."
-                )
+                where, found = f"{self.name}, line {line}", shorten(json.dumps(value))
+                raise InputError(f"{where}: found {found}; expected an object, as on the lines before.")
             records.append(value)
         return records
 
     def parse(self, block: Block, names: Sequence[str]) -> Any:
-        types = {name: self.schema.field(name).type for name in names}
+        fields = [self.schema.field(name) for name in names]
         try:
-            return json_blocks.read_objects(block.data, types)
+            return json_blocks.read_objects(block.data, pa.schema(fields))
         except pa.ArrowInvalid:  # such as numbers in a column that is text elsewhere
-            return json_blocks.from_python(self._records(block), types)
+            rows = json_blocks.from_python(self._records(block), pa.struct(fields))
+            return pa.Table.from_struct_array(rows)
 
     def lines(self, block: Block) -> Sequence[int]:
         return [line for line, _ in json_values(*block, self.name)]
 
 
-def _last_object(data: bytes) -> int:
+def _last_object(data: bytearray) -> int:
     positions, depths = json_brackets(data)
     ends = positions[depths == 0]
     if len(ends):
