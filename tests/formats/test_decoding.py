@@ -111,3 +111,10 @@ def test_files_that_are_read_whole(bomb, filling):
         evalcli.mean_ap(BOXES, bomb("boxes/1.txt.gz", "0 1 1 5 5\n", filling).parent)
     with refused():
         evalcli.mean_ap(BOXES, bomb("coco.json.gz", '{"annotations": [', filling))
+
+
+def test_a_carriage_return_that_paste_left_ends_no_line(tmp_path):
+    (path := tmp_path / "a.txt").write_bytes(b"a O\r\tO\r\nb O\r O\r\n")
+    assert decoding.read_text(path, 99) == "a O\tO\nb O O\n"
+    path.write_bytes(b" 1\r 0\r")
+    assert decoding.read_text(path, 99) == " 1\n 0\n"

@@ -1,4 +1,4 @@
-"""A small input for each kind of doubt, made in the current folder, with the figures that are right for it."""
+"""A small input for each kind of doubt, made in the current folder, with its right figures."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Known predictions in generated layouts give the right figure, a doubt or a refusal: never a silent wrong one."""
+"""Known predictions in generated layouts give the right figure, a doubt or a refusal."""
 
 import json
 from pathlib import Path

@@ -47,6 +47,7 @@ class BoxTextTable(FilePerImage):
         if self.width == 5 and score_position is None:
             first_worse, last_worse = misfits.tolist() if self.relative else large[[0, -1]].tolist()
             score_position = "last" if first_worse > last_worse else "first"
+            self.guessed = first_worse == last_worse
             if self.relative and max(misfits) <= 2 * min(misfits):
                 score_position, self.guessed = "last", True
         self.score = None if self.width == 4 else numbers[0 if score_position == "first" else -1]

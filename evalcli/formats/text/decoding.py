@@ -16,6 +16,7 @@ from evalcli.formats.location import AnyPath, Location
 from evalcli.ragged import Array
 
 CHUNK = 1 << 18
+_PASTED = re.compile(r"\r(?=[ \t])")  # `paste` leaves the first file's CR in mid-line
 _STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 2 * (byte in b'"') for byte in range(256))
 
 
@@ -27,13 +28,14 @@ def utf8_chunks(file: Location, size: int = CHUNK) -> Generator[bytes, None, Non
             import gzip
 
             stream = gzip.GzipFile(fileobj=raw)
-        encoding = json.detect_encoding(stream.peek(4)[:4])
+        encoding = json.detect_encoding((head := stream.peek(CHUNK))[:4])
         line, held = 1, ""
         with io.TextIOWrapper(stream, encoding, "surrogateescape", newline="") as text:
             while chunk := held + (new := text.read(size)):
                 if "\r" in chunk:  # Python's csv module on Windows ends lines with two
                     end = len(chunk.removesuffix("\r").removesuffix("\r") if new else chunk)
-                    parts, held = chunk[:end].split("\r\r\n"), chunk[end:]  # a newline may follow these
+                    chunk, held = chunk[:end], chunk[end:]  # a newline may follow these
+                    parts = (_PASTED.sub("", chunk) if b"\n" in head else chunk).split("\r\r\n")
                     chunk = "\n".join(part.replace("\r\n", "\n").replace("\r", "\n") for part in parts)
                 try:
                     data = chunk.encode()

@@ -93,10 +93,12 @@ def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes:
         position = "first" if file.score < file.box[0] else "last"
         resolver.setting("score_position", position, "values", boxes.name)
         if file.guessed:
-            message = "The last number of each line was taken as the score, as YOLO writes it."
+            message = (
+                f"The {position} number after each class was taken as the score. If it is not,"
+            )
             outcomes: list[Outcome] = [] if resolver.settings.labels is None else ["poor"]
-            remedy = "--score-position first"
-            resolver.doubt("score-position", f"{message} If it follows the class,", remedy, *outcomes)
+            other = "last" if position == "first" else "first"
+            resolver.doubt("score-position", message, f"--score-position {other}", *outcomes)
     named_as_images = classes.by_text and all(map(_IMAGE_NAME.fullmatch, classes.by_text))
     if named_as_images or all(map(_CLASS_FILE.fullmatch, file.stems)):
         message = "look like a file for each class, as the VOC devkit writes, which evalcli cannot read yet"

@@ -84,9 +84,9 @@ def find_box(side: Side) -> str | None:
     """Choose the box's column or columns, if there are any. Gives the format that their names declare."""
     if names := _listed(side):
         side.bind("box", names, "flag", "+".join(names))
-        sets = ((format, ends.split()) for format, own in _COORDINATES.items() for ends in own)
+        named = ((format, ends.split()) for format, own in _COORDINATES.items() for ends in own)
         return next(
-            (format for format, ends in sets if all(map(str.endswith, map(folded, names), ends))), None
+            (format for format, ends in named if all(map(str.endswith, map(folded, names), ends))), None
         )
     found = [] if side.is_fixed("box") else _coordinates(side.free())
     if len(found) > 1:

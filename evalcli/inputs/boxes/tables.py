@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from evalcli.columns import Column, Columns, as_ragged, is_list, to_host
+from evalcli.columns import Column, Columns, as_ragged
 from evalcli.errors import InputError
 from evalcli.formats.boxes.table import place_in
 from evalcli.formats.cursor import Cursor
@@ -134,8 +134,3 @@ def lists_like(table: Table, model: str) -> set[str]:
     ]
     head = {name: as_ragged(column).lengths for name, column in table.read(names, HEAD_ROWS).items()}
     return {name for name in head if np.array_equal(head[name], head[model])}
-
-
-def whole_column(table: Table, name: str) -> Column:
-    column = table.read([name]).get(name, np.zeros(0, np.int64))
-    return column if is_list(column) or not hasattr(column, "dtype") else to_host(column)
