@@ -1,7 +1,7 @@
 """A job: one command with its settings checked. Flags, YAML and the Python functions all become one."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from evalcli.engine.stream import Progress
 from evalcli.errors import BaselineError, InputError, nearest
 from evalcli.formats.location import Location, Stamp
 from evalcli.inputs import resolve
+from evalcli.inputs.reading import Resolver
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import STDOUT, GateSettings, ReportSettings
 from evalcli.result import Result
@@ -146,32 +147,31 @@ def _compute(job: Job, judge: Judge, progress: Progress | None) -> Result:
 
 def _sliced_scan(job: Job) -> Scan:
     """Its reading also lists the files that no reader streams, such as --classes and --by-table."""
-    analysis, slicer = job[Analysis], None
-    stamps = _stamps(map(Location.of, paths_in([job.settings[0], analysis], "data", "read")))
-    if analysis.by:
-        from evalcli.inputs.slices import Slicer
-
-        slicer = Slicer(analysis.by, analysis.by_table)
-        stamps = _stamps(slicer.files) | stamps
-    scan = open_scan(job, job.settings[0], slicer.wanted if slicer else ())
-    if slicer:
-        slicer.check(scan.reading)
-    files = list(dict.fromkeys([*scan.reading.files, *(slicer.files if slicer else ()), *stamps]))
-    reading = replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps})
-    return replace(scan, reading=reading, slicer=slicer)
+    stamps = _stamps(map(Location.of, paths_in([job.settings[0], job[Analysis]], "data", "read")))
+    scan = open_scan(job, job.settings[0], job[Analysis])
+    files = list(dict.fromkeys([*scan.reading.files, *(scan.slicer.files if scan.slicer else ()), *stamps]))
+    return replace(scan, reading=replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps}))
 
 
 def _stamps(paths: Iterable[Location]) -> dict[Location, Stamp]:
     return {path: path.stamp() for path in paths if path.is_file()}
 
 
-def open_scan(job: Job, settings: Struct, by: Sequence[str] = ()) -> Scan:
+def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None) -> Scan:
     """Resolve the reading, and make the task from its spec. A doubt that stands already is refused now."""
     command, device = _compared(job.command) or job.command, job[Execution].device
     with (backend := kernels.select(device)).current():
         on_gpu = backend.name.startswith("cuda")
-        reading = resolve(command, settings if on_gpu else with_host_arrays(settings), by)
+        own: Any = settings if on_gpu else with_host_arrays(settings)
+        resolver, slicer = Resolver(command, own, analysis and analysis.by_table), None
+        if analysis and analysis.by:
+            from evalcli.inputs.slices import Slicer
+
+            slicer = Slicer(resolver, analysis.by)
+        reading = resolve(resolver)
+    if slicer:
+        slicer.check(reading)
     check_targets(job.writes, map(str, reading.files))
     job[Strictness].check(doubt for doubt, outcomes in reading.doubts.items() if not outcomes)
     task = task_type(command)(reading.spec, device)
-    return Scan(reading, task, job[Execution], outputs=[*reading.outputs, *task.outputs(settings)])
+    return Scan(reading, task, job[Execution], slicer, outputs=[*reading.outputs, *task.outputs(settings)])

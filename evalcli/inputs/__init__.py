@@ -1,8 +1,6 @@
 """From named columns to checked batches. Each command has a resolver, imported on demand."""
 
-from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
 
 from evalcli.inputs.reading import Reading, Resolver
 
@@ -16,9 +14,8 @@ RESOLVERS = {
 }
 
 
-def resolve(command: str, settings: Any, by: Sequence[str] = ()) -> Reading:
-    """Do all the looking and guessing. The batches will carry those of the columns `by` that exist."""
-    reading: Reading = import_module(f"{__name__}.{RESOLVERS[command]}").resolve(
-        Resolver(command, settings, by), settings
-    )
+def resolve(resolver: Resolver) -> Reading:
+    """Do all the looking and guessing."""
+    family = import_module(f"{__name__}.{RESOLVERS[resolver.command]}")
+    reading: Reading = family.resolve(resolver, resolver.settings)
     return reading

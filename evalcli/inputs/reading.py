@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
 from evalcli.doubts import Name, Outcome, doubt
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.listing import Listing, list_files
@@ -56,8 +58,10 @@ class Reading:
 class Resolver:
     """Opens a job's inputs, and keeps the record of what is decided and doubted about them."""
 
-    def __init__(self, command: str, settings: TaskSettings, by: Sequence[str] = ()) -> None:
-        self.command, self.settings, self.by = command, settings, by
+    def __init__(self, command: str, settings: TaskSettings, by_table: Any = None) -> None:
+        self.command, self.settings = command, settings
+        self.sources = structs.asdict(settings) | {"by_table": by_table}
+        self.by: Sequence[str] = ()  # the columns to carry along for slices
         self.doubts: dict[Doubt, tuple[Outcome, ...]] = {}
         self.warnings: list[str] = []
         self.settled: set[str] = set()
@@ -76,7 +80,7 @@ class Resolver:
 
     def listing(self, name: str) -> Listing | None:
         """The files of the setting `name`; None for data in memory."""
-        source = getattr(self.settings, name)
+        source = self.sources[name]
         if name not in self._listings and isinstance(source, str | os.PathLike):
             self._listings[name] = listing = list_files(source, self.given(name).get("files"))
             self._stamps |= {file: file.stamp() for file in listing.files if file.is_file()}
@@ -88,7 +92,7 @@ class Resolver:
 
     def open(self, name: str, *contents: Content, **guessed: str) -> Table:
         """The setting `name` as a table. `guessed` are keys of --read that other inputs have settled."""
-        source = self.listing(name) or getattr(self.settings, name)
+        source = self.listing(name) or self.sources[name]
         self.tables[name] = open_table(source, self.request(name, *contents, **guessed))
         return self.tables[name]
 

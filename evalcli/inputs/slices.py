@@ -2,17 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from evalcli.columns import Column, as_strings, factorize, is_list, value_at
 from evalcli.errors import InputError, examples
-from evalcli.formats.opening import open_table
-from evalcli.formats.table import Request
 from evalcli.inputs import ids
 from evalcli.inputs.batch import SLICE
-from evalcli.inputs.reading import Reading
+from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import ID, Side, one_key
 from evalcli.inputs.shapes import scalars
 from evalcli.inputs.spellings import barest
@@ -24,12 +21,13 @@ _KEY = one_key("id", *ID.usual, "image img name key")
 
 
 class Slicer:
-    def __init__(self, names: Sequence[str], side_table: Any) -> None:
-        self.names, self.side_table = list(dict.fromkeys(names)), side_table
-        self._table = None if side_table is None else _SideTable(side_table, self.names)
+    def __init__(self, resolver: Resolver, names: Sequence[str]) -> None:
+        """Tells the resolver which of the columns the inputs must carry."""
+        self.names, self.side_table = list(dict.fromkeys(names)), resolver.sources["by_table"]
+        self._table = None if self.side_table is None else _SideTable(resolver, self.names)
         self._external = self._table.columns if self._table else {}
         self.files = self._table.files if self._table else ()
-        self.wanted = [name for name in self.names if name not in self._external]  # of the inputs
+        self.wanted = resolver.by = [name for name in self.names if name not in self._external]
 
     def check(self, reading: Reading) -> None:
         for name in (name for name in self.wanted if name not in reading.carried):
@@ -61,18 +59,19 @@ def _names(values: Column) -> list[str]:
 class _SideTable:
     """Held in memory. A sample's id is looked up as it is, and then in its barest spelling."""
 
-    def __init__(self, source: Any, names: Sequence[str]) -> None:
-        side = Side(open_table(source, Request("by_table")))
+    def __init__(self, resolver: Resolver, names: Sequence[str]) -> None:
+        side, asked = Side(resolver.open("by_table")), resolver.given("by_table").get("key")
         self.name, self.files = side.table.name, side.table.files
         fields = {name: field.name for name in names if (field := side.named(name))}
         for name, column in fields.items():
             side.bind(SLICE + name, column, "flag")
-        key = side.find(_KEY)
+        key, overrule = side.named(asked) if asked else side.find(_KEY), "--read by_table.key=NAME"
         if key is None:
             raise InputError(
-                f"{self.name}: --by-table needs a column named id, image_id, image or file_name; "
-                f"it has {examples(side.table.fields, 12)}."
+                f"{self.name}: --by-table needs a column named {asked or 'id, image_id, image or file_name'};"
+                f" it has {examples(side.table.fields, 12)}. Choose one with {overrule}."
             )
+        resolver.decide("by_table", "key column", key.name, "flag" if asked else "name", overrule)
         read = side.table.read(list(fields.values())) if fields else {}
         self.columns = {name: read.get(column, Strings.of([])) for name, column in fields.items()}
         keys = as_strings(ids.read_ids(side, key.name)).tolist()

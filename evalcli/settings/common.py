@@ -15,6 +15,7 @@ READ_KEYS = {  # with their values, unless any will do
     "delimiter": ("comma", "semicolon", "tab", "bar", "space"),
     "quotes": YES_NO,
     "ids": YES_NO,
+    "key": (),
     "order": ("name", "number"),
 }
 Labels: TypeAlias = Annotated[Any, option("The true labels.", path="data")]

@@ -55,3 +55,12 @@ def test_a_side_table_is_keyed_by_id_or_by_name(keys):
 def test_refusals(side, message):
     with pytest.raises(evalcli.InputError, match=message):
         evalcli.accuracy(TABLE, by="camera", by_table=side)
+
+
+def test_the_side_table_is_in_the_reading_and_its_key_can_be_chosen():
+    rows = {"id": ["a", "b"], "label": [0, 1], "pred": [0, 0]}
+    table = {"id": ["b", "a"], "original": ["a", "b"], "site": ["day", "night"]}
+    for key, read, day in (("id", {}, 0), ("original", {"by_table.key": "Original"}, 1)):
+        result = evalcli.accuracy(rows, by="site", by_table=table, read=read)
+        assert {each.value: each.metrics["top1"] for each in result.slices} == {"day": day, "night": 1 - day}
+        assert [each.value for each in result.run.reading if each.subject == "key column"] == [key]

@@ -6,6 +6,7 @@ from evalcli.formats.registry import choose
 from evalcli.formats.table import Plan, Request
 from evalcli.inputs import resolve
 from evalcli.inputs.batch import Shard
+from evalcli.inputs.reading import Resolver
 from evalcli.ragged import Strings
 from evalcli.settings.accuracy import AccuracySettings
 
@@ -23,7 +24,7 @@ def tags(predictions, labels=None, column=None, labels_column=None):
     settings = AccuracySettings(
         predictions=predictions, labels=labels, column=column or {}, labels_column=labels_column or {}
     )
-    reading = resolve("accuracy", settings)
+    reading = resolve(Resolver("accuracy", settings))
     (batch,) = [pending.load() for pending in list(reading.batches(Plan(), Shard()))]
     names = Strings.of(reading.spec.classes)
     return tuple(

@@ -93,9 +93,7 @@ def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes:
         position = "first" if file.score < file.box[0] else "last"
         resolver.setting("score_position", position, "values", boxes.name)
         if file.guessed:
-            message = (
-                f"The {position} number after each class was taken as the score. If it is not,"
-            )
+            message = f"The {position} number after each class was taken as the score. If it is not,"
             outcomes: list[Outcome] = [] if resolver.settings.labels is None else ["poor"]
             other = "last" if position == "first" else "first"
             resolver.doubt("score-position", message, f"--score-position {other}", *outcomes)
