@@ -1,11 +1,11 @@
 """Rows of unequal length, as one flat array and offsets into it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -25,8 +25,7 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return joined
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Ragged:
+class Ragged(Struct, frozen=True, eq=False):
     """Row i is `values[offsets[i]:offsets[i + 1]]`. The offsets run from 0 to `len(values)`."""
 
     values: Any  # any column, so lists nest
@@ -85,10 +84,8 @@ class Ragged:
         return [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
 
-class Strings(Ragged):
+class Strings(Ragged, frozen=True):
     """A column of text with no Python object per row: `values` is UTF-8 as uint8, in Arrow's layout."""
-
-    __slots__ = ()
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:

@@ -1,7 +1,6 @@
 """What readers give to tasks: a `Spec`, and checked batches that have one form for each family of input."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
@@ -42,13 +41,12 @@ class Output(NamedTuple):
     empty: Columns | None = None  # the columns of a file without rows
 
 
-@dataclass(frozen=True, kw_only=True)
-class Samples:
+class Samples(Struct, frozen=True, kw_only=True):
     """Which samples a batch holds: rows, images or sentences."""
 
     positions: Array  # (samples,) int64: where each stands in the whole input
     carried: Columns  # any `id` and `file_name`, and the columns to slice on
-    counts: Mapping[str, int] = field(default_factory=dict)  # of what was dropped; added to the result's
+    counts: Mapping[str, int] = {}  # of what was dropped; added to the result's
     dropped: "Samples | None" = None  # those that were ignored or skipped
     labelled: Array | None = None  # flags, if the labels do not hold every sample
     doubts: Sequence[Doubt] = ()
@@ -61,8 +59,7 @@ class Samples:
         return self.carried.get("id", self.positions)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scores(Samples):
+class Scores(Samples, frozen=True, kw_only=True):
     """A classifier's rows, or the tokens of its sequences end to end."""
 
     kind: Literal["scores", "binary", "ranked"]
@@ -87,14 +84,12 @@ class MaskPair(NamedTuple):
     predictions: Pixels
 
 
-@dataclass(frozen=True, kw_only=True)
-class Masks(Samples):
+class Masks(Samples, frozen=True, kw_only=True):
     pairs: Callable[[], Iterator[MaskPair]]  # decodes one at a time
     usual_values: int  # nearly all are below this
 
 
-@dataclass(frozen=True)
-class Boxes:
+class Boxes(Struct, frozen=True, dict=True):
     """One input's boxes: for each image, a list by role."""
 
     columns: Mapping[str, Ragged]
@@ -138,8 +133,7 @@ class Boxes:
         return np.where(np.isnan(self.values("area")), areas, self.values("area"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Instances(Samples):
+class Instances(Samples, frozen=True, kw_only=True):
     found: Boxes
     truth: Boxes | None
     skipped: Array  # (images,) invalid boxes
@@ -153,8 +147,7 @@ def name_keys(names: Sequence[str]) -> list[int]:
     return [NAMED - 1 - bits for bits in (digest(Strings.of(names)) >> 3).tolist()]
 
 
-@dataclass(frozen=True)
-class Tags:
+class Tags(Struct, frozen=True):
     """Sequences of tags, as indices into `names`."""
 
     codes: Ragged
@@ -178,8 +171,7 @@ class Tags:
         return digest(self.codes.lengths, digest_unordered(places, [places.values, names]))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sentences(Samples):
+class Sentences(Samples, frozen=True, kw_only=True):
     """The tokens that count."""
 
     gold: Tags
@@ -191,8 +183,7 @@ class Sentences(Samples):
     first_differing: Callable[[], str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Emissions(Samples):
+class Emissions(Samples, frozen=True, kw_only=True):
     scores: Array  # (rows, tags), of which sequence i has `lengths[i]` from `starts[i]` on
     starts: Array
     lengths: Array

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli import kernels
 from evalcli.api.options import Option, OptionError, build, options_in, paths_in
@@ -58,8 +58,7 @@ def _compared(command: str) -> str | None:
     return task.strip() if verb == "compare" else None
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     command: str
     settings: list[Struct]  # a comparison has the task's twice, for A and for B
     name: str | None = None

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -23,8 +22,7 @@ class OptionError(InputError):
         self.key = key
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(Struct, frozen=True):
     name: str
     type: Any  # with its constraints
     default: Any

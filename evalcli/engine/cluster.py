@@ -6,10 +6,9 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from evalcli.engine.scan import Scan
 from evalcli.errors import InputError, ResourceError, shorten
@@ -44,7 +43,7 @@ def connect(address: str, scan: Scan) -> Iterator[Cluster]:
         raise InputError("--scheduler needs Dask. Install evalcli with its extra: evalcli[dask].") from None
     # Dask runs many shards at once, so each takes one thread unless the user says otherwise.
     threads = 1 if address == LOCAL else scan.execution.workers or 1
-    payload = pickle.dumps(replace(scan, execution=structs.replace(scan.execution, workers=threads)))
+    payload = pickle.dumps(replace(scan, execution=replace(scan.execution, workers=threads)))
     with ExitStack() as stack:
         client = _client(distributed, address, scan.workers, stack)
         try:

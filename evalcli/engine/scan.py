@@ -3,12 +3,12 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Columns, take
 from evalcli.engine.settings import Execution
@@ -38,8 +38,7 @@ class Scored(NamedTuple):
     rows: list[Columns]  # for each output
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(Struct, frozen=True):
     reading: Reading
     task: Task
     execution: Execution

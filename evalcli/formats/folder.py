@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalcli.columns import Column, Columns, concat, is_list
 from evalcli.doubts import doubt

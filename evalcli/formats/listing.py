@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import PurePath
+
+from msgspec import Struct
 
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
@@ -30,12 +31,11 @@ TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _BOX_LINE = re.compile(rb"\s*\S.*([\s,;]+-?[0-9.]+(e[-+]?[0-9]+)?){4}")
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True):
     source: Location
     files: Sequence[Location]  # in name order
     member: str | None = None  # of `file.npz:name`
-    passed_over: dict[str, list[Location]] = field(default_factory=dict)  # by the reason
+    passed_over: dict[str, list[Location]] = {}  # by the reason
     doubts: Sequence[Doubt] = ()
 
     @property

@@ -3,11 +3,11 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from threading import Lock
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Columns, concat, row_count, take
 from evalcli.errors import InputError, nearest
@@ -29,8 +29,7 @@ ROWS = "<rows>"  # on request from any table: whole rows with their own types, f
 END = sys.maxsize  # as a `stop`: beyond the last row
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     """One column. Struct fields are columns of their own, with dotted names (`objects.bbox`)."""
 
     name: str
@@ -38,16 +37,15 @@ class Field:
     shape: Shape = ()
     class_names: tuple[str, ...] | None = None  # where the file stores them
     is_index: bool = False  # a data frame's index, not data
-    stored: str = field(default="", compare=False)  # the file's own type; "null" if it holds no value
+    stored: str = ""  # the file's own type; "null" if it holds no value
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """What a reader is told beside its files."""
 
     name: str = "array"  # of the setting; messages call data in memory so
     contents: tuple[Content, ...] = ()  # what may be there; a table always may, and is likelier if listed
-    given: Mapping[str, str] = field(default_factory=dict)  # what --read says of this input
+    given: Mapping[str, str] = {}  # what --read says of this input
     scored: bool = False  # whether boxes are detections
     score_position: str | None = None
     text: tuple[str, ...] = ()  # columns that stay text in formats that store no types
@@ -60,8 +58,7 @@ def host_bytes(size: int) -> Array:
     return np.empty(size, np.uint8)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """How to cut a table into pieces."""
 
     bytes: int = 1 << 22  # decoded, per piece; a piece holds at least one row
@@ -73,8 +70,7 @@ class Plan:
         return min(fit, self.rows or fit)
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """Consecutive rows, perhaps not yet read. `read(start, stop)` may run on any thread, many times."""
 
     rows: int

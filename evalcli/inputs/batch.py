@@ -1,8 +1,10 @@
 """Columns by role, on their way from tables to a task's typed batches."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli.columns import Column, Columns, take
 from evalcli.formats.table import Plan
@@ -13,14 +15,13 @@ SLICE = "by:"  # the prefix of a column that is carried for --by
 S = TypeVar("S", bound=Samples)
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Each column has one row per sample. What a sample has many of is `Ragged`."""
 
     columns: Columns
     positions: Array  # (samples,) int64: where each stands in the whole input
     origins: Mapping[str, Where]  # role -> position -> file and row
-    counts: Mapping[str, int] = field(default_factory=dict)
+    counts: Mapping[str, int] = {}
 
     def __len__(self) -> int:
         return len(self.positions)

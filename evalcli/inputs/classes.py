@@ -4,12 +4,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli import limits
 from evalcli.columns import Column, innermost, to_host, value_at
@@ -86,8 +86,7 @@ def load_class_names(setting: Any) -> list[str] | None:
     return names
 
 
-@dataclass(frozen=True)
-class ClassSet:
+class ClassSet(Struct, frozen=True, dict=True):
     count: int | None = None  # None: as many as occur
     names: Sequence[str] | None = None
     numbers_are_names: bool = False  # the label 5 is the class named "5", not class 5

@@ -3,11 +3,10 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from evalcli.doubts import Name, Outcome, doubt
 from evalcli.errors import InputError, examples, nearest
@@ -25,8 +24,7 @@ from evalcli.settings.common import READ_KEYS, TaskSettings
 Convert = Callable[[Any], Samples]  # one of a source's batches, checked and typed
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     settings: TaskSettings
     spec: Spec
     source: Source

@@ -1,11 +1,12 @@
 """Tables with one row per sample, read side by side as they were paired."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli.columns import Column, Columns, concat, concat_column, row_count, take
 from evalcli.errors import InputError
@@ -43,8 +44,7 @@ class Sizing(NamedTuple):
     rows: int | None = None  # at most
 
 
-@dataclass(frozen=True)
-class RowSource:
+class RowSource(Struct, frozen=True):
     """In the row order of the first table."""
 
     tables: Sequence[Paired]

@@ -34,9 +34,9 @@ def renumbering(
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     # The pairs that are the commonest both for their label and for their prediction, commonest first.
     by_label, by_prediction = (np.unique(ids[order], return_index=True)[1] for ids in (labels, predictions))
-    pairs = order[np.intersect1d(by_label, by_prediction)]
+    pairs = order[np.intersect1d(by_label, by_prediction, assume_unique=True)]
     swaps, right = pairs[labels[pairs] != predictions[pairs]], counts[pairs].sum()
-    side = {(1,): "above", (-1,): "below"}.get(tuple(np.unique((predictions - labels)[swaps]).tolist()))
+    side = {(1,): "above", (-1,): "below"}.get(tuple(set((predictions - labels)[swaps].tolist())))
     # Any one sample fits some numbering, and so do a few; but pixels are seldom all off by one by chance.
     evidence = right if side and unit == "pixels" else (right - len(pairs)) * (total >= _ENOUGH)
     if len(swaps) < 2 or 2 * evidence < total or evidence < 2 * correct:

@@ -1,11 +1,11 @@
 """Data that a Python caller passes: arrays, tensors, lists and dicts of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalcli import limits
 from evalcli.columns import Column

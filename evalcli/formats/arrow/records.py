@@ -1,18 +1,17 @@
 """Columns as Arrow data, on their way out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Column, to_host
 from evalcli.errors import InputError
 from evalcli.ragged import Array, Ragged, Rows, Strings
 
 
-@dataclass(frozen=True, eq=False)
-class Records:
+class Records(Struct, frozen=True, eq=False):
     """Whole rows with the types that their file gave them: the `ROWS` column."""
 
     table: Any  # pyarrow.Table

@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from evalcli import limits
 from evalcli.errors import InputError

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 DOCUMENT = b"-DOCSTART-"
 TITLE_LINES = 6  # within which a header can follow a title
@@ -17,8 +18,7 @@ _TOKEN_TITLE = re.compile(rb"(tokens?|words?|form|text)", re.IGNORECASE)
 _TAG_TITLE = re.compile(rb".*(tag|label|gold|true|truth|pred|ner|pos|entity).*|ne", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class ConllLayout:
+class ConllLayout(Struct, frozen=True):
     """Columns count from 0."""
 
     width: int

@@ -4,10 +4,10 @@ import io
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalcli import limits
 from evalcli.errors import EvalError, InputError, examples

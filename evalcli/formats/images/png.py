@@ -2,10 +2,10 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
 
 import deflate
 import numpy as np
+from msgspec import Struct
 
 from evalcli import limits
 from evalcli.errors import InputError
@@ -21,8 +21,7 @@ BEST_RATIO = 1032  # that deflate can reach
 HEADER = struct.Struct(">IIBBxxB")
 
 
-@dataclass(frozen=True)
-class Png:
+class Png(Struct, frozen=True):
     width: int
     height: int
     bits: int

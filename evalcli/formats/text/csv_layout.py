@@ -5,9 +5,10 @@ import io
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from evalcli import limits
 from evalcli.errors import InputError, examples
@@ -29,8 +30,7 @@ TITLE = re.compile(
 SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n"])"?[;,\t]*\n', re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class CsvLayout:
+class CsvLayout(Struct, frozen=True):
     delimiter: str  # a space stands for any run of blanks
     names: list[str] | None  # one for each column, perhaps empty; None if it is one array
     width: int

@@ -3,13 +3,13 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from msgspec.structs import replace
 
 from evalcli import limits
 from evalcli.doubts import doubt

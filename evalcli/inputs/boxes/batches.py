@@ -1,11 +1,11 @@
 """Detections, and perhaps their truth, as batches of whole images."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Columns, take, value_at
 from evalcli.formats.table import Plan
@@ -22,8 +22,7 @@ BOX_BYTES = 32
 Read = Callable[[], Columns]
 
 
-@dataclass(frozen=True)
-class BoxSource:
+class BoxSource(Struct, frozen=True):
     """The images come in the detections' order, so that the larger input is the one that streams."""
 
     inputs: Sequence[BoxInput]  # the detections, and any truth

@@ -1,10 +1,10 @@
 """From the columns that were read to checked boxes, scores and classes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Column, Columns, is_list, take, to_host, value_at
 from evalcli.errors import InputError
@@ -20,8 +20,7 @@ SKIP = "Pass --on-invalid skip to leave out and count such boxes."
 FAR = 1e30  # a coordinate beyond this counts as infinite, so that no area overflows
 
 
-@dataclass(frozen=True)
-class BoxInput:
+class BoxInput(Struct, frozen=True):
     """How one input's boxes are read."""
 
     truth: bool

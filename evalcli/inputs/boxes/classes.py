@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Column, to_host, value_at
 from evalcli.errors import InputError, examples
@@ -39,13 +40,12 @@ class Catalogue:
         return [known.get(name, key) for key, name in zip(digests, names, strict=True)]
 
 
-@dataclass(frozen=True)
-class ClassReader:
+class ClassReader(Struct, frozen=True):
     """From one input's class column to keys."""
 
     ids: Array | None = None  # the valid ones, rising; None if any will do
     keys: Array | None = None  # of each id; None if they are the ids
-    by_text: Mapping[str, int] = field(default_factory=dict)  # a name's key, or the id that the text spells
+    by_text: Mapping[str, int] = {}  # a name's key, or the id that the text spells
     named: bool = False
     listed_by: str = ""  # what declares the ids
     constant: int | None = None  # the key of every box, for an input without classes

@@ -1,8 +1,8 @@
 """The rows that the --output of nms gets: indices, COCO results, or the input's own rows."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli.columns import Column, Columns, flat, to_host
 from evalcli.formats.boxes.coco import CocoTable
@@ -46,8 +46,7 @@ def kept_rows(path: str, boxes: BoxSide, classes: ClassReader) -> tuple[Output, 
     return Output(path, rows, "coco" if ending == ".json" else "table", rows.empty), passed
 
 
-@dataclass(frozen=True)
-class KeptRows:
+class KeptRows(Struct, frozen=True):
     ending: str
     own: list[str]  # the input's columns, if they are written as they are
     added: set[str]  # the roles that those lack

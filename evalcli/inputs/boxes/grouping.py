@@ -3,12 +3,12 @@
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import IO, Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Column, Columns, concat, factorize, take, to_host
 from evalcli.errors import InputError
@@ -27,8 +27,7 @@ HELD_BYTES = 16 << 20  # rows that are brought together in memory at a time; the
 _SLOT = "<slot>"
 
 
-@dataclass(frozen=True)
-class Grouping:
+class Grouping(Struct, frozen=True, dict=True):
     """The images of a table of boxes, in order of first appearance. Their places here are their numbers."""
 
     ids: Sequence[ImageId]

@@ -1,10 +1,10 @@
 """Seeing boxes as a table with a row for each box however they were saved."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalcli.columns import Column, Columns, as_ragged
 from evalcli.errors import InputError

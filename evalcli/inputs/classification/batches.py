@@ -1,11 +1,11 @@
 """A classifier's batch in one form: a checked label and a row of predictions for each row or token."""
 
 import shlex
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Column, to_host, value_at
 from evalcli.doubts import doubt
@@ -23,8 +23,7 @@ from evalcli.samples import Samples, Scores, Where
 ROUNDING = 1e-6  # by which a probability may exceed 1
 
 
-@dataclass(frozen=True)
-class ScoreReader:
+class ScoreReader(Struct, frozen=True, dict=True):
     layout: Layout
     classes: ClassSet
     occurring: bool  # the classes are the names that occur

@@ -1,9 +1,9 @@
 """A column that was chosen for a role, and what its values show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import as_ragged, innermost, to_host
 from evalcli.formats.table import Field, Plan, Table
@@ -14,8 +14,7 @@ from evalcli.inputs.shapes import Shape, row_shape, squeezed
 from evalcli.ragged import Array
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     """A role's column, or its column for each class."""
 
     side: Side

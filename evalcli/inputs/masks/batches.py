@@ -1,10 +1,11 @@
 """Masks as typed batches. Their values become class ids only once counted, which spares a pass."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli.errors import InputError
 from evalcli.formats.table import Plan
@@ -16,8 +17,7 @@ from evalcli.ragged import Array
 from evalcli.samples import MaskPair, Masks, Pixels
 
 
-@dataclass(frozen=True)
-class Numbering:
+class Numbering(Struct, frozen=True):
     role: str
     classes: int
     ignore: int | None
@@ -58,8 +58,7 @@ class Numbering:
         )
 
 
-@dataclass(frozen=True)
-class MaskReader:
+class MaskReader(Struct, frozen=True):
     pixels: PixelReader
     labels: Numbering
     predictions: Numbering
@@ -73,8 +72,7 @@ class MaskReader:
             yield MaskPair(first, self.labels.pixels(labels), self.predictions.pixels(predictions))
 
 
-@dataclass(frozen=True)
-class OneImage:
+class OneImage(Struct, frozen=True):
     """A 1-D or 2-D array is one image, however large, and is read a few of its own rows at a time."""
 
     rows: RowSource

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import to_host
 from evalcli.formats.table import Field, Plan, Table
@@ -41,8 +41,7 @@ def is_one_hot(hot: Array, classes: int) -> bool:
     return bool(hot.max() == 1 and (hot.min() == 1 or (classes > 2 and hot.mean() > 0.5)))
 
 
-@dataclass(frozen=True)
-class Channels:
+class Channels(Struct, frozen=True):
     classes: int
     colours: tuple[tuple[int, int], ...]  # (0xRRGGBB, class id)
     class_axis: str

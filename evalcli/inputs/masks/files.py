@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalcli.errors import InputError, examples
 from evalcli.formats.listing import Listing

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from evalcli.columns import Column, is_list, to_host
 from evalcli.errors import InputError
@@ -28,8 +28,7 @@ class Stack(NamedTuple):
     are_classes: bool = False  # class ids from colours or logits, not the file's own numbers
 
 
-@dataclass(frozen=True)
-class PixelReader:
+class PixelReader(Struct, frozen=True):
     channels: Channels
     encoded: Mapping[str, str | None]  # the roles whose rows are files, as paths or bytes -> the .npz member
 

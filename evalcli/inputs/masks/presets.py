@@ -1,13 +1,13 @@
 """The classes, ids and colours of well-known segmentation data sets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from evalcli.inputs.masks.pixels import VOID
 
 
-@dataclass(frozen=True)
-class Preset:
+class Preset(Struct, frozen=True):
     names: Sequence[str]
     colours: Sequence[tuple[int, int]]  # (0xRRGGBB, class id or VOID)
     dataset_ids: Mapping[int, int] | None = None  # the data set's own ids -> train ids, where they differ

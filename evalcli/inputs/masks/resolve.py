@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalcli import kernels
 from evalcli.columns import as_strings, to_host

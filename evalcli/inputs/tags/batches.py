@@ -1,10 +1,11 @@
 """Sentences and emissions as typed batches."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli.columns import value_at
 from evalcli.errors import InputError, shorten
@@ -20,8 +21,7 @@ from evalcli.schemes import FOREIGN, TagSet, not_a_tag, not_in_scheme, scheme_in
 LABEL_TOKENS = "label_tokens"
 
 
-@dataclass(frozen=True)
-class SentenceReader:
+class SentenceReader(Struct, frozen=True):
     classes: Mapping[str, ClassSet]  # by role
     scheme: str | None
     ignore: int | None
@@ -46,8 +46,7 @@ class SentenceReader:
         )
 
 
-@dataclass(frozen=True)
-class EmissionReader:
+class EmissionReader(Struct, frozen=True):
     count: int
     crf: Crf
     meaning: TagSet | None

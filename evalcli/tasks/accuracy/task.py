@@ -60,8 +60,8 @@ class Accuracy(Task):
         if (ranks.rank < 0).any():
             place = batch.where(int(ranks.rank.argmin()))
             raise InputError(f"{place}: a score is NaN; expected a number for every class.")
-        tied = np.flatnonzero(ranks.tied & ((ranks.rank == 0) | np.isin(ranks.top, (0, scores.shape[1] - 1))))
-        if len(tied):
+        tied = np.flatnonzero(ranks.tied)
+        if len(tied := tied[(ranks.rank[tied] == 0) | (ranks.top[tied] % max(scores.shape[1] - 1, 1) == 0)]):
             level[tied] = to_host((scores[tied] == scores[tied, :1]).all(axis=1))
         return ranks, level
 

@@ -1,9 +1,9 @@
 import json
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from evalcli import InputError, mean_ap
 from evalcli.api.jobs import open_scan, parse_job
