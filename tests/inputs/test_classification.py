@@ -145,10 +145,11 @@ def test_what_is_ambiguous_is_asked(save, table, message):
 
 
 @pytest.mark.parametrize("cell", ["#DIV/0!", "NA", "12%"])
-def test_a_word_among_the_scores_does_not_drop_its_class(save, cell):
-    table = wide(numbered("prob_{}"), label=LABELS % 3).astype(object)
-    table.loc[30, "prob_1"] = cell
-    with pytest.raises(evalcli.InputError, match=f"line 32: column 'prob_1' holds the text '{cell}'"):
+@pytest.mark.parametrize(("name", "label"), [("prob_{}", "{}"), ("kind{}", "kind{}")])
+def test_a_word_among_the_scores_does_not_drop_its_class(save, cell, name, label):
+    table = wide(numbered(name), label=list(map(label.format, LABELS % 3))).astype(object)
+    table.loc[30, column := name.format(1)] = cell
+    with pytest.raises(evalcli.InputError, match=f"line 32: column '{column}' holds the text '{cell}'"):
         evalcli.accuracy(save.table(table, "csv"))
 
 

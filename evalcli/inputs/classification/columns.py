@@ -118,4 +118,7 @@ def _named_as_classes(side: Side, labels: Found) -> Wide | None:
     for columns in (floats, [column for column in floats if column in seen]):
         if len(columns) > 1 and add_up(side, columns):
             return Wide(columns, columns)
+    for field in side.scalars("text"):
+        if field.name in seen:
+            side.require_numbers(field.name)
     return None
