@@ -20,6 +20,7 @@ Name: TypeAlias = Literal[
     "limit-range", "unlike-settings",  # gates and comparisons
 ]  # fmt: skip
 NAMES: tuple[str, ...] = get_args(Name)
+SPELT_ALIKE = "Names such as {} differ only in spelling, and count as different classes."
 
 
 # How a result can look. Some doubts stand only then.

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
 # Each group holds names of equal standing, and earlier groups win.
@@ -23,12 +24,22 @@ SENTENCE_NAMES = ("sentence_id", "sent_id", "sentence_idx sentence_no", "sentenc
 
 _SCHEME_ENDINGS = (".iob", ".iob1", ".iob2", ".bio", ".bioes", ".iobes", ".bilou", ".bmes")
 CONLL_ENDINGS = (".conll", ".conllu", ".conllx", *_SCHEME_ENDINGS)
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])")
 
 
 @lru_cache(maxsize=1 << 16)
 def folded(name: str) -> str:
     """A name without regard to letter case, spaces or dashes."""
     return re.sub(r"[^\w<>]|_", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def spelt_alike(classes: Iterable[str]) -> list[list[str]]:
+    """The sets of class names that a reader would take for one. Single letters may well differ by case."""
+    spellings = defaultdict(list)
+    for name in sorted(set(classes)):
+        bare = unicodedata.normalize("NFKC", name).casefold().strip(".*\"' ")
+        spellings[_BETWEEN_WORDS.sub("", bare) or name].append(name)
+    return [names for names in spellings.values() if len(names) > 1 and max(map(len, names)) > 1]
 
 
 def is_usual(name: str, groups: Sequence[str]) -> bool:

@@ -321,9 +321,11 @@ def test_gold_files_against_themselves(data, path, scheme):
     assert (scheme_of(result), result.metrics["strict_f1"], result.warnings) == (scheme, 1, [])
 
 
-def test_types_that_differ_in_case_are_warned_of():
-    (warning,) = score("B-PER B-LOC", "B-per B-LOC").warnings
-    assert "letter case" in warning
+@pytest.mark.parametrize("true", ["B-PER B-LOC B-LOC", "B-PER B-LOC B-per"])
+def test_types_that_differ_in_case_are_doubted(true):
+    (doubt,) = score(true, "B-per B-LOC B-LOC").doubts
+    assert doubt.name == "class-names"
+    assert "'PER', 'per' differ only in spelling" in doubt.message
 
 
 def test_padding_among_the_tags_names_its_flags():

@@ -1,7 +1,5 @@
 """What a classifier's columns mean: scores, ranks or classes; rows or sequences; and which classes."""
 
-import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -9,12 +7,14 @@ import numpy as np
 
 from evalcli import limits
 from evalcli.columns import is_list
+from evalcli.doubts import SPELT_ALIKE
 from evalcli.errors import InputError, examples
 from evalcli.inputs.classes import ClassSet, note_classes
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.wide import pattern_of
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.shapes import HEAD_ROWS
+from evalcli.names import spelt_alike
 from evalcli.ragged import Array
 
 Kind = Literal["scores", "binary", "ranked", "pairs", "class"]
@@ -151,10 +151,6 @@ def find_classes(
 
 def _doubt_spellings(resolver: Resolver, predicted: set[str], true: set[str]) -> None:
     """With no list of classes to check them against, every spelling is a class of its own."""
-    spellings = defaultdict(list)
-    for name in sorted(predicted | true):
-        spellings[unicodedata.normalize("NFKC", name).casefold().strip(".*\"' ") or name].append(name)
-    alike = next((names for names in spellings.values() if len(names) > 1 and len(names[0]) > 1), None)
     if predicted and true and predicted.isdisjoint(true):
         message = (
             f"No predicted name is among the labels: {examples(sorted(predicted), 3)} against "
@@ -166,9 +162,8 @@ def _doubt_spellings(resolver: Resolver, predicted: set[str], true: set[str]) ->
             "NA counts as a class beside the numbers. If it marks missing values, leave those cells empty."
         )
         resolver.doubt("class-names", message)
-    elif alike:
-        message = f"Names such as {examples(alike)} differ only in spelling, and count as different classes."
-        resolver.doubt("class-names", message)
+    elif alike := spelt_alike(predicted | true):
+        resolver.doubt("class-names", SPELT_ALIKE.format(examples(alike[0])))
 
 
 def _are_names(resolver: Resolver, labels: Found, names: Sequence[str]) -> bool:

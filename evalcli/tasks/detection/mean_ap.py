@@ -1,14 +1,15 @@
 """Average precision of detections. A state's tallies know classes only by their keys."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from evalcli.columns import Columns
-from evalcli.doubts import doubt
+from evalcli.doubts import SPELT_ALIKE, doubt
 from evalcli.errors import InputError, examples
 from evalcli.kernels.detection.ordering import run_starts
-from evalcli.names import folded
+from evalcli.names import spelt_alike
 from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
 from evalcli.samples import NAMED, Instances, Spec, name_keys
@@ -133,7 +134,16 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
         message = "All scores are equal, so AP rests on the order that breaks their ties."
         result.doubt(doubt("equal-scores", message))
     _warn(ranking, result, clues)
+    _doubt_spellings(result, state.notes(NAMES))
     return result
+
+
+def _doubt_spellings(result: Result, undeclared: Sequence[str]) -> None:
+    """Classes that the labels both declare and use are meant to differ, however alike their names."""
+    used = [row for row in result.per_class if row["objects"] or row["detections"]]
+    suspects = {*undeclared, *(row["name"] for row in used if not row["objects"])}
+    if alike := [names for names in spelt_alike(row["name"] for row in used) if suspects.intersection(names)]:
+        result.doubt(doubt("class-names", SPELT_ALIKE.format(examples(alike[0]))))
 
 
 def _warn(ranking: Ranking, result: Result, clues: Array) -> None:
@@ -150,10 +160,6 @@ def _warn(ranking: Ranking, result: Result, clues: Array) -> None:
             f"The labels have no objects of {len(unused):,} detected classes, whose AP is null and left out "
             f"of the mean: {examples(unused, 8)}."
         )
-        spellings = {folded(row["name"]): row["name"] for row in result.per_class if row["objects"]}
-        for name in [name for name in unused if folded(name) in spellings][:1]:
-            spelt = f"the labels spell {name!r} as {spellings[folded(name)]!r}"
-            result.doubt(doubt("class-names", f"Class names must be equal to match: {spelt}."))
     if counts["capped"]:
         result.warnings.append(
             f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each image and "

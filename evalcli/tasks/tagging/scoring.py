@@ -7,7 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from evalcli.columns import Columns, take, to_rows
-from evalcli.doubts import doubt
+from evalcli.doubts import SPELT_ALIKE, doubt
+from evalcli.errors import examples
+from evalcli.names import spelt_alike
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Headline, Result
 from evalcli.samples import Samples, Spec, Tags, Where
@@ -119,9 +121,8 @@ def _warn(state: State, result: Result, scheme: str) -> None:
         names = f"({', '.join(sorted(gold)[:5])}) and the predicted ones ({', '.join(sorted(predicted)[:5])})"
         message = f"The true tags {names} have no type in common. Check the columns and the tag names."
         result.doubt(doubt("class-names", message))
-    elif alike := set(map(str.casefold, gold - predicted)) & set(map(str.casefold, predicted - gold)):
-        message = "Types that the true and predicted tags spell in different letter case, and never match"
-        result.doubt(doubt("class-names", f"{message}: {', '.join(sorted(alike)[:5])}."))
+    elif alike := spelt_alike(gold | predicted):
+        result.doubt(doubt("class-names", SPELT_ALIKE.format(examples(alike[0]))))
 
 
 def summarise(samples: Columns) -> Columns:

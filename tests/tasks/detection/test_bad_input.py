@@ -178,7 +178,22 @@ def test_names_that_nearly_match():
     truth = data_set([A, B]) | {"categories": [{"id": 1.0, "name": "caf\u00e9 sign "}]}
     result = mean_ap([found(A, category="cafe\u0301 sign"), found(B, category="Caf\u00e9_sign")], truth)
     assert result.metrics["ar100"] == 0.5
-    assert "the labels spell 'Caf\u00e9_sign' as" in result.warnings[-1]
+    assert "'Caf\u00e9_sign', 'caf\u00e9 sign ' differ only in spelling" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("spelling", ["DOG", "dog.", "\uff44\uff4f\uff47"])
+def test_a_class_that_the_labels_spell_in_two_ways(spelling):
+    truth = [{"image_id": 1, "label": name, "bbox": box} for name, box in (("dog", A), (spelling, B))]
+    result = mean_ap(
+        [found(A, category="dog"), found(B, 0.8, category="dog")], truth, label_box_format="xywh"
+    )
+    assert [doubt.name for doubt in result.doubts] == ["class-names"]
+
+
+def test_declared_classes_may_be_named_alike():
+    truth = data_set([A, B]) | {"categories": [{"id": 1, "name": "Turkey"}, {"id": 2, "name": "turkey"}]}
+    truth["annotations"][1]["category_id"] = 2
+    assert mean_ap([found(A), found(B, 0.8, category=2)], truth, strict=True).metrics["ap"] == 1
 
 
 def test_coordinates_whose_area_overflows():
