@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 
 # Each group holds names of equal standing, and earlier groups win.
@@ -40,6 +40,16 @@ def spelt_alike(classes: Iterable[str]) -> list[list[str]]:
         bare = unicodedata.normalize("NFKC", name).casefold().strip(".*\"' ")
         spellings[_BETWEEN_WORDS.sub("", bare) or name].append(name)
     return [names for names in spellings.values() if len(names) > 1 and max(map(len, names)) > 1]
+
+
+def near_misses(
+    predicted: Iterable[str], true: Iterable[str], fold: Callable[[str], str] = folded
+) -> list[list[str]]:
+    """Names that only the predictions use, each with the true name that it folds to."""
+    known = set(true)
+    spellings = {fold(name): name for name in sorted(known)}
+    strays = sorted(set(predicted) - known)
+    return [[name, spellings[fold(name)]] for name in strays if fold(name) in spellings]
 
 
 def is_usual(name: str, groups: Sequence[str]) -> bool:

@@ -328,6 +328,12 @@ def test_types_that_differ_in_case_are_doubted(true):
     assert "'PER', 'per' differ only in spelling" in doubt.message
 
 
+def test_a_type_of_one_letter_is_doubted_when_each_side_has_its_own_case():
+    assert [doubt.name for doubt in score("B-A B-LOC", "B-a B-LOC").doubts] == ["class-names"]
+    assert not score("B-A B-a", "B-A B-a").doubts
+    assert not score("B-PRP B-LOC", "B-PRP$ B-LOC").doubts
+
+
 def test_padding_among_the_tags_names_its_flags():
     with pytest.raises(InputError, match=r"position 1: '<pad>' .*--token-mask"):
         score("B-PER <pad>", "B-PER O")

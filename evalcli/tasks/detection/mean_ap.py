@@ -9,7 +9,7 @@ from evalcli.columns import Columns
 from evalcli.doubts import SPELT_ALIKE, doubt
 from evalcli.errors import InputError, examples
 from evalcli.kernels.detection.ordering import run_starts
-from evalcli.names import spelt_alike
+from evalcli.names import near_misses, spelt_alike
 from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
 from evalcli.samples import NAMED, Instances, Spec, name_keys
@@ -140,9 +140,12 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
 
 def _doubt_spellings(result: Result, undeclared: Sequence[str]) -> None:
     """Classes that the labels both declare and use are meant to differ, however alike their names."""
-    used = [row for row in result.per_class if row["objects"] or row["detections"]]
-    suspects = {*undeclared, *(row["name"] for row in used if not row["objects"])}
-    if alike := [names for names in spelt_alike(row["name"] for row in used) if suspects.intersection(names)]:
+    true, detected = (
+        {row["name"] for row in result.per_class if row[key]} for key in ("objects", "detections")
+    )
+    suspects = {*undeclared, *(detected - true)}
+    alike = [names for names in spelt_alike(true | detected) if suspects.intersection(names)]
+    if alike := alike or near_misses(detected, true):
         result.doubt(doubt("class-names", SPELT_ALIKE.format(examples(alike[0]))))
 
 

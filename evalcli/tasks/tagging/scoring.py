@@ -9,7 +9,7 @@ import numpy as np
 from evalcli.columns import Columns, take, to_rows
 from evalcli.doubts import SPELT_ALIKE, doubt
 from evalcli.errors import examples
-from evalcli.names import spelt_alike
+from evalcli.names import near_misses, spelt_alike
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Headline, Result
 from evalcli.samples import Samples, Spec, Tags, Where
@@ -121,7 +121,7 @@ def _warn(state: State, result: Result, scheme: str) -> None:
         names = f"({', '.join(sorted(gold)[:5])}) and the predicted ones ({', '.join(sorted(predicted)[:5])})"
         message = f"The true tags {names} have no type in common. Check the columns and the tag names."
         result.doubt(doubt("class-names", message))
-    elif alike := spelt_alike(gold | predicted):
+    elif alike := spelt_alike(gold | predicted) or near_misses(predicted, gold - predicted, str.casefold):
         result.doubt(doubt("class-names", SPELT_ALIKE.format(examples(alike[0]))))
 
 

@@ -190,6 +190,15 @@ def test_a_class_that_the_labels_spell_in_two_ways(spelling):
     assert [doubt.name for doubt in result.doubts] == ["class-names"]
 
 
+@pytest.mark.parametrize(
+    ("true", "detected"), [("tvmonitor", "tv/monitor"), ("type 1", "type_1"), ("A", "a")]
+)
+def test_a_detected_class_that_the_labels_spell_otherwise(true, detected):
+    truth = data_set([A, B]) | {"categories": [{"id": 1, "name": true}]}
+    result = mean_ap([found(A, category=true), found(B, 0.8, category=detected)], truth)
+    assert [doubt.name for doubt in result.doubts] == ["class-names"]
+
+
 def test_declared_classes_may_be_named_alike():
     truth = data_set([A, B]) | {"categories": [{"id": 1, "name": "Turkey"}, {"id": 2, "name": "turkey"}]}
     truth["annotations"][1]["category_id"] = 2
