@@ -126,6 +126,16 @@ class Strings(Ragged, frozen=True):
         return [data[a:b].decode(errors="replace") for a, b in pairwise(self.offsets.tolist())]
 
 
+class Nullable(Struct, frozen=True, eq=False):
+    """Numbers on their way to an output, some of them null."""
+
+    values: Array
+    missing: Array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
 def join_offsets(parts: Sequence[Ragged]) -> tuple[Array, Array | None]:
     """The offsets and null flags of several ragged columns laid end to end."""
     offsets = offsets_of(np.concatenate([part.lengths for part in parts]))

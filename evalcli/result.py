@@ -1,6 +1,7 @@
 """What a run found. Its JSON form is a contract: keys may be added, never renamed or removed."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -94,13 +95,34 @@ class Run(Struct):
     notes: list[str] = []  # on shards and checkpoints
 
 
-class Result(Struct, kw_only=True):
+class Mark(Struct, frozen=True):
+    """An object or a detection, to be drawn."""
+
+    verdict: str
+    error: str  # its type, if it has one
+    name: str  # of its class
+    score: float | None  # None for an object
+    box: list[float]  # xywh
+    pixels: Any  # for a mask, the flags of a grid over its box
+
+
+class Picture(Struct, frozen=True):
+    marks: list[Mark]
+    threshold: float | None  # that the detections reach
+    size: tuple[float, ...] | None  # the width and height that the labels go by, if they say
+    relative: bool  # whether the marks are in fractions of the image
+    id: Any = None
+    file: Any = None  # a Location
+    absence: str = ""  # why there is no file
+
+
+class Result(Struct, kw_only=True, dict=True):
     """Figures at full precision.
 
-    `per_class` rows start with `id` and `name`. Reports draw any entry of `tables` as a table, and two
-    shapes as charts: `confusions` (rows of label, prediction and count, the first two as class ids,
-    with label_name and prediction_name) and `pr_curves` (rows of id, name, and equally long lists
-    recall and precision).
+    `per_class` rows start with `id` and `name`. Reports draw any entry of `tables` as a table, and three
+    as charts: `confusions` (rows of label, prediction and count, the first two as class ids or None for the
+    background, with label_name and prediction_name), `errors` (rows of type, count and gain) and `pr_curves`
+    (rows of id, name, and equally long lists recall and precision).
     """
 
     schema_version: int = SCHEMA_VERSION
@@ -120,6 +142,11 @@ class Result(Struct, kw_only=True):
     headline: Headline = field(default_factory=Headline)
     scales: dict[str, Scale] = {}  # of each metric, count and figure of a class
     run: Run = field(default_factory=Run)
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        """The worst images, if an HTML report is to draw them. They are no part of the JSON."""
+        return []
 
     @property
     def passed(self) -> bool:

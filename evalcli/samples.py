@@ -17,6 +17,7 @@ from evalcli.schemes import TagSet
 
 Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its file and row
 NAMED = -(1 << 62)  # the keys of boxes' classes that nothing declares lie below this
+INDEX = "<index>"  # the column of each box's position in the whole input
 
 
 class Spec(Struct, frozen=True):

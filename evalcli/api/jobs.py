@@ -95,8 +95,11 @@ def parse_job(command: str, values: Mapping[str, Any], name: str | None = None) 
     return job
 
 
-def run_job(job: Job, progress: Progress | None = None) -> Result:
-    """Score, apply the gates and write the job's files. A failed gate is in the result, not an error."""
+def run_job(job: Job, progress: Progress | None = None, on_page: bool = False) -> Result:
+    """Score, apply the gates and write the job's files. A failed gate is in the result, not an error.
+
+    `on_page` says that an HTML report other than the job's own will show it.
+    """
     started = time.perf_counter()
     check_targets(job.writes, job.reads)
     check_available(job[ReportSettings])
@@ -120,7 +123,8 @@ def run_job(job: Job, progress: Progress | None = None) -> Result:
         result.drop_doubts(job[Strictness].accept)
         job[Strictness].check(result.doubts)
 
-    result = _compute(job, Judge(check, job[Strictness].accept), progress)
+    draws = on_page or job[ReportSettings].html is not None
+    result = _compute(job, Judge(check, job[Strictness].accept), progress, draws)
     result.run.version = __version__
     result.run.seconds = time.perf_counter() - started
     write_reports(result, job[ReportSettings])
@@ -129,7 +133,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Result:
     return result
 
 
-def _compute(job: Job, judge: Judge, progress: Progress | None) -> Result:
+def _compute(job: Job, judge: Judge, progress: Progress | None, draws: bool) -> Result:
     if job.command == "merge":
         from evalcli.engine.saved import merge_states, state_files
 
@@ -141,7 +145,7 @@ def _compute(job: Job, judge: Judge, progress: Progress | None) -> Result:
 
         scans = [replace(open_scan(job, settings), keep="identified") for settings in job.settings[1:3]]
         return compare(scans, job[CompareSettings], judge, progress)
-    return run(_sliced_scan(job), job[Analysis], job[Scaling], judge, progress)
+    return run(replace(_sliced_scan(job), draws=draws), job[Analysis], job[Scaling], judge, progress)
 
 
 def _sliced_scan(job: Job) -> Scan:

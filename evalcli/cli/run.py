@@ -59,7 +59,7 @@ def _run(values: dict[str, Any]) -> int:
     for planned in jobs:
         own = planned.job[ReportSettings]
         broken = [job for job, outcome in zip(jobs, done, strict=False) if outcome.result is None]
-        done.append(_run_one(planned, broken, whole.quiet or own.quiet))
+        done.append(_run_one(planned, broken, whole.quiet or own.quiet, whole.html is not None))
         display = ReportSettings(quiet=quiet or own.quiet, all_classes=whole.all_classes or own.all_classes)
         try:
             terminal.show(done[-1], display)
@@ -82,7 +82,7 @@ def _chosen(config: Config, only: list[str]) -> list[PlannedJob]:
     return [planned for planned in config.jobs if not wanted or planned.name in wanted]
 
 
-def _run_one(planned: PlannedJob, broken: list[PlannedJob], quiet: bool) -> JobResult:
+def _run_one(planned: PlannedJob, broken: list[PlannedJob], quiet: bool, on_page: bool) -> JobResult:
     name, job = planned.name, planned.job
     try:
         for earlier in broken:
@@ -92,7 +92,7 @@ def _run_one(planned: PlannedJob, broken: list[PlannedJob], quiet: bool) -> JobR
                     f"not run, since it reads {path}, which job {earlier.name!r} failed to write."
                 )
         with terminal.progress(name, quiet) as progress:
-            result = run_job(job, progress)
+            result = run_job(job, progress, on_page)
     except Exception as error:
         code, message = exits.failure(error)
         kept = error.result if isinstance(error, BaselineError) else None

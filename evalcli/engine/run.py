@@ -49,6 +49,11 @@ def run(scan: Scan, analysis: Analysis, scaling: Scaling, judge: Judge, progress
         result.run = Run(backend=task.backend.name, workers=scan.workers, notes=notes)
         result.run.inputs, result.run.reading = [*reading.inputs], [*reading.decisions]
         judge.check(result)
+        if scan.draws and reading.gallery:
+            from evalcli.engine.pictures import worst_pictures
+
+            with unchanged(reading):
+                result.pictures.extend(worst_pictures(scan, result))
         if scaling.save_state:
             from evalcli.engine.saved import Header, save
 

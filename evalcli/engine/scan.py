@@ -45,6 +45,7 @@ class Scan(Struct, frozen=True):
     slicer: Slicer | None = None
     keep: Keep = "nothing"
     outputs: Sequence[Output] = ()
+    draws: bool = False  # whether a report wants the worst images
 
     @property
     def workers(self) -> int:

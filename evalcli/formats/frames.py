@@ -22,7 +22,7 @@ from evalcli.formats.arrow.records import Records
 from evalcli.formats.failures import damaged
 from evalcli.formats.location import AnyPath, Location
 from evalcli.formats.writers.atomic import replacing
-from evalcli.ragged import Array, Ragged, Strings
+from evalcli.ragged import Array, Nullable, Ragged, Strings
 
 MAGIC = b"evalcli state\n"
 VERSION = 1
@@ -61,6 +61,8 @@ class _Encoder:
         if isinstance(value, Ragged):
             kind = "strings" if isinstance(value, Strings) else "ragged"
             return {kind: self.node([value.values, value.offsets, value.missing])}
+        if isinstance(value, Nullable):
+            return {"nullable": self.node([value.values, value.missing])}
         if isinstance(value, Records):
             import pyarrow as pa
 
@@ -119,4 +121,4 @@ def _decoded(node: Any, data: Array) -> Any:
         import pyarrow as pa
 
         return Records(pa.ipc.open_stream(pa.py_buffer(_decoded(content, data))).read_all())
-    return {"strings": Strings, "ragged": Ragged}[kind](*_decoded(content, data))
+    return {"strings": Strings, "ragged": Ragged, "nullable": Nullable}[kind](*_decoded(content, data))

@@ -12,7 +12,7 @@ from msgspec import Struct
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.location import AnyPath, Location, ending, without_ending
-from evalcli.formats.registry import FAMILIES, TABLES
+from evalcli.formats.registry import FAMILIES, PICTURES, TABLES
 from evalcli.formats.text.decoding import read_json
 from evalcli.result import Doubt
 
@@ -26,6 +26,9 @@ SIDE_FILE = re.compile(
 LITTER = re.compile(
     r"\..*|~\$.*|.*\.crc|_SUCCESS|_(common_|spark_)?metadata|_(started|committed)_.*|_temporary|_delta_log"
     r"|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
+)
+UNSAVED_RUN = (
+    " If it is a YOLO run, run it again with save_json=True, or with save_txt=True and save_conf=True."
 )
 TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _BOX_LINE = re.compile(rb"\s*\S.*([\s,;]+-?[0-9.]+(e[-+]?[0-9]+)?){4}")
@@ -74,8 +77,11 @@ def natural_order(files: Iterable[Location]) -> list[Location]:
     return sorted(files, key=padded)
 
 
-def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
-    """With a `pattern`, exactly the files whose paths within the folder fit it."""
+def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -> Listing:
+    """With a `pattern`, exactly the files whose paths within the folder fit it.
+
+    `boxes` can lie among their images, or in the folder of a YOLO run.
+    """
     source, member = split_member(path)
     litter: set[Location] = set()
 
@@ -98,6 +104,9 @@ def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
 
     if pattern is None:
         pass_over("not in state.json", _left_out_of_state(files).__contains__)
+        if boxes:
+            pass_over("images", lambda file: file.ending in PICTURES, even_all=True)
+            pass_over("the run's other files", _beside_run_predictions(names).__contains__, even_all=True)
         pass_over("about the data", _is_side_file, source.is_folder())
         pass_over("named with a leading _", lambda file: _is_set_aside(names[file]))
         pass_over("of no known format", lambda file: file.ending not in FAMILIES)
@@ -106,7 +115,8 @@ def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
     else:
         pass_over(f"not {pattern}", lambda file: not fnmatch(names[file], pattern), even_all=True)
     if not files:
-        raise InputError(f"{source} holds no data files" + (f", only such as {found[0]}." if found else "."))
+        fault = f"{source} holds no data files" + (f", only such as {found[0]}." if found else ".")
+        raise InputError(fault + UNSAVED_RUN * (boxes and "images" in passed))
     if len(formats := {FAMILIES.get(file.ending): file.name for file in reversed(files)}) > 1:
         first, second, *_ = sorted(formats.values())
         glob = os.path.join(os.path.dirname(first), "*" + first[len(without_ending(first)) :])
@@ -114,6 +124,17 @@ def list_files(path: AnyPath, pattern: str | None = None) -> Listing:
             f"{source} mixes formats: {first} and {second}. Choose one with a quoted glob, such as '{glob}'."
         )
     return Listing(source, files, member, passed, _table_log(source, files))
+
+
+def _beside_run_predictions(names: dict[Location, str]) -> set[Location]:
+    """The log of a YOLO run, and its text files if it also has JSON, which holds the same more exactly."""
+    top = {name for name in names.values() if "/" not in name}
+    others = {
+        file for file, name in names.items() if name == "results.csv" and top & {"args.yaml", "opt.yaml"}
+    }
+    if any(name.endswith("predictions.json") for name in top):
+        others |= {file for file in names if file.ending == ".txt"}
+    return others
 
 
 def _is_side_file(file: Location) -> bool:

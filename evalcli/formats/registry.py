@@ -27,12 +27,14 @@ class Format(NamedTuple):
     content: Content = "table"
     fits: str = ""  # whether it is this format, where the ending does not tell
     family: str = ""  # the files of a folder must be of one; by default, its name
+    manifest: bool = False  # it is read when named, and is no data file in a folder
 
     def open(self, *arguments: Any) -> Any:
         return resolve_name(f"{__package__}.{self.opener}")(*arguments)
 
 
 IMAGES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
+PICTURES = (*IMAGES, ".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo")
 _PARQUET, _ARROW = (b"PAR1\x15", b"PAR1\x19", b"PAR1\0"), (b"ARROW1\0\0", b"\xff\xff\xff\xff")
 _ANY_TEXT = ("", ".csv", ".tsv", ".txt")
 FORMATS = (
@@ -44,14 +46,26 @@ FORMATS = (
     Format("CSV", (".csv", ".tsv"), "text.csv_table:CsvTable"),
     Format("JSON", (".jsonl", ".ndjson", ".json"), "text.json_table:open_json"),
     Format("COCO", (".json",), "boxes.coco:open_coco", (), "boxes", "boxes.coco:is_coco"),
+    Format("LabelMe", (".json",), "boxes.labelme:LabelMeTable", (), "boxes", "boxes.labelme:is_labelme"),
+    Format("CVAT", (".xml",), "boxes.cvat:CvatTable", (), "boxes", "boxes.cvat:is_cvat", "VOC"),
     Format("VOC", (".xml",), "boxes.voc:VocTable", (), "boxes"),
-    Format("box-text", (".txt",), "boxes.text:BoxTextTable", (), "boxes", "boxes.text:is_box_text", "text"),
+    Format("YOLO", (".yaml", ".yml"), "boxes.yolo:YoloDataSet", (), "boxes", manifest=True),
+    Format(
+        "per-class", (".txt",), "boxes.per_class:PerClassTable", (), "boxes", "boxes.per_class:fits", "text"
+    ),
+    Format("box-text", (".txt",), "boxes.text:open_box_text", (), "boxes", "boxes.text:is_box_text", "text"),
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
     Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),
     Format("images", IMAGES, "images.table:open_images", (), "images"),
 )
 TABLES = {ending: row for row in FORMATS if row.content == "table" for ending in row.endings}
-FAMILIES = {ending: row.family or row.name for row in reversed(FORMATS) for ending in row.endings if ending}
+MANIFESTS = [ending for row in FORMATS if row.manifest for ending in row.endings]
+FAMILIES = {
+    ending: row.family or row.name
+    for row in reversed(FORMATS)
+    for ending in row.endings
+    if ending and not row.manifest
+}
 PLAIN_TABLES = (".txt", ".dat", ".tab")  # as numpy.savetxt writes
 PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib")
 FOREIGN = {
@@ -72,7 +86,8 @@ def choose(listing: "Listing", request: Request) -> tuple[Format, Evidence]:
     if first.exists() and not first.is_file():
         raise InputError(f"{first} is a pipe or a device, and is read more than once. Save it to a file.")
     if "format" not in request.given and not listing.member:
-        ending = first.ending if first.ending in (*FAMILIES, *PICKLES) else ""
+        known = (*FAMILIES, *PICKLES, *MANIFESTS * ("boxes" in request.contents))
+        ending = first.ending if first.ending in known else ""
         for row in FORMATS:
             if row.content in set(request.contents) - {"table"} and ending in row.endings:
                 if not row.fits:

@@ -48,7 +48,14 @@ class Request(Struct, frozen=True):
     given: Mapping[str, str] = {}  # what --read says of this input
     scored: bool = False  # whether boxes are detections
     score_position: str | None = None
+    masks: bool = False  # whether the objects' masks are scored
+    keypoints: int = 0  # the numbers that follow each box in YOLO's text
+    split: str | None = None  # of a data set
     text: tuple[str, ...] = ()  # columns that stay text in formats that store no types
+
+    @property
+    def only_boxes(self) -> bool:
+        return self.contents == ("boxes",)
 
     def flag(self, key: str, value: str) -> str:
         return f"--read {self.name}.{key}={value}"

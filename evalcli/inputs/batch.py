@@ -1,12 +1,13 @@
 """Columns by role, on their way from tables to a task's typed batches."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from evalcli.columns import Column, Columns, take
+from evalcli.formats.location import Location
 from evalcli.formats.table import Plan
 from evalcli.ragged import Array, Rows
 from evalcli.samples import Samples, Where
@@ -66,6 +67,11 @@ class Shard(NamedTuple):
 
     def bounds(self, samples: int) -> tuple[int, int]:
         return samples * self.part // self.parts, samples * (self.part + 1) // self.parts
+
+
+class Gallery(Protocol):
+    def find(self, ids: Sequence[Any]) -> list[tuple[int, Location | str]]:
+        """Each of these samples' position, and its picture's file or why it has none."""
 
 
 class Source(Protocol):

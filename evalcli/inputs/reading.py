@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from evalcli.formats.listing import Listing, list_files
 from evalcli.formats.location import Location, Stamp
 from evalcli.formats.opening import open_table
 from evalcli.formats.table import Content, Plan, Request, Table
-from evalcli.inputs.batch import Pending, Shard, Source
+from evalcli.inputs.batch import Gallery, Pending, Shard, Source
 from evalcli.inputs.roles import Side
 from evalcli.options import flag
 from evalcli.result import Decision, Doubt, Evidence, Input
@@ -38,6 +38,7 @@ class Reading(Struct, frozen=True):
     warnings: Sequence[str]
     carried: frozenset[str]
     outputs: Sequence[Output]  # those that hold the input's own rows
+    gallery: Gallery | None  # if the samples' pictures can be found
 
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
         for pending in self.source.batches(plan, shard):
@@ -65,9 +66,11 @@ class Resolver:
         self.settled: set[str] = set()
         self.carried: set[str] = set()
         self.outputs: list[Output] = []
+        self.gallery: Gallery | None = None
         self.tables: dict[str, Table] = {}  # by the setting that names each
         self._listings: dict[str, Listing] = {}
         self._stamps: dict[Location, Stamp] = {}
+        self._watched: list[Location] = []
         self._decisions: dict[tuple[str, str], Decision] = {}
 
     def given(self, name: str) -> dict[str, str]:
@@ -76,23 +79,31 @@ class Resolver:
         given = {key: value for owner, _, key, value in pairs if owner in ("", name)}
         return given | {key: given[key].lower() for key in given.keys() - {"files"}}
 
-    def listing(self, name: str) -> Listing | None:
+    def listing(self, name: str, boxes: bool = False) -> Listing | None:
         """The files of the setting `name`; None for data in memory."""
         source = self.sources[name]
         if name not in self._listings and isinstance(source, str | os.PathLike):
-            self._listings[name] = listing = list_files(source, self.given(name).get("files"))
+            self._listings[name] = listing = list_files(source, self.given(name).get("files"), boxes)
             self._stamps |= {file: file.stamp() for file in listing.files if file.is_file()}
         return self._listings.get(name)
 
+    def watch(self, files: Iterable[Location]) -> None:
+        """Further files that the result depends on, such as those that a manifest names."""
+        self._watched += (files := list(files))
+        self._stamps |= {file: file.stamp() for file in files}
+
     def request(self, name: str, *contents: Content, **guessed: str) -> Request:
-        position = getattr(self.settings, "score_position", None)
-        return Request(name, contents, guessed | self.given(name), name == "detections", position)
+        """`guessed` are keys of --read that other inputs have settled."""
+        return Request(name, contents, guessed | self.given(name))
 
     def open(self, name: str, *contents: Content, **guessed: str) -> Table:
-        """The setting `name` as a table. `guessed` are keys of --read that other inputs have settled."""
-        source = self.listing(name) or self.sources[name]
-        self.tables[name] = open_table(source, self.request(name, *contents, **guessed))
-        return self.tables[name]
+        """The setting `name` as a table."""
+        return self.open_as(self.request(name, *contents, **guessed))
+
+    def open_as(self, request: Request) -> Table:
+        source = self.listing(request.name, request.only_boxes) or self.sources[request.name]
+        self.tables[request.name] = open_table(source, request)
+        return self.tables[request.name]
 
     def side(self, name: str, table: Table) -> Side:
         """With the user's choice of columns for the input `name`. Either flag may name the label."""
@@ -139,7 +150,7 @@ class Resolver:
             source,
             convert,
             inputs=[side.describe() for side in sides],
-            files=[file for side in sides for file in side.table.files],
+            files=[*(file for side in sides for file in side.table.files), *self._watched],
             stamps=self._stamps,
             decisions=tuple(decisions),
             doubts=dict.fromkeys(found, ()) | self.doubts,
@@ -147,6 +158,7 @@ class Resolver:
             warnings=tuple(self.warnings),
             carried=frozenset(self.carried),
             outputs=tuple(self.outputs),
+            gallery=self.gallery,
         )
 
     def _of_files(self, name: str) -> Iterator[Decision]:

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from evalcli.reports import layout
 from evalcli.reports.figures import class_labels, defined, slice_label
-from evalcli.reports.text import abridged, plain
+from evalcli.reports.text import abridged, counted, number, plain
 from evalcli.result import Interval, Result
 
 Chart: TypeAlias = tuple[str, Axes]  # with its title
@@ -46,7 +46,7 @@ def draw(result: Result) -> list[tuple[str, str]]:
     """Each chart's title, and its image as a data: URL."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph|Matplotlib currently does not support)")
-        charts = (make(result) for make in (_intervals, _slices, _spread, _confusions, _curves))
+        charts = (make(result) for make in (_intervals, _slices, _spread, _errors, _confusions, _curves))
         return [(title, _url(axes)) for title, axes in filter(None, charts)]
 
 
@@ -124,6 +124,20 @@ def _spread(result: Result) -> Chart | None:
     return f"{key} across {len(values):,} classes", axes
 
 
+def _errors(result: Result) -> Chart | None:
+    if not (rows := result.tables.get("errors")):
+        return None
+    axes, gains = _axes(2.8), [row["gain"] or 0 for row in rows]
+    bars = axes.barh([_label(row["type"]) for row in rows], gains, color=BLUE, height=0.65)
+    axes.bar_label(
+        bars, [f"{number(row['gain'])} ({counted(row['count'], 'error')})" for row in rows], padding=4
+    )
+    axes.set(xlim=(0, 1.5 * max(gains) or 1), xlabel="AP gained if that type alone were fixed")
+    axes.invert_yaxis()
+    axes.grid(axis="x")
+    return "What each type of error costs", axes
+
+
 def _confusions(result: Result) -> Chart | None:
     rows = [row for row in result.tables.get("confusions", []) if row["label"] != row["prediction"]]
     if not rows:
@@ -134,7 +148,10 @@ def _confusions(result: Result) -> Chart | None:
         if len(chosen.keys() | {row["label"], row["prediction"]}) <= HEAT_MAP_CLASSES:
             chosen.update([row["label"], row["prediction"]])
     # Among few classes, ids give the usual order; among many, the worst pairs sit together at the top.
-    order = sorted(chosen) if len(result.per_class) <= HEAT_MAP_CLASSES else list(chosen)
+    order = [class_id for class_id in chosen if class_id is not None]
+    order = (sorted(order) if len(result.per_class) <= HEAT_MAP_CLASSES else order) + [None] * (
+        None in chosen
+    )
     place = {class_id: index for index, class_id in enumerate(order)}
     grid = np.zeros((len(order), len(order)))
     for row in rows:
@@ -165,11 +182,12 @@ def _curves(result: Result) -> Chart | None:
     curves = [item for item in class_labels(result.tables.get("pr_curves", [])).items() if item[1]["recall"]]
     if not curves:
         return None
-    curves.sort(key=lambda item: float(np.mean(item[1]["precision"])))
+    ap = {row["id"]: row.get("ap") for row in result.per_class}
+    curves.sort(key=lambda item: ap.get(item[1]["id"]) or 0)
     title, axes = "Precision against recall", _axes(4.4)
     named = curves[:NAMED_CURVES]
     if others := curves[NAMED_CURVES:]:
-        title += f": the {NAMED_CURVES} lowest of {len(curves):,} curves in colour"
+        title += f": the {NAMED_CURVES} of {len(curves):,} classes with the lowest AP in colour"
         for _, row in others[:: -(-len(others) // FAINT_CURVES)]:
             axes.plot(row["recall"], row["precision"], color=GREY, linewidth=0.6, alpha=0.35)
     lines = [axes.plot(row["recall"], row["precision"], linewidth=1.5)[0] for _, row in named]

@@ -4,11 +4,12 @@ from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from evalcli.reports.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign
-from evalcli.reports.text import abridged, cell, counted, gate_figures, number
+from evalcli.reports.text import abridged, cell, counted, gate_figures, number, threshold
 from evalcli.result import Decision, Interval, JobResult, Result, Row, RunResult, Slice
 
 PASS, FAIL, ERROR = "pass", "FAIL", "ERROR"
 INPUTS = 6
+BACKGROUND = "(background)"
 STRICT_NOTE = "strict_f1 is the strict reading of tags; --strict concerns doubts"
 
 
@@ -160,6 +161,7 @@ def from_rows(title: str, rows: list[Row], notes: Sequence[str] = (), lead: str 
 def sides(rows: list[Row], *keys: str) -> dict[Any, str]:
     """The label of each class id under `keys`, from the names beside them."""
     names = {row.get(key): row.get(f"{key}_name") for row in rows for key in keys}
+    names |= {None: BACKGROUND} if None in names else {}
     labels = class_labels([{"id": class_id, "name": name} for class_id, name in names.items()])
     return {row["id"]: label for label, row in labels.items()}
 
@@ -167,6 +169,8 @@ def sides(rows: list[Row], *keys: str) -> dict[Any, str]:
 def _cell(key: str, value: Any) -> str:
     if key == "p_value" and value == 0:
         return "<1e-300"  # it underflowed: no test is ever certain
+    if key == "threshold" and is_number(value):
+        return threshold(value)
     if is_number(value) and (key in ("id", "index", "image", "row", "line") or key.endswith("_id")):
         return str(value)
     return cell(value)

@@ -1,10 +1,11 @@
 """One HTML page that needs no script, no other file and no network."""
 
+from functools import partial
 from importlib.resources import files
 
 import jinja2
 
-from evalcli.reports import charts, layout, text
+from evalcli.reports import charts, layout, pictures, text
 from evalcli.reports.figures import defined
 from evalcli.result import Result, RunResult
 
@@ -20,6 +21,8 @@ def render(document: Result | RunResult, all_classes: bool) -> str:
     )
     environment.finalize = lambda value: text.plain(value) if type(value) is str else value  # not a macro's
     environment.globals.update(layout=layout, text=text, charts=charts.draw, cards=_cards, bars=_bars)
+    shown = sum(len(job.result.pictures) for job in layout.as_jobs(document) if job.result)
+    environment.globals["drawing"] = partial(pictures.draw, room=pictures.PAGE_BYTES // max(shown, 1))
     return environment.from_string(source).render(
         document=document,
         summary=layout.jobs(document) if isinstance(document, RunResult) else None,

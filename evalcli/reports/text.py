@@ -1,6 +1,7 @@
 """Values as people read them, and users' text made harmless."""
 
 import re
+from decimal import ROUND_FLOOR, Decimal, localcontext
 from typing import Any
 
 from evalcli.reports.figures import sign
@@ -32,6 +33,12 @@ def number(value: float | None, digits: int = 4) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.1e}" if 0 < abs(value) < 10**-digits else f"{value + 0.0:,.{digits}f}"
+
+
+def threshold(value: float) -> str:
+    """Rounded down, so that it still keeps the score that it came from."""
+    with localcontext(rounding=ROUND_FLOOR):
+        return f"{Decimal(repr(value)):.6f}"
 
 
 def cell(value: Any) -> str:

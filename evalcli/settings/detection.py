@@ -1,12 +1,16 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from msgspec import Meta
 
 from evalcli.errors import InputError
 from evalcli.kernels.detection.geometry import BoxFormat
-from evalcli.options import option
+from evalcli.options import flag, option
 from evalcli.settings.common import Lengths, OnInvalid, TaskSettings
+
+Score: TypeAlias = Annotated[float, Meta(ge=-1e30, le=1e30)]
+Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
+ANSWERS = ("at_precision", "at_recall", "errors")  # each adds to the result, and needs labels
 
 
 class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
@@ -15,7 +19,7 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
     detections: Annotated[
         Any,
         option(
-            "Scored boxes and their classes: COCO JSON, a table, arrays, or a text file per image.",
+            "Scored boxes and their classes: a YOLO run, COCO JSON, a table, arrays or text files.",
             path="data",
         ),
     ]
@@ -30,7 +34,14 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
         Literal["first", "last"] | None,
         option("In text files, whether the score comes before the box or after it."),
     ] = None
+    class_offset: Annotated[
+        Annotated[int, Meta(gt=-(1 << 31), lt=1 << 31)] | None,
+        option(
+            "Subtract this from the detections' class ids: 1 if they count from 1 and the labels from 0.", "N"
+        ),
+    ] = None
     on_invalid: OnInvalid = "error"
+    split: Annotated[str | None, option("The split of a YOLO data.yaml; by default val.", "NAME")] = None
     label_box_format: Annotated[
         BoxFormat | None, option("The same for the labels. By default what they say, or else --box-format.")
     ] = None
@@ -54,13 +65,26 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
         Literal["coco", "voc", "voc07"], option("COCO's AP, or VOC's all-point or 11-point AP.")
     ] = "coco"
     match_iou: Annotated[
-        Annotated[tuple[Annotated[float, Meta(gt=0, le=1)], ...], Meta(min_length=1, max_length=100)] | None,
+        Annotated[tuple[Share, ...], Meta(min_length=1, max_length=100)] | None,
         option("The IoUs at which to match: by default 0.5 to 0.95 for COCO, 0.5 for VOC.", "IOU,..."),
     ] = None
     recall_at: Annotated[
         Annotated[tuple[Annotated[int, Meta(ge=1, lt=1 << 31)], ...], Meta(min_length=1, max_length=100)]
         | None,
         option("COCO's caps per image and class, by default 1,10,100. AP uses the largest.", "N,..."),
+    ] = None
+    at_precision: Annotated[
+        Share | None, option("Find the score threshold with the best recall at this precision or more.", "P")
+    ] = None
+    at_recall: Annotated[
+        Share | None, option("Find the score threshold with the best precision at this recall or more.", "R")
+    ] = None
+    errors: Annotated[bool, option("Count each type of error with its cost in AP50, and the confusions.")] = (
+        False
+    )
+    images: Annotated[
+        str | None,
+        option("The folder of images, to draw the worst in the --html report.", "DIR", path="read"),
     ] = None
 
     def __post_init__(self) -> None:
@@ -69,6 +93,14 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
             raise InputError(f"--protocol {self.protocol} compares boxes. For masks, use --protocol coco.")
         if self.protocol != "coco" and self.recall_at:
             raise InputError(f"--protocol {self.protocol} has no cap on detections. Leave out --recall-at.")
+        for name in (
+            name for name in (*ANSWERS, "split", "images") if getattr(self, name) and self.labels is None
+        ):
+            raise InputError(f"{flag(name)} needs the true boxes: pass --labels.")
+
+    @property
+    def scores_masks(self) -> bool:
+        return self.iou_type == "segm" and self.labels is not None
 
     def scoring(self) -> dict[str, Any]:
         """What can change the figures, with the defaults resolved."""
@@ -79,16 +111,31 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
             "iou_type": self.iou_type or "bbox",
             "match_iou": sorted(set(self.match_iou or usual)),
             "recall_at": sorted(set(self.recall_at or (1, 10, 100))) if coco else [],
-        }
+        } | {name: getattr(self, name) for name in ANSWERS if getattr(self, name)}
 
 
 class MeanApSettings(DetectionSettings, kw_only=True, frozen=True):
     """Average precision and recall of a detector, for boxes or masks, as COCO or VOC define them.
 
     Example: evalcli mean-ap results.json --labels instances_val2017.json
+
+    Example: evalcli mean-ap runs/detect/val --labels data.yaml --errors
     """
+
+    score_threshold: Annotated[
+        Score | None, option("Add precision, recall and F1 of the detections that score at least this.", "X")
+    ] = None
+    output: Annotated[
+        str | None, option("Write a verdict for each detection and each missed object.", path="write")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.labels is None:
             raise InputError("mean-ap needs the true boxes: pass --labels.")
+        if self.output and self.output.lower().endswith(".npy"):
+            raise InputError(f"--output {self.output}: verdicts are a table, such as a .csv file.")
+
+    def scoring(self) -> dict[str, Any]:
+        threshold = {} if self.score_threshold is None else {"score_threshold": self.score_threshold}
+        return super().scoring() | threshold

@@ -4,7 +4,7 @@ from msgspec import Meta
 
 from evalcli.errors import InputError
 from evalcli.options import option
-from evalcli.settings.detection import DetectionSettings
+from evalcli.settings.detection import DetectionSettings, Score
 
 SOFT_FLOOR = 0.001
 
@@ -31,7 +31,7 @@ class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
     sigma: Annotated[float, option("The width of soft-gaussian's decay.", gt=0, le=1e6)] = 0.5
     class_agnostic: Annotated[bool, option("Let boxes of different classes suppress each other.")] = False
     score_threshold: Annotated[
-        Annotated[float, Meta(ge=-1e30, le=1e30)] | None,
+        Score | None,
         option("Drop boxes that score below this; by default 0.001 for the soft methods.", "X"),
     ] = None
     max_detections: Annotated[

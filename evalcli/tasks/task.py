@@ -14,7 +14,7 @@ from evalcli.columns import Columns, concat
 from evalcli.doubts import Outcome
 from evalcli.kernels.backend import Backend
 from evalcli.ragged import Array
-from evalcli.result import Result, Scale
+from evalcli.result import Picture, Result, Scale
 from evalcli.samples import Output, Spec
 from evalcli.settings.common import TaskSettings
 from evalcli.state import State
@@ -76,6 +76,10 @@ class Task(ABC):
 
     def outputs(self, settings: Any) -> list[Output]:
         return []
+
+    def picture(self, batch: Any, result: Result) -> Picture:
+        """What to draw on one of the result's `worst_images`, given as a batch of one."""
+        raise NotImplementedError
 
     def label_digests(self, batch: Any, samples: Columns) -> Array | None:
         """Each sample's `digest` of its labels alone, the same in any file format; None without labels."""

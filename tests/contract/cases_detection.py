@@ -59,7 +59,12 @@ def nms_labels(folder, parts, model=0):
 
 def nms_soft_sweep(folder, parts, model=0):
     command, settings = nms_labels(folder, parts, model)
-    return command, settings | {"method": "soft-linear", "iou_threshold": [0.3, 0.7]}
+    return command, settings | {
+        "method": "soft-linear",
+        "iou_threshold": [0.3, 0.7],
+        "errors": True,
+        "at_recall": 0.3,
+    }
 
 
 def mean_ap(folder, parts, model=0):
@@ -70,10 +75,16 @@ def mean_ap_voc(folder, parts, model=0):
     return "mean-ap", write_parts(folder, parts, model, ".json") | labels(folder) | {"protocol": "voc"}
 
 
+def mean_ap_answers(folder, parts, model=0):
+    command, settings = mean_ap(folder, parts, model)
+    return command, settings | {"errors": True, "score_threshold": 0.4, "at_precision": 0.6, "at_recall": 0.5}
+
+
 CASES = {
     "nms": nms,
     "nms-labels": nms_labels,
     "nms-soft-sweep": nms_soft_sweep,
     "mean-ap": mean_ap,
+    "mean-ap-answers": mean_ap_answers,
     "mean-ap-voc": mean_ap_voc,
 }

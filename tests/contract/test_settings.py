@@ -241,6 +241,33 @@ def coco_masks(rng):
     return {"detections": files[0], "labels": files[1], "iou_type": "segm"}
 
 
+def yolo_run(rng):
+    true, found, classes = boxes(rng)
+    Path("images/test").mkdir(parents=True)
+    Path("labels").mkdir()
+    results = []
+    for image in range(ROWS):
+        Image.new("L", (100, 100)).save(f"images/test/{image}.png")
+        rows = list(zip(classes[image].tolist(), true[image] / 100, found[image].tolist(), strict=True))
+        text(f"labels/test/{image}.txt", [" ".join(map(str, [key, *box])) for key, box, _ in rows])
+        for key, _, (x, y, w, h) in rows:
+            own = {"image_id": image, "category_id": key + 5, "score": rng.random()}
+            results.append(own | {"bbox": [x - w / 2, y - h / 2, w, h]})
+    text("run/predictions.json", [json.dumps(results)])
+    return {
+        "detections": "run",
+        "labels": text("data.yaml", ["names: [cat, dog]", "test: images/test"]),
+        "split": "test",
+        "class_offset": 5,
+        "images": "images",
+        "errors": True,
+        "at_precision": 0.9,
+        "at_recall": 0.5,
+        "score_threshold": 0.3,
+        "output": "rows.csv",
+    }
+
+
 def soft(rng):
     own = {"method": "soft-gaussian", "sigma": 0.2, "score_threshold": 0.1, "output": "rows.csv"}
     return box_tables(rng) | own | {"class_agnostic": True, "max_detections": 2}
@@ -261,6 +288,8 @@ JOBS = {
     "mean-ap texts": box_texts,
     "mean-ap tables": box_tables,
     "mean-ap masks": coco_masks,
+    "mean-ap yolo": yolo_run,
+    "nms yolo": yolo_run,
     "nms arrays": lambda rng: box_arrays(rng) | {"iou_threshold": [0.1, 0.6]},
     "nms texts": box_texts,
     "nms tables": soft,

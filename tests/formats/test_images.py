@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from evalcli.errors import InputError
-from evalcli.formats.images.masks import decode_mask, image_size, read_mask
+from evalcli.formats.images.masks import decode_mask, read_mask
+from evalcli.formats.images.photos import image_size
 from evalcli.formats.location import Location
 from tests.damage import damaged_copies
 

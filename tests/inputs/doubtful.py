@@ -363,7 +363,31 @@ def federated_labels():
 @sample("file-per-class")
 def the_devkits_results():
     lines("p/cat.txt", ["2007_000027 0.9 10 10 30 30", "2007_000032 0.8 10 10 30 30"])
-    return Sample("nms p", {"kept": 2})
+    return Sample("nms p", {"kept": 2, "images": 2})
+
+
+@sample("class-offset")
+def ids_that_could_count_from_1():
+    """Counted from 0, the first detection is right; counted from 1, the second."""
+    lines("l/a.txt", ["1 0.2 0.2 0.2 0.2", "0 0.6 0.6 0.2 0.2"])
+    lines("sizes.csv", ["image_id,width,height", "a,100,100"])
+    found = [{"bbox": [corner, corner, 20, 20], "score": corner / 100} for corner in (10, 50)]
+    lines("p.json", [json.dumps([each | {"image_id": "a", "category_id": 1} for each in found])])
+    return Sample("mean-ap p.json --labels l --image-sizes sizes.csv", {"ap": 0.5})
+
+
+@sample("rotated-boxes")
+def four_corners_in_yolos_text():
+    lines("l/a.txt", ["0 0.5 0.1 0.9 0.5 0.5 0.9 0.1 0.5"])
+    lines("p/a.txt", ["0 0.5 0.5 0.8 0.8 0.9"])
+    return Sample("mean-ap p --labels l", {"ap": 1})
+
+
+@sample("keypoints")
+def poses_without_their_data_yaml():
+    lines("l/a.txt", ["0 0.5 0.5 0.2 0.2 0.45 0.45 0.55 0.45 0.5 0.55"])
+    lines("p/a.txt", ["0 0.5 0.5 0.2 0.2 0.9"])
+    return Sample("mean-ap p --labels l", {})
 
 
 @sample("limit-range")

@@ -76,6 +76,11 @@ RIGHT_JOBS = [
     ("detection/cartucho-indoor-85", "mean-ap dt --labels gt --protocol voc"),
     ("detection/voc2012-100", "mean-ap dt_rel_cxcywh --labels gt_voc_xml --classes dt.names"),
     ("detection/yolo-ultralytics-8", f"mean-ap predictions/coco8-val/labels {YOLO}"),
+    ("detection/yolo-ultralytics-8", "mean-ap predictions/coco8-val --labels coco8/coco8.yaml"),
+    (
+        "detection/yolo-ultralytics-8",
+        "mean-ap predictions/coco8-seg-val/labels --labels coco8-seg/coco8-seg.yaml",
+    ),
     ("detection/yolo-ultralytics-8", "nms predictions/coco8-val/labels"),
     ("segmentation/voc-rgb-deeplab", "mean-iou pred --labels gt --preset voc"),
     ("tagging/wnut17-crf", "span-f1 crfsuite.conll"),

@@ -46,9 +46,11 @@ def open_memory(source: Any, request: Request) -> Table:
         return FrameTable(source, request.name)
     if "boxes" in request.contents:
         from evalcli.formats.boxes.coco import CocoTable, is_coco_value
+        from evalcli.formats.boxes.dense import with_encoded_masks
 
         if is_coco_value(source):
             return CocoTable.of(source, request.name)
+        source = with_encoded_masks(source, request.name, request.masks, _array_or_none)
     if isinstance(source, list | tuple) and source and hasattr(source[0], "getpixel"):  # Pillow's images
         source = [np.asarray(image) for image in source]
     source = np.asarray(source)[None] if hasattr(source, "getpixel") else source
@@ -110,6 +112,10 @@ def _array(value: Any, where: str) -> Any:
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise InputError(f"{where} cannot be read as an array: {error}") from error
     return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+
+
+def _array_or_none(value: Any, where: str) -> Any:
+    return _array(value, where) if _is_array(value) else None
 
 
 def _device(value: Any) -> int | None:

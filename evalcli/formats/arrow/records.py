@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evalcli.columns import Column, to_host
 from evalcli.errors import InputError
-from evalcli.ragged import Array, Ragged, Rows, Strings
+from evalcli.ragged import Array, Nullable, Ragged, Rows, Strings
 
 
 class Records(Struct, frozen=True, eq=False):
@@ -121,6 +121,9 @@ def to_arrow(column: Column) -> Any:
             return pa.Array.from_buffers(pa.large_string(), len(column), buffers)
         values = to_arrow(column.values)
         return pa.Array.from_buffers(pa.large_list(values.type), len(column), buffers, children=[values])
+    if isinstance(column, Nullable):
+        buffers = [buffer_of(~column.missing), buffer_of(column.values)]
+        return pa.Array.from_buffers(pa.from_numpy_dtype(column.values.dtype), len(column), buffers)
     array = np.ascontiguousarray(to_host(column))
     if array.ndim > 1:
         rows, width = array.shape[:2]

@@ -1,24 +1,25 @@
 """What the formats made for boxes share. Counting their rows takes parsing, which is done in chunks."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalcli.columns import Columns, as_strings, row_count
+from evalcli.columns import Columns, as_strings, concat_column, row_count
 from evalcli.errors import InputError
 from evalcli.formats.arrow.records import Records
-from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import END, ROWS, Field, Piece, Plan, Table, between
 from evalcli.kernels.detection.ordering import run_starts
-from evalcli.ragged import Array, Strings, offsets_of
+from evalcli.ragged import Array, Ragged, Strings, offsets_of
 
 HELD_BYTES = 48 << 20  # chunks beyond this are parsed again when they are read
 FILES_PER_CHUNK = 128
+MASKS = "segmentation"
 
 
 class BoxTable(Table):
@@ -29,11 +30,16 @@ class BoxTable(Table):
     box_format: str | None = None  # where the format fixes it
     unread: Sequence[str] = ()  # the keys of the first box that are no columns
     mask_bytes = 0  # beside `nbytes`, since masks are parsed only when they are read
+    lists_empty = True  # whether its images include those without boxes
+    pictures: Sequence[Location] = ()  # the file of each of `images`, where the format names them
+    sources: Sequence[Location] = ()  # the folders and lists that those come from
 
     def __init__(self, name: str, files: Sequence[Location]) -> None:
         self.name, self.files, self.fields, self.rows, self.nbytes = name, files, {}, 0, 0
         self.categories: dict[int | str, str] = {}  # the classes that it declares: id -> name
         self.images: list[dict[str, Any]] = []  # those that it declares, with COCO's keys
+        self.passed_over: Counter[str] = Counter()  # what it holds and is not scored
+        self.warnings: list[str] = []
         self.chunk_rows: list[int] = []
         self._held: dict[int, Columns] = {}
         self._id_runs: dict[int, tuple[Array, Array]] = {}  # of the others: image ids, and how often each
@@ -41,6 +47,10 @@ class BoxTable(Table):
     @abstractmethod
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
         """At least these columns of one chunk."""
+
+    def sized_images(self) -> list[dict[str, Any]]:
+        """`images`, with the widths and heights that take opening other files."""
+        return self.images
 
     def add(self, columns: Columns) -> None:
         """Count the next chunk, while opening."""
@@ -82,12 +92,22 @@ class BoxTable(Table):
         return self.__dict__ | {"_held": {}}
 
 
+class Objects(NamedTuple):
+    """Those of one image."""
+
+    names: list[str]
+    numbers: ArrayLike  # for each, in the order of the fields after `class`
+    masks: Ragged | None = None
+
+
 class FilePerImage(BoxTable):
     """Each file holds the boxes of the image that it is named after."""
 
-    def __init__(self, listing: Listing, numbers: Sequence[str]) -> None:
-        super().__init__(listing.source.name, listing.files)
-        self.stems, self._counts = listing.stems(), np.zeros(len(listing.files), np.int64)
+    def __init__(
+        self, name: str, files: Sequence[Location], stems: Sequence[str], numbers: Sequence[str]
+    ) -> None:
+        super().__init__(name, files)
+        self.stems, self._counts = stems, np.zeros(len(files), np.int64)
         self.fields = {"class": Field("class", "text")} | {key: Field(key, "float") for key in numbers}
 
     @property
@@ -95,22 +115,29 @@ class FilePerImage(BoxTable):
         return self._counts
 
     @abstractmethod
-    def parse_file(self, index: int) -> tuple[list[str], ArrayLike]:
-        """Each box's class, and its numbers in the order of the other fields."""
+    def parse_file(self, index: int) -> Objects: ...
 
     def parse_all(self) -> Iterator[Columns]:
         for chunk in range(-(-len(self.files) // FILES_PER_CHUNK)):
             yield self.parse(chunk, ())
 
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
-        names: list[str] = []
-        numbers, others = [], [name for name in self.fields if name != "class"]
-        for index in range(len(self.files))[chunk * FILES_PER_CHUNK : (chunk + 1) * FILES_PER_CHUNK]:
-            own_names, own_numbers = self.parse_file(index)
-            self.file_rows[index] = len(own_names)
-            names += own_names
-            numbers.append(np.asarray(own_numbers, np.float64).reshape(-1, len(others)))
-        return {"class": Strings.of(names)} | dict(zip(others, np.concatenate(numbers).T.copy(), strict=True))
+        own = slice(chunk * FILES_PER_CHUNK, (chunk + 1) * FILES_PER_CHUNK)
+        parsed = list(map(self.parse_file, range(len(self.files))[own]))
+        self.file_rows[own] = [len(each.names) for each in parsed]
+        return joined(parsed, [name for name in self.fields if name not in ("class", MASKS)])
+
+
+def joined(images: Sequence[Objects], numbers: Sequence[str]) -> Columns:
+    """The objects of some images as columns. `numbers` names theirs."""
+    values = np.concatenate(
+        [np.asarray(each.numbers, np.float64).reshape(-1, len(numbers)) for each in images]
+    )
+    columns: Columns = {"class": Strings.of(name for each in images for name in each.names)}
+    columns |= zip(numbers, values.T.copy(), strict=True)
+    return columns | (
+        {} if images[0].masks is None else {MASKS: concat_column([each.masks for each in images])}
+    )
 
 
 def place_in(counts: Array | Sequence[int], row: int) -> tuple[int, int]:

@@ -1,88 +1,127 @@
-"""A text file for each image and a line for each box: its class, four numbers and perhaps a score.
+"""A text file for each image and a line for each object: its class, its numbers and perhaps a score.
 
-YOLO's numbers are the centre and the size as fractions of the image, with the score last. Other tools write
-corners in pixels, with the score first. The numbers themselves tell which it is.
+YOLO's numbers are fractions of the image: a box's centre and size, or a polygon's points, with the score
+last. Other tools write corners in pixels, with the score first. The numbers themselves tell which it is.
 """
 
-import io
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Sequence
+from itertools import chain, islice
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from evalcli import limits
 from evalcli.errors import InputError, shorten
-from evalcli.formats.boxes.table import FilePerImage, place_in
+from evalcli.formats.boxes.lines import line_of, lines, plain_rows, read, split
+from evalcli.formats.boxes.table import MASKS, FilePerImage, Objects, place_in
+from evalcli.formats.boxes.yolo_lines import FRACTION, UNSCORED, LineShapes, outside
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
-from evalcli.formats.table import Request
-from evalcli.formats.text.decoding import read_utf8
-from evalcli.ragged import Array
+from evalcli.formats.table import Field, Request
+from evalcli.ragged import Ragged
 
-FRACTION = 1.5  # normalised boxes can reach somewhat beyond the image
 NUMBERS = ("2", "3", "4", "5", "6")  # fields go by their place on the line
-SEPARATOR = re.compile(r"\s*[;\t]\s*|,\s+")
 
 
 class BoxTextTable(FilePerImage):
     format = "box text"
+    declared = False  # whether a manifest says that the lines are YOLO's
 
-    def __init__(self, listing: Listing, request: Request) -> None:
-        first = next((fields for file in listing.files for _, fields in _lines(_read(file))), None)
-        self.width = min(max(len(_split(first)[1]), 4), 5) if first else 4 + request.scored
-        numbers, score_position = NUMBERS[: self.width], request.score_position
-        super().__init__(listing, (*numbers, "difficult"))
-        large, misfits, fractional = np.zeros(self.width, np.int64), np.zeros(2, np.int64), False
+    def __init__(self, name: str, files: Sequence[Location], stems: Sequence[str], request: Request) -> None:
+        first = next((split(fields)[1] for file in files for _, fields in lines(read(file))), None)
+        self.shapes = LineShapes(first, request.scored, request.keypoints)
+        numbers, position = NUMBERS[: self.shapes.width], request.score_position
+        super().__init__(name, files, stems, (*numbers, "difficult"))
+        if request.masks:
+            self.fields[MASKS] = Field(MASKS, "float", (None,))
+        large, misfits = np.zeros(len(numbers), np.int64), np.zeros(2, np.int64)
+        fractional = np.zeros(len(numbers), bool)
         for columns in self.parse_all():
             self.add(columns)
             values = np.nan_to_num([columns[key] for key in numbers], posinf=0, neginf=0)
             large += (abs(values) > FRACTION).sum(axis=1)
-            misfits += [_outside(*values[-4:]), _outside(*values[:4])]
-            fractional |= bool((values[1:4] % 1).any())
-        self.relative = fractional and not large.any()
+            misfits += [outside(*values[-4:]), outside(*values[:4])]
+            fractional |= (values != np.floor(values)).any(axis=1)
+        self.relative = bool(fractional[1:4].any() and not large.any())
         self.guessed = False  # the score's position
-        if self.width == 5 and score_position is None:
+        if self.declared or self.shapes.polygon_sizes:
+            self.relative, position = True, "last"
+            if large[:4].any():
+                self._refuse_pixels()
+        if len(numbers) == 5 and position is None:
+            if (
+                request.scored
+                and large[-1]
+                and not fractional[-1]
+                and fractional.any()
+                and not large[:4].any()
+            ):
+                fault = "the lines end with whole numbers, such as a tracker's ids, and not with scores"
+                raise InputError(f"{name}: {fault}. {UNSCORED} If they are, pass --score-position last.")
             first_worse, last_worse = misfits.tolist() if self.relative else large[[0, -1]].tolist()
-            score_position = "last" if first_worse > last_worse else "first"
+            position = "last" if first_worse > last_worse else "first"
             self.guessed = first_worse == last_worse
             if self.relative and max(misfits) <= 2 * min(misfits):
-                score_position, self.guessed = "last", True
-        self.score = None if self.width == 4 else numbers[0 if score_position == "first" else -1]
+                position, self.guessed = "last", True
+        self.score = None if len(numbers) == 4 else numbers[0 if position == "first" else -1]
         self.box = tuple(key for key in numbers if key != self.score)
+        self.lists_empty = not self.relative  # YOLO writes no file for an image without boxes
 
-    def parse_file(self, index: int) -> tuple[list[str], ArrayLike]:
-        text = _read(self.files[index])
-        if text.count(b"\n") > 4 and not text.isspace() and b"," not in text and b";" not in text:
-            with suppress(ValueError):  # one word and the numbers on each line: NumPy reads that faster
-                line_type = np.dtype([("class", object), ("numbers", np.float64, (self.width,))])
-                rows = np.loadtxt(io.BytesIO(text), line_type, comments=None, ndmin=1, encoding="utf-8")
-                return rows["class"].tolist(), np.hstack([rows["numbers"], np.zeros((len(rows), 1))])
+    def parse_file(self, index: int) -> Objects:
+        text, masks = read(self.files[index]), MASKS in self.fields
+        if not masks and (plain := plain_rows(text, self.shapes.width)):
+            self.shapes.has_boxes = True
+            return Objects(plain[0], np.hstack([plain[1], np.zeros((len(plain[0]), 1))]))
         names: list[str] = []
-        numbers: list[Sequence[float]] = []
-        for line, fields in _lines(text):
-            name, values, difficult = _split(fields)
-            if len(values) != self.width:
-                where, found = f"{self.files[index]}, line {line}", shorten(" ".join(fields))
-                expected = f"a class and {self.width}: a box{' with its score' * (self.width == 5)}"
-                raise InputError(f"{where}: {found!r} ends with {len(values)} numbers; expected {expected}.")
+        numbers: list[list[float]] = []
+        polygons: list[list[float]] = []
+        for line, fields in lines(text):
+            name, values, difficult = split(fields)
+            row = self.shapes.box(values)
+            if not row or (masks and not row[1]) or (polygons and bool(row[1]) != bool(polygons[0])):
+                fault = self._wrong_shape(row[1], polygons) if row else self._wrong_count(fields, values)
+                raise InputError(f"{self.files[index]}, line {line}: {fault}")
             names.append(name)
-            numbers.append([*values, difficult])
-        return names, numbers
+            numbers.append([*row[0], difficult])
+            polygons.append(row[1])
+        if not masks:
+            return Objects(names, numbers)
+        points, lengths = np.fromiter(chain(*polygons), np.float64), np.fromiter(map(len, polygons), np.int64)
+        return Objects(names, numbers, Ragged.from_lengths(points, lengths))
+
+    def _wrong_count(self, fields: list[str], values: list[float]) -> str:
+        found = f"{shorten(' '.join(fields))!r} ends with {len(values)} numbers"
+        unscored = self.shapes.scored and len(values) >= 4 and len(values) % 2 == 0
+        return f"{found}; expected {self.shapes.expected()}." + f" {UNSCORED}" * unscored
+
+    def _wrong_shape(self, polygon: list[float], above: Sequence[list[float]]) -> str:
+        if not above:
+            return "it holds a box, and no polygon to be its mask. Score the boxes with --iou-type bbox."
+        found, others = ("a polygon", "boxes") if polygon else ("a box", "polygons")
+        advice = " An outline of two points is written as a box is: read the run's predictions.json instead."
+        fault = f"it holds {found}, but the lines above hold {others}; a file cannot mix boxes and polygons."
+        return fault + advice * self.shapes.scored
+
+    def _refuse_pixels(self) -> None:
+        boxes = np.nan_to_num(list(self.read(NUMBERS[:4]).values()), posinf=0, neginf=0)
+        where = self.locate(int((abs(boxes) > FRACTION).any(axis=0).argmax()))
+        raise InputError(f"{where}: the box is not in fractions of the image, from 0 to 1, as YOLO's are.")
 
     def locate(self, row: int) -> str:
         index, place = place_in(self.file_rows, row)
-        lines = list(_lines(_read(self.files[index])))
-        return f"{self.files[index]}, line {lines[place][0]}"
+        return f"{self.files[index]}, line {self._line(index, place)}"
+
+    def _line(self, index: int, place: int) -> int:
+        return line_of(self.files[index], place)
+
+
+def open_box_text(listing: Listing, request: Request) -> BoxTextTable:
+    return BoxTextTable(listing.source.name, listing.files, listing.stems(), request)
 
 
 def is_box_text(listing: Listing, request: Request) -> bool:
     """Not if there is a header, or the lines begin with a box as numpy.savetxt writes (N, 4 to 6)."""
-    heads = ([fields for _, fields in islice(_lines(_read(file)), 64)] for file in listing.files)
+    heads = ([fields for _, fields in islice(lines(read(file)), 64)] for file in listing.files)
     head = next(filter(None, heads), [])
-    if head and len(head[0]) >= 4 and all(name.isidentifier() for name in head[0]) and not _split(head[0])[1]:
+    if head and len(head[0]) >= 4 and all(name.isidentifier() for name in head[0]) and not split(head[0])[1]:
         return False
     try:
         rows = np.array(head, np.float64)
@@ -95,34 +134,3 @@ def is_box_text(listing: Listing, request: Request) -> bool:
     # After a class, the fifth number would be a coordinate, and no fraction among pixels.
     is_score = (rows[:, 4] % 1).any() and (abs(rows[:, 4]) <= 1).all()
     return not (is_score and (rows[:, 2:4] > FRACTION).any(1).all())
-
-
-def _read(file: Location) -> bytes:
-    return read_utf8(file, limits.TEXT_FILE_BYTES)
-
-
-def _lines(text: bytes) -> Iterator[tuple[int, list[str]]]:
-    """The number and the fields of each line that is not blank."""
-    for number, line in enumerate(map(bytes.decode, io.BytesIO(text)), 1):
-        if "," in line or ";" in line:
-            line = SEPARATOR.sub(" ", line)
-            line = line.replace(",", "." if len(line.split()) >= 5 else " ")
-        if fields := line.split():
-            yield number, fields
-
-
-def _split(fields: list[str]) -> tuple[str, list[float], bool]:
-    """The class, which may hold spaces, the numbers after it, and whether the line ends with `difficult`."""
-    difficult = fields[-1] == "difficult"
-    stop = len(fields) - difficult
-    for start in range(1, min(stop, 16)):
-        try:
-            return " ".join(fields[:start]), list(map(float, fields[start:stop])), difficult
-        except ValueError:
-            continue
-    return "", [], difficult
-
-
-def _outside(x: Array, y: Array, width: Array, height: Array) -> int:
-    """How many boxes, given by their centres, reach well beyond the image."""
-    return int(np.count_nonzero(np.maximum(abs(x - 0.5) + width / 2, abs(y - 0.5) + height / 2) > 0.52))

@@ -1,29 +1,23 @@
 """Masks as the numbers that their files store, never scaled or turned into colours."""
 
 import io
-import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from typing import Any, Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from evalcli import limits
-from evalcli.errors import EvalError, InputError, examples
+from evalcli.errors import InputError, examples
 from evalcli.formats.arrays.npy import MAGIC, stored_arrays
 from evalcli.formats.arrays.table import as_column
-from evalcli.formats.failures import damaged, reading
+from evalcli.formats.failures import damaged
 from evalcli.formats.images import png
+from evalcli.formats.images.pillow import TIFF_SIGNATURES, decoding, open_image
 from evalcli.formats.location import Location
 from evalcli.ragged import Array
 
-TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-TIFF_BITS, TIFF_PHOTOMETRIC, EXIF_ORIENTATION, TIFF_BANDS = 258, 262, 274, 277
-
-
-# Pillow warns of large images, which are expected, and of damaged tags, which raise if they matter.
-warnings.filterwarnings("ignore", "(?i).*(exif|truncat|bomb|tag)", module=r"PIL\.(TiffImagePlugin|Image)$")
+TIFF_BITS, TIFF_PHOTOMETRIC, TIFF_BANDS = 258, 262, 277
 
 
 def read_mask(path: Location, member: str | None = None, colours: Collection[int] = ()) -> Array:
@@ -43,7 +37,7 @@ def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array
         raise InputError(f"{where} is empty; expected an image.")
     if data.startswith(b"\xff\xd8\xff"):
         raise _lossy(where)
-    with _decoding(where):
+    with decoding(where):
         if not data.startswith(png.SIGNATURE):
             return _decode_other(data, where)
         image = png.parse_png(data, where)
@@ -53,18 +47,6 @@ def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array
     if listed and len(set(listed).intersection(colours)) == len(listed) > pixels.max():
         return np.asarray(np.frombuffer(palette, np.uint8).reshape(-1, 3)[pixels])
     return pixels
-
-
-def image_size(path: Location) -> tuple[int, int]:
-    """The width and height as shown, which is how boxes are drawn on a photo taken sideways."""
-    with path.open() as file, _decoding(path.name):
-        head = file.read(1 << 16)  # EXIF data can follow a colour profile
-        if head.startswith(png.SIGNATURE + b"\0\0\0\rIHDR") and len(head) >= 24 and b"eXIf" not in head:
-            return int.from_bytes(head[16:20]), int.from_bytes(head[20:24])
-        image = _open(file, path.name, ("JPEG", "TIFF", "BMP", "GIF", "WEBP", "PNG"))
-        # Pillow turns a TIFF itself.
-        sideways = image.format != "TIFF" and image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8)
-        return (image.height, image.width) if sideways else (image.width, image.height)
 
 
 def _read_array(path: Location, member: str | None, zipped: bool) -> Array:
@@ -94,35 +76,6 @@ def _lossy(where: str) -> InputError:
     return InputError(f"{where} {fault}. Save the masks again as PNG, from their source.")
 
 
-@contextmanager
-def _decoding(where: str) -> Iterator[None]:
-    with reading(where):
-        try:
-            yield
-        except (EvalError, MemoryError):
-            raise
-        except Exception as error:  # Pillow's plug-ins raise whatever a bad header leads them to
-            if isinstance(error, OSError) and error.filename is not None:
-                raise
-            raise damaged(where, error) from error
-
-
-def _open(file: Any, where: str, formats: tuple[str, ...]) -> Any:
-    from PIL import Image, UnidentifiedImageError
-
-    try:
-        return Image.open(file, formats=formats)
-    except UnidentifiedImageError as error:
-        file.seek(0)
-        if file.read(4) in TIFF_SIGNATURES:
-            fault = "is a damaged TIFF, or has 64-bit or several samples a pixel"
-            raise InputError(f"{where} {fault}. Save masks with 8, 16 or 32 bits.") from error
-        raise InputError(f"{where} is damaged, or not an image; expected {', '.join(formats)}.") from error
-    except Image.DecompressionBombError as error:
-        limit = f"outside PNG and .npy the limit is {2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
-        raise InputError(f"{where} has too many pixels; {limit}.") from error
-
-
 def _decode_png(image: png.Png, where: str) -> Array:
     if (pixels := image.fast_pixels(image.inflate(where), where)) is not None:
         return pixels
@@ -148,7 +101,7 @@ def _decode_other(data: bytes, where: str) -> Array:
     if data.startswith(b"BM") and data[28:30] in (b"\4\0", b"\x08\0") and data[14] >= 40:
         # Pillow takes a grey palette to say how many bits a pixel has, so its first colour is made blue.
         data = data[: 14 + data[14]] + b"\1\0\0" + data[17 + data[14] :]
-    image = _open(io.BytesIO(data), where, ("PNG", "TIFF", "BMP", "GIF"))
+    image = open_image(io.BytesIO(data), where, ("PNG", "TIFF", "BMP", "GIF"))
     if getattr(image, "is_animated", False):
         raise InputError(f"{where} holds several frames; expected one mask a file. Save a volume as .npy.")
     if "jpeg" in str(image.info.get("compression")):

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from evalcli import limits
@@ -9,7 +11,7 @@ from evalcli.errors import InputError, examples
 from evalcli.formats.location import ending
 from evalcli.formats.text.csv_layout import split_rows
 from evalcli.formats.text.decoding import parse_json, read_text
-from evalcli.formats.text.yaml import Keys, read_yaml
+from evalcli.formats.text.yaml import Document, Keys, read_yaml
 
 KEYS = ("id2label", "names", "classes", "class_names", "labels", "label2id", "class_to_idx", "categories")
 NAME_HEADERS = (
@@ -23,7 +25,7 @@ WHOLE = re.compile(r"-?[0-9]{1,18}")
 def read_class_names(path: object) -> list[str]:
     where = str(path)
     if ending(where) in (".yaml", ".yml"):
-        names = _from_yaml(where)
+        names = names_in_yaml(read_yaml(where), where)
     else:
         text = read_text(where, limits.TEXT_FILE_BYTES).rstrip("\n")
         if ending(where) == ".json" or re.match(r'\s*(\{\s*"|\[\s*"[^\n]*"\s*[,\]])', text):
@@ -49,8 +51,8 @@ def _from_lines(text: str, where: str) -> list[str]:
     return bare if len(bare) == len(names) > 2 else names
 
 
-def _from_yaml(where: str) -> list[str]:
-    document = read_yaml(where)
+def names_in_yaml(document: Document, where: str, under: Keys = ()) -> list[str]:
+    """As they were typed, in the whole document or `under` some keys."""
 
     def as_typed(value: Any, keys: Keys) -> Any:
         if isinstance(value, dict):
@@ -59,7 +61,7 @@ def _from_yaml(where: str) -> list[str]:
             return [as_typed(inner, (*keys, index)) for index, inner in enumerate(value)]
         return document.texts.get(keys)
 
-    return _from_value(as_typed(document.value, ()), where)
+    return _from_value(as_typed(reduce(getitem, under, document.value), under), where)
 
 
 def _from_value(value: Any, where: str) -> list[str]:

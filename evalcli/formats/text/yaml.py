@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from evalcli import limits
 from evalcli.errors import InputError
+from evalcli.formats.location import AnyPath
 from evalcli.formats.text.decoding import read_text
 
 Keys: TypeAlias = tuple[str | int, ...]  # the way to a value: keys of mappings and positions in lists
@@ -23,7 +24,7 @@ class Document:
     texts: dict[Keys, str] = field(default_factory=dict)  # of each scalar, so that 007 can stay 007
 
 
-def read_yaml(path: str) -> Document:
+def read_yaml(path: AnyPath) -> Document:
     return parse_yaml(read_text(path, limits.YAML_BYTES), str(path))
 
 

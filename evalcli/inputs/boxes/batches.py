@@ -11,11 +11,10 @@ from evalcli.columns import Columns, take, value_at
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Pending, Shard
 from evalcli.inputs.boxes.checks import BoxInput, checked
-from evalcli.inputs.boxes.grouping import INDEX
 from evalcli.inputs.roles import columns_in
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array, Ragged, offsets_of
-from evalcli.samples import Boxes, Instances
+from evalcli.samples import INDEX, Boxes, Instances
 
 OWN = "own:"  # the prefix of the detections' columns that are passed on as they are
 BOX_BYTES = 32

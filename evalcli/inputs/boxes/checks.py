@@ -10,11 +10,12 @@ from evalcli.columns import Column, Columns, is_list, take, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.formats.table import Table
 from evalcli.inputs.boxes.classes import ClassReader
-from evalcli.inputs.boxes.grouping import INDEX, Grouping
+from evalcli.inputs.boxes.grouping import Grouping
 from evalcli.inputs.roles import Chosen
 from evalcli.inputs.shapes import scalars
 from evalcli.kernels.detection.geometry import from_xywh, sides
 from evalcli.ragged import Array, Strings
+from evalcli.samples import INDEX
 
 SKIP = "Pass --on-invalid skip to leave out and count such boxes."
 FAR = 1e30  # a coordinate beyond this counts as infinite, so that no area overflows
@@ -31,6 +32,8 @@ class BoxInput(Struct, frozen=True):
     format: str
     stated: bool  # by a flag or the columns' names
     relative: bool  # to the image's size
+    relative_polygons: bool
+    sized_by_mask: bool  # even where there is a box
     padded: bool  # with no lengths to say where the padding begins
     classes: ClassReader
     grouping: Grouping
@@ -159,12 +162,15 @@ def _add_masks(
     from evalcli.inputs.boxes.masks import read_masks
 
     chosen = boxes.chosen
-    masks, faults = read_masks(read[str(chosen["mask"])], read.get(str(chosen.get("mask_size"))), sizes)
+    column = read[str(chosen["mask"])]
+    if boxes.relative_polygons:  # each has whole points
+        column = column.with_values(column.values * np.repeat(sizes, column.lengths // 2, axis=0).ravel())
+    masks, faults = read_masks(column, read.get(str(chosen.get("mask_size"))), sizes)
     found |= masks
     boxless = np.isnan(found["box"]).all(axis=1)
     found["box"] = np.where(boxless[:, None], from_xywh(found["mask_box"], boxes.format), found["box"])
     area = found.get("area", np.full(len(boxless), np.nan))
-    found["area"] = np.where(np.isnan(area) & (boxless | boxes.truth), found["mask_area"], area)
+    found["area"] = np.where(np.isnan(area) & (boxless | boxes.sized_by_mask), found["mask_area"], area)
     flags = np.zeros(len(boxless), bool)
     flags[list(faults)] = True
     return [(flags, lambda row: f"the segmentation cannot be read: {faults[row]}.")]

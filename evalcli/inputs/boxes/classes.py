@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from evalcli.columns import Column, to_host, value_at
 from evalcli.errors import InputError, examples
+from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.roles import CLASS
 from evalcli.inputs.classes import class_number, distinct_texts, load_class_names, plain_name
@@ -49,6 +50,8 @@ class ClassReader(Struct, frozen=True):
     named: bool = False
     listed_by: str = ""  # what declares the ids
     constant: int | None = None  # the key of every box, for an input without classes
+    offset: int = 0  # taken off each id first
+    flag: str = "--classes"  # that lists this input's names
 
     def read(self, values: Column, where: Callable[[int], str]) -> tuple[Array, Array | None]:
         """The keys, and flags for the boxes that have no class, if there are any."""
@@ -72,6 +75,7 @@ class ClassReader(Struct, frozen=True):
                 found[missing] = 0
         else:
             found = values if values.dtype in (np.int32, np.int64) else values.astype(np.int64)
+        found = found.astype(np.int64) - self.offset if self.offset else found
         if self.ids is None:
             return found, missing
         places = code_keys(to_host(found), self.ids)
@@ -82,15 +86,15 @@ class ClassReader(Struct, frozen=True):
         return found if self.keys is None else self.keys[places], missing
 
     def _explain(self, value: int, ids: Array) -> str:
-        low, high = ids[[0, -1]].tolist()
-        if value in (low - 1, high + 1):
-            first = low - 1 if value < low else low + 1
-            advice = f"The ids look off by one: they may count from {first}, not from {low}."
-        else:
-            advice = "The ids may follow another numbering."
+        low, high, value = (int(each) + self.offset for each in (ids[0], ids[-1], value))
+        shift = {low - 1: -1, high + 1: 1}.get(value)
+        advice = "The ids may follow another numbering."
+        if shift:
+            advice = f"The ids look off by one: they may count from {low + shift}, not from {low}."
+            advice += f" If so, pass --class-offset {self.offset + shift}." * (self.flag == "--classes")
         if self.listed_by.startswith("--"):
             advice += f" {self.listed_by} numbers its names from 0; leave it out to match classes by id."
-        else:
+        elif self.flag == "--classes":
             advice += " To match classes by name, list the detections' names in id order with --classes."
         listing = f"the {len(ids):,} of {self.listed_by} ({low} to {high})"
         return f"the class id {value} is not among {listing}. {advice}"
@@ -109,9 +113,12 @@ def read_classes(
         theirs = theirs if theirs[0] else own
         inputs = [(detections, own if own[0] else theirs), (truth, theirs)]
     catalogue = Catalogue(inputs[-1][1][0])
+    from_yolo = truth is not None and isinstance(truth.file, BoxTextTable) and truth.file.declared
     texts = [_texts(boxes, str(boxes.side.chosen.get("class"))) for boxes, _ in inputs]
     readers = [
-        _reader(boxes, listed, catalogue, bool(own[0]), sorted(ours), others)
+        _reader(
+            boxes, listed, catalogue, bool(own[0]) or (from_yolo and boxes.relative), sorted(ours), others
+        )
         for (boxes, listed), ours, others in zip(inputs, texts, texts[::-1], strict=True)
     ]
     for (boxes, (listing, listed_by)), reader in zip(inputs, readers, strict=True):
@@ -170,7 +177,8 @@ def _reader(
     renamed = (
         None if listing == catalogue.declared else np.array(catalogue.keys_of(list(listing.values()), where))
     )
-    return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by)
+    own_flag = "--label-classes" if boxes.truth else "--classes"
+    return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by, flag=own_flag)
 
 
 def _texts(boxes: BoxSide, name: str) -> set[str]:

@@ -6,6 +6,7 @@ from evalcli.doubts import Outcome
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.boxes.text import BoxTextTable
+from evalcli.formats.boxes.yolo_lines import LineShapes
 from evalcli.inputs.boxes.classes import ClassReader
 from evalcli.inputs.boxes.images import values_of
 from evalcli.inputs.boxes.layout import BoxSide
@@ -18,7 +19,6 @@ _KEYPOINTS = re.compile(r"(pred)?(keypoints|kpts)")
 _IGNORE = re.compile(r"(is)?ignored?|dontcare")
 _SIZE = re.compile(r"(?!image|img|im|frame|orig|src|page|tile)(.+?)(w|width)")
 _PART = re.compile(r"(frame|page|slice|tile|patch|crop)(id|idx|index|number|num|no)?")
-_CLASS_FILE = re.compile(r"(.*/)?(comp\d\w*_det_|Task[12]_).+")
 _IMAGE_NAME = re.compile(r"0\d{3,}|\d{4}_\d{6}|.+\.(jpe?g|png)", re.IGNORECASE)
 
 
@@ -88,7 +88,9 @@ def _check_sizes(resolver: Resolver, boxes: BoxSide) -> None:
 
 def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes: ClassReader) -> None:
     units = "fractions of the image" if boxes.relative else "pixels"
-    resolver.decide(boxes.name, "units", units, "values", f"--normalized {boxes.name}")
+    resolver.decide(
+        boxes.name, "units", units, "file" if file.declared else "values", f"--normalized {boxes.name}"
+    )
     if file.score and not boxes.truth:
         position = "first" if file.score < file.box[0] else "last"
         resolver.setting("score_position", position, "values", boxes.name)
@@ -97,7 +99,31 @@ def _check_text(resolver: Resolver, boxes: BoxSide, file: BoxTextTable, classes:
             outcomes: list[Outcome] = [] if resolver.settings.labels is None else ["poor"]
             other = "last" if position == "first" else "first"
             resolver.doubt("score-position", message, f"--score-position {other}", *outcomes)
-    named_as_images = classes.by_text and all(map(_IMAGE_NAME.fullmatch, classes.by_text))
-    if named_as_images or all(map(_CLASS_FILE.fullmatch, file.stems)):
-        message = "look like a file for each class, as the VOC devkit writes, which evalcli cannot read yet"
-        resolver.doubt("file-per-class", f"The {boxes.name} {message}: each was taken for an image.")
+    as_images = classes.by_text and all(map(_IMAGE_NAME.fullmatch, classes.by_text))
+    if as_images and not boxes.truth and "format" not in resolver.given(boxes.name):
+        message = f"The lines of the {boxes.name} seem to begin with an image. If each file is of one class,"
+        resolver.doubt("file-per-class", message, f"--read {boxes.name}.format=per-class")
+    _check_polygons(resolver, boxes, file.shapes)
+
+
+def _check_polygons(resolver: Resolver, boxes: BoxSide, shapes: LineShapes) -> None:
+    """YOLO writes rotated boxes and poses as it does polygons, but with equally many numbers on each line."""
+    chosen = getattr(resolver.settings, "iou_type", None)
+    if shapes.keypoints and boxes.truth:
+        message = "The labels are poses: evalcli cannot score keypoints yet, and scored their boxes."
+        resolver.doubt("keypoints", message)
+    if not shapes.polygon_sizes:
+        return
+    read = "polygons, as masks" if boxes.has("mask") else "polygons, by their extent"
+    resolver.decide(boxes.name, "shapes", read, "flag" if chosen else "values", "--iou-type bbox|segm")
+    if len(shapes.polygon_sizes) > 1 or shapes.has_boxes:
+        return
+    if shapes.polygon_sizes == {8} and shapes.slanted and not chosen:
+        message = (
+            f"Every polygon of the {boxes.name} has four corners, as rotated boxes do, which evalcli cannot"
+        )
+        message += " score yet. Their extents were taken. If they are polygons,"
+        resolver.doubt("rotated-boxes", message, "--iou-type bbox")
+    elif shapes.pose_like and shapes.slanted and chosen != "segm" and min(shapes.polygon_sizes) > 8:
+        message = f"The lines of the {boxes.name} were read as polygons, but could be boxes with keypoints."
+        resolver.doubt("keypoints", f"{message} If they are, give their data.yaml as --labels.")

@@ -10,12 +10,11 @@ from evalcli.formats.boxes.table import FilePerImage
 from evalcli.formats.table import ARRAY, RECORD, ROWS
 from evalcli.inputs.boxes.batches import OWN
 from evalcli.inputs.boxes.classes import ClassReader
-from evalcli.inputs.boxes.grouping import INDEX
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.tables import Unnested, lists_like
 from evalcli.kernels.detection.geometry import NAMES
 from evalcli.ragged import Strings
-from evalcli.samples import Instances, Output
+from evalcli.samples import INDEX, Instances, Output
 
 
 def kept_rows(path: str, boxes: BoxSide, classes: ClassReader) -> tuple[Output, list[str]]:
@@ -91,4 +90,4 @@ class KeptRows(Struct, frozen=True):
         if self.classes.named:
             return column
         column = column if isinstance(column, Strings) else flat(column).reshape(-1)
-        return to_host(replace(self.classes, ids=None).read(column, str)[0])
+        return to_host(replace(self.classes, ids=None, offset=0).read(column, str)[0])

@@ -18,10 +18,10 @@ from evalcli.formats.table import END, Plan, Table
 from evalcli.inputs.shapes import scalars
 from evalcli.kernels.detection.ordering import code_keys, count_keys, run_starts
 from evalcli.ragged import Array, Strings, offsets_of
+from evalcli.samples import INDEX
 
 ImageId: TypeAlias = int | str
 
-INDEX = "<index>"  # each box's position in the whole input
 HELD_BYTES = 16 << 20  # rows that are brought together in memory at a time; the rest wait on disk
 
 _SLOT = "<slot>"

@@ -1,20 +1,16 @@
-"""The images of boxes: matching one input's to another's, their sizes, and columns with a value for each."""
+"""The images of boxes: matching one input's to another's, and columns with a value for each."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from evalcli.columns import Column, factorize, to_rows
+from evalcli.columns import Column, factorize
 from evalcli.errors import InputError, examples, nearest
-from evalcli.formats.boxes.table import BoxTable
-from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.grouping import Grouping, ImageId, image_id
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import Side
 from evalcli.inputs.spellings import Match, barest, match_names, note_match
 from evalcli.names import folded
 from evalcli.ragged import Array
@@ -84,6 +80,13 @@ def find_images(ids: Sequence[ImageId], images: Sequence[Image], keys: Sequence[
     return best
 
 
+def find_listed(images: Sequence[Image], listed: Sequence[Image], keys: Sequence[str]) -> Array:
+    """Each image's place among others or -1, by whichever of its `keys` finds the most, or the first."""
+    spellings = ([image.get(key) or image["id"] for image in images] for key in keys)
+    matches = (find_images(ids, listed, ["id", "file_name"])[1] for ids in spellings)
+    return max(matches, key=lambda match: match.found).places
+
+
 def images_of(boxes: BoxSide) -> tuple[list[Image], Array]:
     """The images that an input declares, or else those that it has, with each one's number in it or -1."""
     declared = {str(image_id(image["id"])): image for image in boxes.images}
@@ -102,6 +105,8 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     """The place of each of the detections' images among the truth's, or -1."""
     ids, names = detections.grouping.ids, (detections.file.name, truth.file.name)
     theirs = [image["id"] for image in images]
+    if _are_parallel(resolver, detections, truth):
+        return _pair_lists(resolver, detections, truth)
     if truth.image_key and not any(truth.image_key in image for image in images):
         hint = nearest(truth.image_key, [*truth.file.fields, *images[0]])
         raise InputError(f"{names[1]}: no column {truth.image_key!r} for --labels-column image. {hint}")
@@ -138,22 +143,50 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     unknown = [ids[at] for at in np.flatnonzero((places < 0) & (detections.grouping.counts > 0)).tolist()]
     if not unknown:
         return places
+    other_split = " If the run was on another split, pass --split." * bool(truth.pictures)
     if (places < 0).all():
         raise InputError(
             f"The image ids do not meet: {names[0]} has {examples(unknown, 3)}, but {names[1]} has "
             f"{examples(theirs, 3) or 'none'}. If other columns hold them, "
-            "pass --column image=NAME or --labels-column image=NAME."
+            f"pass --column image=NAME or --labels-column image=NAME.{other_split}"
         )
     if truth.lists_images:
         raise InputError(
             f"{names[0]}: {len(unknown):,} of its {len(ids):,} image ids are not in {names[1]}: "
             f"{examples(unknown)}. Expected only the labels' images, with those that have no objects."
+            + other_split
         )
     resolver.warnings.append(
         f"{len(unknown):,} images have detections but are not in the labels, and were scored as having no "
         f"objects: {examples(sorted(unknown, key=str))}."
     )
     return places
+
+
+def _are_parallel(resolver: Resolver, detections: BoxSide, truth: BoxSide) -> bool:
+    """Whether both are Python lists with an item for each image, and no ids can pair them."""
+    if not all(
+        isinstance(resolver.sources[each.name], list | tuple) and each.nested for each in (detections, truth)
+    ):
+        return False
+    if detections.origin == "column":  # its ids may be the labels' positions
+        return truth.origin == "position" and not set(detections.grouping.ids) <= set(truth.grouping.ids)
+    return True
+
+
+def _pair_lists(resolver: Resolver, detections: BoxSide, truth: BoxSide) -> Array:
+    counts = [each.file.count_rows() for each in (detections, truth)]
+    if counts[0] != counts[1]:
+        raise InputError(
+            f"The detections list {counts[0]:,} images and the labels {counts[1]:,}; paired by position, "
+            "they must be as many. Give an image without boxes an empty item, or both lists an image_id."
+        )
+    for each in (detections, truth):
+        if len(each.grouping.ids) != counts[0]:
+            message = f"An image id occurs twice in the {each.name}, which are paired by position."
+            raise InputError(f"{message} To leave the ids out, pass {each.side.flag} image=none.")
+    resolver.decide("", "pairing", "by position", "file", "--column image=NAME")
+    return np.arange(counts[0])
 
 
 def _by_file_name(detections: BoxSide, images: Sequence[Image]) -> Array | None:
@@ -181,45 +214,3 @@ def _doubt_numbered_files(
             message = "AP is low, and the image ids also fit the numbers in the labels' file names."
             remedy = "--labels-column image=file_name"
             resolver.doubt("image-ids", f"{message} If they are those,", remedy, "poor")
-
-
-def read_sizes(resolver: Resolver) -> list[Image]:
-    """From image files, VOC XML, a COCO data set, or a table with an id, a width and a height."""
-    table = resolver.open("image_sizes", "boxes", "images")
-    if table.format == "images":
-        from evalcli.formats.images.masks import image_size
-
-        sizes = zip(table.stems, map(image_size, table.files), strict=True)
-        return [{"id": stem, "width": width, "height": height} for stem, (width, height) in sizes]
-    if isinstance(table, BoxTable) and table.images:
-        return list(table.images)
-    side, keys = Side(table), ("id", "file_name", "width", "height")
-    found = map(side.find, (roles.NESTED_IMAGE, roles.IMAGE, roles.WIDTH, roles.HEIGHT))
-    names = {key: field.name for key, field in zip(keys, found, strict=True) if field}
-    if not names.keys() >= {"id", "width", "height"}:
-        raise InputError(
-            f"{table.name}: expected the columns image_id, width and height for --image-sizes, "
-            f"but found {examples(table.fields, 12)}."
-        )
-    read = table.read(list(names.values()))
-    rows = to_rows({key: read[name] for key, name in names.items()}) if read else []
-    return list({image_id(row["id"]): row | {"id": image_id(row["id"])} for row in rows}.values())
-
-
-def sizes_of(images: Sequence[Image], listed: Sequence[Image] | None) -> Array:
-    """(images, 2): width and height from `listed`, or else from the image itself; NaN where unknown."""
-    sizes = np.array([_size(image) for image in images], np.float64).reshape(-1, 2)
-    if listed:
-        spellings = ([image.get(key) or image["id"] for image in images] for key in ("id", "file_name"))
-        matches = (find_images(ids, listed, ["id", "file_name"])[1] for ids in spellings)
-        places = max(matches, key=lambda match: match.found).places
-        sizes[places >= 0] = np.array([_size(image) for image in listed])[places[places >= 0]]
-    sizes[~((sizes > 0) & (sizes < 1 << 31)).all(axis=1)] = np.nan
-    return sizes
-
-
-def _size(image: Image) -> tuple[float, float]:
-    try:
-        return float(image["width"]), float(image["height"])
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return math.nan, math.nan

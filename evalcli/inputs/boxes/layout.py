@@ -42,12 +42,12 @@ _ROLES = {
 class BoxSide:
     """The search for what one input holds. `table` has a row for each box, and `side` its columns by role."""
 
-    def __init__(self, resolver: Resolver, settings: DetectionSettings, name: str) -> None:
-        self.name, self.truth = name, name == "labels"
-        self.file = resolver.open(name, "boxes")
+    def __init__(self, resolver: Resolver, settings: DetectionSettings, name: str, file: Table) -> None:
+        self.name, self.truth, self.file = name, name == "labels", file
         self.side = resolver.side(name, self.file)
         declaring = self.file if isinstance(self.file, BoxTable) else None
         self.images, self.categories = (declaring.images, declaring.categories) if declaring else ([], {})
+        self.pictures = declaring.pictures if declaring else ()
         self.image_key = self.side.overrides.get("image") if self.images else None
         if self.image_key in self.file.fields:  # else it is a key of the declared images
             self.images, self.image_key = self.images if self.image_key == "image_id" else [], None
@@ -64,7 +64,7 @@ class BoxSide:
         self.others = {role: resolver.extra(key) for role, key in others.items()}
         self.nested, self.width = self._shape()
         self.packed = self._packed()  # the roles that follow the four numbers in the box's own column
-        rows = self._find_roles(settings.iou_type == "segm" and settings.labels is not None)
+        rows = self._find_roles(settings.scores_masks)
         self.origin: Literal["column", "file", "position"] = "position"  # of the image ids
         self.table, self.grouping = self._group(rows)
         self.side.check_overrides()
@@ -75,6 +75,8 @@ class BoxSide:
     @property
     def lists_images(self) -> bool:
         """Whether the images without boxes are there too. YOLO gives those no file."""
+        if isinstance(self.file, BoxTable) and not self.file.lists_empty:
+            return False
         listed = self.origin == "position" or (self.origin == "file" and not self.relative)
         return bool(self.images) or self.nested or listed
 
@@ -84,7 +86,7 @@ class BoxSide:
         """Choose the box's columns, and give their format."""
         table, wanted, named = self.file, getattr(settings, self.format_key), None
         if isinstance(table, BoxTextTable):
-            self.side.bind("box", table.box, "values", pin="")
+            self.side.bind("box", table.box, "file" if table.declared else "values", pin="")
             self.relative |= table.relative
             named = "cxcywh" if table.relative else None
         elif (named := roles.find_box(self.side)) and not self.side.is_fixed("box"):
@@ -98,7 +100,9 @@ class BoxSide:
         if wanted:
             return wanted, "flag"
         if named:
-            return named, "values" if isinstance(table, BoxTextTable) else "name"
+            return named, ("file" if table.declared else "values") if isinstance(
+                table, BoxTextTable
+            ) else "name"
         if own:
             return own, "file"
         return settings.box_format or "xyxy", "flag" if settings.box_format else "default"

@@ -1,7 +1,5 @@
-"""COCO's polygons and run-length encodings, as compressed counts. rlemasklib draws the polygons."""
+"""COCO's polygons and run-length encodings, as compressed counts."""
 
-import math
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,10 +10,9 @@ from evalcli import limits
 from evalcli.columns import Column, Columns, concat_column, is_list
 from evalcli.errors import InputError
 from evalcli.formats.boxes.coco_records import unwrap_rles
+from evalcli.formats.boxes.rle import checked_shape, drawn, library
 from evalcli.kernels.detection.masks import measure
 from evalcli.ragged import Array, Ragged, Strings
-
-FAR = 1 << 20  # no polygon reaches beyond this; drawing one takes memory for each step along its outline
 
 
 class Rle(msgspec.Struct):
@@ -36,7 +33,7 @@ def read_masks(column: Column, given: Column | None, sizes: Array) -> tuple[Colu
     shapes, masks = _compressed(column, given)
     faults: dict[int, str] = {}
     if len(rows := np.flatnonzero(shapes[:, 0] < 0)):
-        drawn, listed = [], [None] * len(rows) if given is None else given[rows].tolist()
+        encoded, listed = [], [None] * len(rows) if given is None else given[rows].tolist()
         for row, value, size, image in zip(
             rows.tolist(), _values(column[rows]), listed, images[rows].tolist(), strict=True
         ):
@@ -46,10 +43,12 @@ def read_masks(column: Column, given: Column | None, sizes: Array) -> tuple[Colu
                 raise
             except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
                 faults[row], counts = str(error).rstrip("."), b""
-            drawn.append(counts)
+            encoded.append(counts)
         places = np.arange(len(masks))
         places[rows] = len(masks) + np.arange(len(rows))
-        more = Strings.from_lengths(np.frombuffer(b"".join(drawn), np.uint8), np.array(list(map(len, drawn))))
+        more = Strings.from_lengths(
+            np.frombuffer(b"".join(encoded), np.uint8), np.array([*map(len, encoded)])
+        )
         masks = more if len(more) == len(masks) else concat_column([masks, more])[places]
     fits = (shapes > 0).all(axis=1) & (shapes.prod(axis=1, dtype=float) <= limits.PIXELS_PER_IMAGE)
     areas, boxes = measure(masks, shapes * fits[:, None])
@@ -97,12 +96,12 @@ def _compress(value: Any, size: Any, image: list[int]) -> tuple[Any, bytes]:
             size, value = value.size, value.counts.encode() if isinstance(value.counts, str) else value.counts
     if size is None:
         return image, _draw(value, image).to_dict()["counts"]
-    shape = _checked(size)
+    shape = checked_shape(size)
     if isinstance(value, bytes):
         return shape, value
     if min(value, default=0) < 0 or sum(value) != shape[0] * shape[1]:
         raise ValueError(f"its counts are not the runs of a mask of size {list(shape)}")
-    return shape, _library().from_counts(value, shape).to_dict()["counts"]
+    return shape, library().from_counts(value, shape).to_dict()["counts"]
 
 
 def _draw(polygons: list[Any] | None, image: list[int]) -> Any:
@@ -110,26 +109,4 @@ def _draw(polygons: list[Any] | None, image: list[int]) -> Any:
         raise ValueError("it is missing or empty")
     if image[0] < 0:
         raise ValueError("polygons need the image's width and height. Pass --image-sizes")
-    shape, parts, library = _checked(image), [], _library()
-    for points in polygons if isinstance(polygons[0], list) else [polygons]:
-        if len(points) % 2 or math.isnan(sum(points)) or max(map(abs, points), default=0) >= FAR:
-            raise ValueError("a polygon must be pairs of finite pixel coordinates")
-        if len(points) >= 6:  # fewer points enclose nothing
-            parts.append(library.from_polygon(np.array(points, np.float64), shape))
-    return parts[0] if len(parts) == 1 else library.union(parts) if parts else library.zeros(shape)
-
-
-def _checked(size: Any) -> tuple[int, int]:
-    height, width = map(int, size)
-    if min(height, width) < 1 or height * width > limits.PIXELS_PER_IMAGE:
-        raise ValueError(f"{height} by {width} pixels is not between 1 and {limits.PIXELS_PER_IMAGE:,}")
-    return height, width
-
-
-@cache
-def _library() -> Any:
-    try:
-        from rlemasklib import RLEMask
-    except ImportError as error:  # it comes with evalcli only on the platforms that it has wheels for
-        raise InputError("Polygons and uncompressed RLE need rlemasklib. Install evalcli[masks].") from error
-    return RLEMask
+    return drawn(polygons if isinstance(polygons[0], list) else [polygons], checked_shape(image))

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalcli.columns import Columns
-from evalcli.errors import InputError, examples
+from evalcli.errors import InputError
 from evalcli.formats.boxes.table import BoxTable
+from evalcli.formats.boxes.text import BoxTextTable
+from evalcli.formats.boxes.yolo_lines import UNSCORED
 from evalcli.inputs.batch import SLICE
 from evalcli.inputs.boxes import doubts, roles
 from evalcli.inputs.boxes.batches import BOX_BYTES, BoxSource
@@ -17,12 +19,14 @@ from evalcli.inputs.boxes.images import (
     Image,
     images_of,
     pair_images,
-    read_sizes,
     refuse_shared_frames,
-    sizes_of,
     values_of,
 )
 from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.boxes.numbering import numbered
+from evalcli.inputs.boxes.opening import open_sides
+from evalcli.inputs.boxes.pictures import gallery_of
+from evalcli.inputs.boxes.sizes import find_sizes
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.names import folded
 from evalcli.ragged import Array, Strings
@@ -32,11 +36,14 @@ from evalcli.settings.nms import NmsSettings
 
 
 def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
-    truth = None if settings.labels is None else BoxSide(resolver, settings, "labels")
-    found = BoxSide(resolver, settings, "detections")
+    found, truth = open_sides(resolver, settings)
     both, nms = [found, truth] if truth else [found], settings if isinstance(settings, NmsSettings) else None
     purpose = "AP" if truth else nms and nms.needs_scores()
     if purpose and not found.has("scores") and found.table.count_rows():
+        if isinstance(found.file, BoxTextTable):
+            raise InputError(
+                f"{found.file.name}: the lines hold no scores, and {purpose} needs them. {UNSCORED}"
+            )
         raise found.side.missing(roles.SCORES, f", or pass --scores: {purpose} needs them", "--scores FILE")
     for boxes in both:
         refuse_shared_frames(boxes)
@@ -44,7 +51,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
             boxes.file.doubts = [doubt for doubt in boxes.file.doubts if doubt.name != "empty-file"]
     images, numbers, labelled = _pair(resolver, found, truth)
     catalogue, classes = read_classes(resolver, found, truth)
-    sizes = _find_sizes(resolver, both, images, numbers)
+    sizes = find_sizes(resolver, settings, both, images, numbers)
     if truth and settings.protocol != "coco" and sizes is None:
         message = f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised."
         raise InputError(f"{message} Pass --image-sizes.")
@@ -64,10 +71,15 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
 
         output, passed = kept_rows(nms.output, found, classes[0])
         resolver.outputs.append(output)
+    # pycocotools sizes a detection by its box. YOLO's text has none, and a run's two forms should agree.
+    from_yolo = any(isinstance(boxes.file, BoxTextTable) for boxes in both)
     inputs = [
-        _frozen(*each, [] if each[0].truth else passed) for each in zip(both, classes, numbers, strict=True)
+        _frozen(*each, [] if each[0].truth else passed, from_yolo)
+        for each in zip(both, classes, numbers, strict=True)
     ]
     source = BoxSource(inputs, columns, labelled, sizes, catalogue.others, settings.on_invalid == "skip")
+    source = numbered(resolver, settings, source, both)
+    resolver.gallery = gallery_of(settings, columns, truth)
     resolved = (nms.suppression() if nms else {}) | (settings.scoring() if truth else {})
     declared = catalogue.declared
     spec = Spec(resolver.command, resolved, list(declared.values()) or None, {"class_ids": list(declared)})
@@ -75,7 +87,9 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
     return resolver.reading(spec, source, source, sides)
 
 
-def _frozen(boxes: BoxSide, classes: ClassReader, numbers: Array, passed: Sequence[str]) -> BoxInput:
+def _frozen(
+    boxes: BoxSide, classes: ClassReader, numbers: Array, passed: Sequence[str], from_yolo: bool
+) -> BoxInput:
     rows = max(boxes.table.count_rows(), 1)
     stored = (boxes.table.nbytes or 0) // rows
     masks = boxes.file.mask_bytes if isinstance(boxes.file, BoxTable) else 0
@@ -89,6 +103,8 @@ def _frozen(boxes: BoxSide, classes: ClassReader, numbers: Array, passed: Sequen
         format=boxes.format,
         stated=boxes.format_by in ("flag", "name"),
         relative=boxes.relative,
+        relative_polygons=isinstance(boxes.file, BoxTextTable) and boxes.has("mask"),
+        sized_by_mask=boxes.truth or from_yolo,
         padded=boxes.padded,
         classes=classes,
         grouping=boxes.grouping,
@@ -115,32 +131,6 @@ def _pair(
         own % (max(len(own), len(found.grouping.ids)) + 1), kind="stable"
     )  # those without boxes go last
     return [images[place] for place in order], [own[order], theirs[order]][: 1 + bool(truth)], order < known
-
-
-def _find_sizes(
-    resolver: Resolver, both: Sequence[BoxSide], images: Sequence[Image], numbers: Sequence[Array]
-) -> Array | None:
-    """Each image's width and height, NaN where unknown. None for boxes that stay normalised."""
-    given = getattr(resolver.settings, "image_sizes", None) is not None
-    relative = any(boxes.relative for boxes in both)
-    if relative and len(both) == 1 and not given and not both[0].has("mask"):
-        return None
-    needed = relative or any(boxes.has("mask") for boxes in both)
-    sizes = sizes_of(images, read_sizes(resolver) if given and needed else None)
-    unitless = all(boxes.relative or not boxes.table.count_rows() for boxes in both)
-    if relative and unitless and not given and np.isnan(sizes).all():
-        return None
-    for boxes, own in zip(both, numbers, strict=True):
-        lacking = np.flatnonzero(np.isnan(sizes[:, 0]) & (boxes.grouping.counts_of(own) > 0))
-        if boxes.relative and len(lacking):
-            ids = examples(images[row]["id"] for row in lacking.tolist())
-            raise InputError(
-                f"{boxes.file.name} has normalised coordinates, which take the image's size to become "
-                f"pixels, and {len(lacking):,} images have none: {ids}. Give the sizes with --image-sizes: "
-                "a folder of images or of VOC XML, or a table of image_id, width and height.",
-                "--image-sizes FILE",
-            )
-    return sizes
 
 
 def _slices(

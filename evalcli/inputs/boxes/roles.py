@@ -52,6 +52,7 @@ CLASS = _one_class(
     "category_id category_ids class_id class_ids label_id label_ids",
     "class classes cls category categories label labels pred_class pred_classes pred_label pred_labels"
     " detection_classes gt_classes gt_labels",
+    "class_labels",
     "class_name category_name label_name name",
 )
 # Detections can be saved beside the class of the object that they were matched to.

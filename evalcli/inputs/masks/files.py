@@ -58,7 +58,7 @@ def list_masks(
         resolver.decide(name, "Cityscapes files", kind, "name", f"--read {name}.files=PATTERN")
     first, member, request = listing.files[0], listing.member, resolver.request(name, "images")
     if (format := choose(listing, request)[0]).content == "images":
-        from evalcli.formats.images.masks import image_size
+        from evalcli.formats.images.photos import image_size
 
         return ImageFiles(name, listing, None, 2 * math.prod(image_size(first)))
     if format.name not in ("npy", "npz"):

@@ -108,6 +108,23 @@ nb::tuple overlapping(Boxes boxes, In<int64_t, -1> order, Boxes objects, In<bool
   return nb::make_tuple(to_array(std::move(places)), to_array(std::move(owners)), to_array(std::move(ious)));
 }
 
+auto assign(In<int64_t, -1> detections, In<int64_t, -1> objects, In<bool, -1> shared) {
+  require(detections.size() == objects.size());
+  std::vector<int64_t> chosen;
+  {
+    nb::gil_scoped_release unlocked;
+    std::vector<bool> used(shared.size());
+    int64_t served = -1;
+    for (size_t pair = 0; pair < objects.size(); ++pair) {
+      const size_t object = objects.data()[pair];
+      require(object < used.size());
+      if (detections.data()[pair] == served || used[object]) continue;
+      chosen.push_back(pair), used[object] = !shared.data()[object], served = detections.data()[pair];
+    }
+  }
+  return to_array(std::move(chosen));
+}
+
 auto claim(In<int64_t, -1> offsets, In<int64_t, -1> objects, In<double, -1> ious, In<uint8_t, -1> counted,
            In<bool, -1> shared, In<double, -1> thresholds) {
   check_offsets(offsets, objects.size());
@@ -230,6 +247,7 @@ NB_MODULE(_detection, module) {
   module.def("measure", measure);
   module.def("shared_pixels", shared_pixels);
   module.def("overlapping", overlapping);
+  module.def("assign", assign);
   module.def("claim", claim);
   module.def("average_precision", average_precision<1>);
   module.def("average_precision", average_precision<8>);

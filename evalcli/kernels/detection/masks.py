@@ -57,6 +57,16 @@ def shared_pixels(masks: Ragged, rows: Array, others: Ragged, other_rows: Array)
     return shared
 
 
+def sampled(mask: Ragged, height: int, box: Array, most: int) -> Array:
+    """(rows, columns) flags of one sound mask, at up to `most` even steps each way across its xywh box."""
+    xs, ys = (
+        (start + (np.arange(steps := min(int(side), most)) + 0.5) * side / steps).astype(np.int64)
+        for start, side in box.reshape(2, 2).T
+    )
+    edges = _filled(mask)[0].values.ravel()
+    return np.asarray(np.searchsorted(edges, xs * height + ys[:, None], "right") % 2 == 1)
+
+
 def _blocks(characters: Array) -> list[slice]:
     """Of rows, given the running total of their characters."""
     return [slice(*ends) for ends in pairwise([*run_starts(characters // _BLOCK), len(characters)])]

@@ -15,6 +15,7 @@ RANGES = 4
 EVERY_RANGE = 0b1111
 
 _PAIRS = 1 << 16  # compared at a time
+_CROWDED = 1024  # objects that meet as many boxes, from which a tree is faster than trying every pair
 
 
 class Pairs(NamedTuple):
@@ -44,6 +45,34 @@ def overlapping(
 
     Object i meets the `counts[i]` boxes from `order[starts[i]]` on. Detections are places in `order`.
     """
+    many = np.flatnonzero(counts >= _CROWDED)
+    runs = starts[many] * (len(order) + 1) + counts[many]
+    by_run = np.argsort(runs, kind="stable")
+    groups = [
+        group for group in np.split(many[by_run], run_starts(runs[by_run])[1:]) if len(group) >= _CROWDED
+    ]
+    if not groups:
+        return _every_pair(boxes, order, objects, crowd, starts, counts, least)
+    from evalcli.kernels.detection.nearby import LEAF, Tree
+
+    rest = counts.copy()
+    rest[np.concatenate(groups)] = 0
+    parts = [_every_pair(boxes, order, objects, crowd, starts, rest, least)]
+    for group in groups:
+        start, count = int(starts[group[0]]), int(counts[group[0]])
+        tree = Tree(own := boxes[order[start : start + count]])
+        own, places = own[tree.order], np.arange(count)
+        for owners, firsts in tree.near(objects[group]):
+            rows, lengths = group[owners], np.minimum(count - firsts, LEAF)
+            pairs = _every_pair(own, places, objects[rows], crowd[rows], firsts, lengths, least)
+            parts.append(Pairs(start + tree.order[pairs.detection], rows[pairs.object], pairs.iou))
+    pairs = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+    return pairs.take(np.argsort(pairs.object, kind="stable"))
+
+
+def _every_pair(
+    boxes: Array, order: Array, objects: Array, crowd: Array, starts: Array, counts: Array, least: float
+) -> Pairs:
     if detection.native:
         return Pairs(*detection.native.overlapping(boxes, order, objects, crowd, starts, counts, least))
     parts = []
@@ -52,6 +81,23 @@ def overlapping(
         pairs = Pairs(places, owners, box_iou(boxes[order[places]], objects[owners], crowd[owners]))
         parts.append(pairs.take(np.flatnonzero(pairs.iou >= least)))
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def assign(pairs: Pairs, shared: Array | None = None) -> Pairs:
+    """Those that stand when each detection in turn takes the first free object among its pairs.
+
+    A detection's pairs are adjacent. An object that is flagged `shared` is never used up.
+    """
+    shared = np.zeros(int(pairs.object.max(initial=-1)) + 1, bool) if shared is None else shared
+    if detection.native:
+        return pairs.take(detection.native.assign(pairs.detection, pairs.object, shared))
+    chosen, used, served = [], set(), -1
+    for place, (who, what) in enumerate(zip(pairs.detection.tolist(), pairs.object.tolist(), strict=True)):
+        if who != served and (what not in used or shared[what]):
+            chosen.append(place)
+            used.add(what)
+            served = who
+    return pairs.take(np.array(chosen, np.int64))
 
 
 def claim(

@@ -1,7 +1,8 @@
 """Average precision of detections. A state's tallies know classes only by their keys."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,15 +12,16 @@ from evalcli.errors import InputError, examples
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.names import near_misses, spelt_alike
 from evalcli.ragged import Array
-from evalcli.result import Headline, Result, Row
-from evalcli.samples import NAMED, Instances, Spec, name_keys
+from evalcli.result import Headline, Picture, Result, Row
+from evalcli.samples import NAMED, Instances, Output, Spec, name_keys
 from evalcli.settings.detection import DetectionSettings, MeanApSettings
 from evalcli.state import Counts, Kept, State, Total
 from evalcli.stats.counts import defined
-from evalcli.tasks.detection import mistakes
-from evalcli.tasks.detection.curves import Curves
-from evalcli.tasks.detection.ranking import Ranking
-from evalcli.tasks.detection.scoring import CAPPED, Scorer, truth_digests
+from evalcli.tasks.detection import confusions, errors, mistakes, thresholds
+from evalcli.tasks.detection.curves import ALL_CLASSES, Curves, working_threshold
+from evalcli.tasks.detection.ranking import Ranking, score_threshold
+from evalcli.tasks.detection.scene import Scene
+from evalcli.tasks.detection.scoring import CAPPED, IMAGE_CAP, Scorer, Selection, truth_digests
 from evalcli.tasks.task import SHARE, Statistic, Task
 
 MATCHES, CLUES, FITTING, NAMES = "matches", "clues", "fitting", "class_names"
@@ -29,14 +31,19 @@ class MeanAp(Task):
     name = "mean-ap"
     Settings: ClassVar[type[DetectionSettings]] = MeanApSettings
     sample = "images"
-    scales = dict.fromkeys(("ap*", "ar*"), SHARE)
+    scales = dict.fromkeys(("ap*", "ar*", "precision*", "recall*", "f1"), SHARE)
     poor = 0.05  # real detectors often score under 0.25
     has_gpu_kernels = False
 
     def observe(self, batch: Instances) -> Columns:
         scorer = Scorer(self.spec, batch)
         checks = {"skipped": batch.skipped, CLUES: mistakes.clues(scorer.found, scorer.truth, batch.sizes)}
-        return checks | {NAMES: np.full(len(batch), batch.names)} | scorer.objects() | scorer.detections()
+        return (
+            checks
+            | {NAMES: np.full(len(batch), batch.names)}
+            | scorer.objects()
+            | scored(scorer, scorer.select())
+        )
 
     def tally(self, samples: Columns) -> State:
         state = self._tally_matches(samples)
@@ -47,7 +54,7 @@ class MeanAp(Task):
 
     def _tally_matches(self, samples: Columns) -> State:
         clues, fitting = np.split(samples[CLUES].sum(axis=0), [len(mistakes.CLUES)])
-        return State({MATCHES: Kept(self.summarise(samples)), CLUES: Counts(clues), FITTING: Counts(fitting)})
+        return State({MATCHES: Kept(self._matches(samples)), CLUES: Counts(clues), FITTING: Counts(fitting)})
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
@@ -62,19 +69,59 @@ class MeanAp(Task):
             raise InputError("The labels hold no images.")
         mistakes.refuse_mixed_units(state.counts(CLUES, len(mistakes.CLUES)))
 
+    def outputs(self, settings: Any) -> list[Output]:
+        if not settings.output:
+            return []
+        from evalcli.tasks.detection import verdicts
+
+        return [Output(settings.output, partial(verdicts.rows, self.spec))]
+
+    def picture(self, batch: Instances, result: Result) -> Picture:
+        from evalcli.tasks.detection import verdicts
+
+        scorer, given = Scorer(self.spec, batch), score_threshold(self.spec)
+        threshold = working_threshold(given, result.tables["best_f1"][0])
+        return verdicts.picture(self.spec, scorer, self._scored_in(scorer, result), threshold)
+
+    def _scored_in(self, scorer: Scorer, result: Result) -> Selection:
+        return scorer.select()
+
     def label_digests(self, batch: Instances, samples: Columns) -> Array | None:
         return truth_digests(self.spec, batch)
 
     def summarise(self, samples: Columns) -> Columns:
+        unneeded = (*errors.COLUMNS, *confusions.COLUMNS)
+        return {
+            name: rows
+            for name, rows in self._matches(samples).items()
+            if name.rpartition(":")[2] not in unneeded
+        }
+
+    def _matches(self, samples: Columns) -> Columns:
         return {name: column for name, column in samples.items() if name not in ("skipped", CLUES, NAMES)}
 
     @classmethod
     def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
-        return Ranking(spec, summaries).statistic
+        return statistic_of(Ranking(spec, summaries))
 
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
         return np.negative(Curves(Ranking(spec, summaries)).mistakes())
+
+
+def scored(scorer: Scorer, selection: Selection) -> Columns:
+    columns = scorer.detections(selection)
+    if scorer.settings.get("errors"):
+        scene = Scene(scorer, selection)
+        columns |= errors.observe(scorer, selection, scene) | confusions.observe(scorer, selection, scene)
+    return columns
+
+
+def statistic_of(ranking: Ranking) -> Statistic:
+    if not thresholds.are_asked_for(ranking):
+        return ranking.statistic
+    further = thresholds.statistic(Curves(ranking))
+    return lambda weights: ranking.statistic(weights) | further(weights)
 
 
 def skip_warnings(state: State) -> list[str]:
@@ -114,11 +161,12 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
     }
     places = {key: place for place, key in enumerate(ranking.keys.tolist())}
     detections, at_50 = np.diff(ranking.ranked.offsets), ranking.named_thresholds.get("ap50")
-    best_f1, pr_curves = [{"id": None, "name": "(all classes)"} | curves.best_f1], []
+    best_f1, pr_curves = [ALL_CLASSES | curves.best_f1], []
+    ranked_rows = {}
     for key, named in classes.items():
         row = named | {"objects": 0, "detections": 0, "ap": None, "ap50": None}
         if (place := places.get(key)) is not None:
-            own = precision[place, 0]
+            own, ranked_rows[place] = precision[place, 0], row
             row |= {"objects": int(curves.objects[place]), "detections": int(detections[place])}
             row |= defined({"ap": own.mean(), "ap50": np.nan if at_50 is None else own[at_50]})
             if row["objects"]:
@@ -126,7 +174,10 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
                 pr_curves.append(named | curve)
                 best_f1.append(named | best)
         result.per_class.append(row)
-    result.tables = {"best_f1": best_f1, "worst_images": curves.worst_images(), "pr_curves": pr_curves}
+    if ranking.settings.get("errors"):
+        _add_errors(curves, result, classes)
+    thresholds.add_figures(curves, result, ranked_rows)
+    result.tables |= {"best_f1": best_f1, "worst_images": curves.worst_images(), "pr_curves": pr_curves}
     clues = state.counts(CLUES, len(mistakes.CLUES))
     sized = result.metrics.get("ap_small") is not None
     result.doubt(*mistakes.doubts(clues, state.counts(FITTING, 2), sized))
@@ -136,6 +187,17 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
     _warn(ranking, result, clues)
     _doubt_spellings(result, state.notes(NAMES))
     return result
+
+
+def _add_errors(curves: Curves, result: Result, classes: dict[int, Row]) -> None:
+    result.tables["errors"], beyond = errors.table(curves.ranking)
+    result.tables["confusions"] = confusions.table(curves.ranking, curves.threshold, classes)
+    if beyond:
+        caps = curves.ranking.caps
+        result.warnings.append(
+            f"--errors takes the best {max(caps, default=IMAGE_CAP):,} detections of each image, as TIDE "
+            f"does, and left out {beyond:,}." + " Raise that with --recall-at." * bool(caps)
+        )
 
 
 def _doubt_spellings(result: Result, undeclared: Sequence[str]) -> None:

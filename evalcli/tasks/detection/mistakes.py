@@ -102,6 +102,7 @@ def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
         message = f"The classes may be numbered differently. {evidence('any class')} with another class."
         if 3 * found[clue] >= 2 * found["any class"]:
             message = f"The class ids look off by one. {evidence(clue)} as its {clue}."
+            message += f" Pass a --class-offset that is 1 {'lower' if '+' in clue else 'higher'}."
         advice = "To match classes by name, list the detections' names in id order with --classes."
         yield doubt("class-order", f"{message} {advice}", "--classes FILE")
     for (flag, who), name, inside in zip(SIDES.items(), ("detection", "object"), fitting, strict=True):

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from msgspec import structs
 
@@ -5,7 +7,7 @@ from evalcli.columns import Columns, to_host
 from evalcli.kernels.detection.ordering import count_keys, distinct_keys
 from evalcli.ragged import Array
 from evalcli.result import Headline, Result, Row
-from evalcli.samples import Instances, Spec
+from evalcli.samples import Instances, Output, Spec
 from evalcli.settings.nms import NmsSettings
 from evalcli.state import Keyed, State, Total
 from evalcli.stats.counts import defined, ratio
@@ -13,7 +15,7 @@ from evalcli.tasks.detection import mean_ap, mistakes
 from evalcli.tasks.detection.curves import Curves
 from evalcli.tasks.detection.mean_ap import CLUES, MATCHES, NAMES, MeanAp
 from evalcli.tasks.detection.ranking import Ranking
-from evalcli.tasks.detection.scoring import Scorer
+from evalcli.tasks.detection.scoring import Scorer, Selection
 from evalcli.tasks.detection.suppression import suppress, thresholds_of
 from evalcli.tasks.task import SHARE, Statistic
 
@@ -38,7 +40,7 @@ class Nms(MeanAp):
         for place, (rows, scores) in enumerate(suppress(batch.found, self.spec.settings, self.backend)):
             own: Columns = {"count": rows.lengths}
             if scorer:
-                own |= scorer.detections(rows, scores)
+                own |= mean_ap.scored(scorer, scorer.select(rows, scores))
             elif classes is not None:
                 own["class"] = rows.with_values(classes.values[rows.values])
             samples |= {f"{place}:{name}": column for name, column in own.items()}
@@ -83,7 +85,14 @@ class Nms(MeanAp):
         if _is_scored(spec):
             super().verify(spec, state)
 
-    def summarise(self, samples: Columns) -> Columns:
+    def outputs(self, settings: Any) -> list[Output]:
+        return []  # its own rows come from the reading
+
+    def _scored_in(self, scorer: Scorer, result: Result) -> Selection:
+        best = next((place for place, row in enumerate(result.tables.get("sweep", ())) if row["best"]), 0)
+        return scorer.select(*list(suppress(scorer.found, self.spec.settings, self.backend))[best])
+
+    def _matches(self, samples: Columns) -> Columns:
         if not _is_scored(self.spec):
             return {name: samples[name] for name in ("boxes", "0:count")}
         unneeded = ("skipped", "box_class", "kept", "new_score", CLUES, NAMES)
@@ -93,10 +102,11 @@ class Nms(MeanAp):
     def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
         """In a sweep, of the threshold that is best on the images as they are."""
         best, ranking, _ = _sweep(spec, summaries) if _is_scored(spec) else (0, None, None)
+        scored = ranking and mean_ap.statistic_of(ranking)
 
         def figures(weights: Array) -> dict[str, Array]:
             kept = ratio(weights @ summaries[f"{best}:count"], weights @ summaries["boxes"])
-            return {"kept_fraction": kept} | (ranking.statistic(weights) if ranking else {})
+            return {"kept_fraction": kept} | (scored(weights) if scored else {})
 
         return figures
 

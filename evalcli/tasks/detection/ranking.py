@@ -23,7 +23,8 @@ class Ranking:
     def __init__(self, spec: Spec, rows: Columns) -> None:
         self.protocol, self.caps = spec.settings["protocol"], spec.settings["recall_at"]
         self.thresholds = spec.settings["match_iou"]
-        rows = rows or _no_rows(len(self.thresholds))
+        self.settings, self.score_threshold = spec.settings, score_threshold(spec)
+        self.rows = rows = rows or _no_rows(len(self.thresholds))
         self.ids, found, objects = rows["id"], rows["class"], rows["object_class"]
         self.keys = distinct_keys(found.values, objects.values)
         self.object_images, self.object_ranges = objects.owners(), rows["object_ranges"].values
@@ -66,7 +67,7 @@ class Ranking:
             figures |= {f"ap_{size}": precision[:, place].mean(axis=1) for place, size in enumerate(SIZES, 1)}
             names = [f"ar{cap}" for cap in self.caps] + [f"ar_{size}" for size in SIZES]
             figures |= dict(zip(names, recall.T, strict=True))
-        return {name: _mean(values) for name, values in figures.items()}
+        return {name: mean_of_defined(values) for name, values in figures.items()}
 
     def statistic(self, weights: Array) -> dict[str, Array]:
         draws = [self.metrics(*draw) for draw in self.per_class(weights)]
@@ -106,7 +107,12 @@ class Ranking:
         )
 
 
-def _mean(values: Array) -> Array:
+def score_threshold(spec: Spec) -> float | None:
+    """At which precision and recall are wanted. The same flag of nms drops boxes instead."""
+    return spec.settings.get("score_threshold") if spec.command == "mean-ap" else None
+
+
+def mean_of_defined(values: Array) -> Array:
     values = values[~np.isnan(values)]  # so that the sum does not depend on which other classes there are
     return ratio(values.sum(), len(values))
 
@@ -117,8 +123,12 @@ def _id_ranks(ids: Column) -> Array:
 
 
 def _no_rows(thresholds: int) -> Columns:
-    values: Columns = dict.fromkeys(("object_class", "class", "rank"), np.zeros(0, int))
-    values |= dict.fromkeys(("object_ranges", "flags"), np.zeros(0, np.uint8))
-    values |= {"score": np.zeros(0), "outcomes": np.zeros((0, thresholds), np.uint8)}
+    values: Columns = dict.fromkeys(
+        ("object_class", "class", "rank", "fixed_key", "finder_key"), np.zeros(0, int)
+    )
+    values |= dict.fromkeys(("object_ranges", "flags", "error"), np.zeros(0, np.uint8))
+    values |= dict.fromkeys(("missed", "unmatched"), np.zeros(0, bool))
+    values |= dict.fromkeys(("score", "finder_score"), np.zeros(0))
+    values |= {"outcomes": np.zeros((0, thresholds), np.uint8)}
     lists = {name: Ragged(each, np.zeros(1, np.int64)) for name, each in values.items()}
     return {"id": np.zeros(0, int), **lists}

@@ -1,18 +1,38 @@
 """Matching a batch's detections to its objects. What is kept of each image is all that AP depends on."""
 
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from evalcli.columns import Columns
-from evalcli.errors import InputError
-from evalcli.kernels.detection.matching import EVERY_RANGE, RANGES, Pairs, claim, overlapping
+from evalcli.kernels.detection.matching import EVERY_RANGE, RANGES, Pairs, assign, claim, overlapping
 from evalcli.kernels.detection.ordering import best_first, code_keys, count_keys, places_in_runs, run_starts
 from evalcli.kernels.detection.precision import PAIRED
 from evalcli.kernels.digest import digest_unordered
 from evalcli.ragged import Array, Ragged
 from evalcli.samples import Instances, Spec, name_keys
+from evalcli.tasks.detection.overlaps import overlaps
 
 AREAS = ((0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10))  # all, small, medium, large; both ends count
 CAPPED = 2 * PAIRED  # the flag of a detection beyond the cap
+IMAGE_CAP = 100  # that of the error analysis, where the protocol has none
+
+
+class Selection(NamedTuple):
+    """Some of a batch's detections, image by image."""
+
+    lists: Ragged  # its offsets are those of the images
+    rows: Array  # among the batch's
+    images: Array
+    classes: Array
+    scores: Array
+
+
+def table_place(thresholds: Sequence[float]) -> int:
+    """The IoU of the tables and the verdicts: 0.5, or else the lowest."""
+    return next((place for place, iou in enumerate(thresholds) if round(iou, 7) == 0.5), 0)
 
 
 class Scorer:
@@ -26,6 +46,9 @@ class Scorer:
         self.thresholds = np.array(self.settings["match_iou"])
         if self.coco:
             self.thresholds = np.minimum(self.thresholds, 1 - 1e-10)
+        self.iou = float(self.thresholds[table_place(self.settings["match_iou"])])
+        self.cap = max(self.settings["recall_at"], default=sys.maxsize)
+        self.image_cap = max(self.settings["recall_at"], default=IMAGE_CAP)
         self.crowd = self.truth.values("crowd") > 0
         self.ignored = self.crowd if self.coco else self.crowd | (self.truth.values("difficult") > 0)
         self.counted = self._ranges(self.truth.areas) * ~self.ignored
@@ -34,35 +57,25 @@ class Scorer:
         rows = self.truth.rows
         return {
             "id": self.batch.ids,
-            "object_class": rows.with_values(_narrow(self.truth.values("class"))),
+            "object_class": rows.with_values(narrow(self.truth.values("class"))),
             "object_ranges": rows.with_values(self.counted),
         }
 
-    def detections(self, kept: Ragged | None = None, scores: Array | None = None) -> Columns:
-        """Score the detections whose rows are `kept`, by default all, perhaps with new scores."""
+    def select(self, kept: Ragged | None = None, scores: Array | None = None) -> Selection:
+        """The detections whose rows are `kept`, by default all, perhaps with new scores."""
         lists, rows = (self.found.rows, slice(None)) if kept is None else (kept, kept.values)
-        classes, images = self.found.values("class")[rows], self.found.images[rows]
         scores = self.found.values("scores")[rows] if scores is None else scores
         scores = scores.astype(np.result_type(scores.dtype, np.float32))
-        flags = self._ranges(self.found.areas[rows])
+        places = np.arange(len(scores)) if kept is None else kept.values
+        return Selection(lists, places, self.found.images[rows], self.found.values("class")[rows], scores)
 
-        # A group is one class in one image. Objects of undetected classes get a code of their own.
-        keys = count_keys(classes)[0]
-        width = len(keys) + 1
-        groups = images * width + code_keys(classes, keys)
-        order = best_first(groups, scores)
-        groups = groups[order]
-        ranks = places_in_runs(groups)
-        cap = max(self.settings["recall_at"], default=len(order))
-        flags[order[ranks >= cap]] = CAPPED
-
-        own = self.truth.images * width + code_keys(self.truth.values("class"), keys) % width
-        starts = np.searchsorted(groups, own)
-        counts = np.minimum(np.searchsorted(groups, own, "right") - starts, cap)
-        pairs = self._pairs(order if kept is None else kept.values[order], starts, counts)
+    def detections(self, selection: Selection) -> Columns:
+        lists, flags = selection.lists, self._ranges(self.found.areas[selection.rows])
+        order, ranks, groups, pairs = self._candidates(selection)
+        flags[order[ranks >= self.cap]] = CAPPED
         firsts = run_starts(pairs.detection)
         bounds = np.append(firsts, len(pairs.iou))
-        claims = claim(bounds, pairs, own, self.counted, self.ignored, self.thresholds)
+        claims = claim(bounds, pairs, groups, self.counted, self.ignored, self.thresholds)
 
         places = pairs.detection[firsts]
         false = flags[order[places], None] & ~(claims | claims >> RANGES)
@@ -72,12 +85,36 @@ class Scorer:
         in_file_order = slots[paired]
         offsets = np.searchsorted(paired, lists.offsets)
         return {
-            "class": lists.with_values(_narrow(classes)),
-            "score": lists.with_values(scores),
+            "class": lists.with_values(narrow(selection.classes)),
+            "score": lists.with_values(selection.scores),
             "flags": lists.with_values(flags),
             "outcomes": Ragged((claims & EVERY_RANGE | false << RANGES).take(in_file_order, axis=0), offsets),
             "rank": Ragged(ranks[places[in_file_order]].astype(np.int32), offsets),
         }
+
+    def matches(self, selection: Selection) -> tuple[Pairs, Array]:
+        """At the tables' IoU, by their places in the selection; and flags for those beyond the cap."""
+        order, ranks, _, pairs = self._candidates(selection)
+        pairs = pairs.take(np.flatnonzero(pairs.iou >= self.iou))
+        pairs = pairs.take(np.lexsort((self.ignored[pairs.object], pairs.detection)))
+        matches, capped = assign(pairs, self.ignored), np.zeros(len(order), bool)
+        capped[order] = ranks >= self.cap
+        return matches._replace(detection=order[matches.detection]), capped
+
+    def _candidates(self, selection: Selection) -> tuple[Array, Array, Array, Pairs]:
+        """The order by group and score, the ranks in it, each object's group, and the pairs that could match.
+
+        A group is one class in one image. Objects of undetected classes get a code of their own.
+        """
+        keys = count_keys(selection.classes)[0]
+        width = len(keys) + 1
+        groups = selection.images * width + code_keys(selection.classes, keys)
+        order = best_first(groups, selection.scores)
+        groups = groups[order]
+        own = self.truth.images * width + code_keys(self.truth.values("class"), keys) % width
+        starts = np.searchsorted(groups, own)
+        counts = np.minimum(np.searchsorted(groups, own, "right") - starts, self.cap)
+        return order, places_in_runs(groups), own, self._pairs(selection.rows[order], starts, counts)
 
     def _ranges(self, areas: Array) -> Array:
         if not self.sized:
@@ -96,32 +133,9 @@ class Scorer:
             pairs = overlapping(boxes, rows, objects, crowd, starts, counts, least)
             pairs = pairs.take(best_first(pairs.detection, pairs.iou))
             return pairs.take(run_starts(pairs.detection))  # VOC tries only the best object, free or not
-        if self.settings["iou_type"] == "bbox":
-            pairs = overlapping(self.found.xywh, rows, self.truth.xywh, self.crowd, starts, counts, least)
-        else:
-            pairs = self._mask_pairs(rows, starts, counts)
-            pairs = pairs.take(np.flatnonzero(pairs.iou >= least))
+        pairs = overlaps(self.batch, self.settings["iou_type"], rows, self.crowd, (starts, counts), least)
         later_first = best_first(pairs.detection[::-1], pairs.iou[::-1])
         return pairs.take(len(later_first) - 1 - later_first)
-
-    def _mask_pairs(self, rows: Array, starts: Array, counts: Array) -> Pairs:
-        from evalcli.kernels.detection.masks import shared_pixels
-
-        found, truth = self.found, self.truth
-        hulls = [np.asarray(each.values("mask_box"), np.float64).reshape(-1, 4) for each in (found, truth)]
-        pairs = overlapping(hulls[0], rows, hulls[1], self.crowd, starts, counts, np.finfo(float).tiny)
-        if not len(own := rows[pairs.detection]):
-            return pairs
-        shapes, others = found.values("mask_shape")[own], truth.values("mask_shape")[pairs.object]
-        if (differs := (shapes != others).any(axis=1)).any():
-            place = int(differs.argmax())
-            raise InputError(
-                f"{self.batch.where(int(found.images[own[place]]))}: a mask's height and width are "
-                f"{shapes[place].tolist()}; expected those of the labels' masks, {others[place].tolist()}."
-            )
-        shared = shared_pixels(found.columns["mask"].values, own, truth.columns["mask"].values, pairs.object)
-        area, other = found.values("mask_area")[own], truth.values("mask_area")[pairs.object]
-        return pairs._replace(iou=shared / np.where(self.crowd[pairs.object], area, area + other - shared))
 
 
 def truth_digests(spec: Spec, batch: Instances) -> Array | None:
@@ -141,7 +155,7 @@ def truth_digests(spec: Spec, batch: Instances) -> Array | None:
     return digest_unordered(truth.rows, columns)
 
 
-def _narrow(keys: Array) -> Array:
+def narrow(keys: Array) -> Array:
     """A copy, since a view would keep its whole batch in memory."""
     largest = max(-int(keys.min(initial=0)), int(keys.max(initial=0)))
     return keys.astype(np.min_scalar_type(-1 - largest) if largest < 1 << 31 else np.int64)

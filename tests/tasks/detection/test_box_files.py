@@ -77,7 +77,7 @@ def test_difficult_objects_count_only_under_coco(tmp_path):
         ({"a_txt": "x 0 0 9 9\n\nx 9 9 0 0"}, "a.txt, line 3: .* negative width"),
         ({"a_txt": "x 0 0 9 9\n" * 8 + "x 0 0 9 9 1\n"}, "a.txt, line 9: .* ends with 5 numbers"),
         ({"a_txt": "x 0 0 nan 9"}, "a.txt, line 1: the box is"),
-        ({"a_txt": "0 0.1 0.1 0.5 0.1 0.5 0.5 0.1 0.5"}, "a.txt, line 1: .* ends with 8 numbers"),
+        ({"a_txt": "0 10 10 50 10 50 50 10 50"}, "a.txt, line 1: .* ends with 8 numbers"),
         ({"a_xml": XML[:-9]}, "a.xml: not valid XML"),
         ({"a_xml": ""}, "a.xml: not valid XML"),
         ({"a_xml": "<html/>"}, "expected VOC's <annotation>"),

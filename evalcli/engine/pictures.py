@@ -1,0 +1,22 @@
+"""The worst samples, read again once they are known, for a report to draw."""
+
+from msgspec.structs import replace
+
+from evalcli.engine.scan import Scan
+from evalcli.formats.table import Plan
+from evalcli.inputs.batch import Shard
+from evalcli.result import Picture, Result
+
+
+def worst_pictures(scan: Scan, result: Result) -> list[Picture]:
+    reading, worst = scan.reading, result.tables.get("worst_images", [])
+    if not reading.gallery or not worst:
+        return []
+    pictures, ids = [], [row["id"] for row in worst]
+    for key, (position, file) in zip(ids, reading.gallery.find(ids), strict=True):
+        (pending,) = reading.batches(Plan(), Shard(position, reading.source.count() or 0))
+        with scan.task.backend.current():
+            picture = scan.task.picture(pending.load(), result)
+        found = {"absence": file} if isinstance(file, str) else {"file": file}
+        pictures.append(replace(picture, id=key, **found))
+    return pictures

@@ -1,0 +1,144 @@
+"""What a data.yaml declares: the classes, and the images of a split. `download` is not read."""
+
+import os
+from typing import NamedTuple
+
+from evalcli import limits
+from evalcli.errors import InputError, examples
+from evalcli.formats.listing import is_litter
+from evalcli.formats.location import Location
+from evalcli.formats.registry import PICTURES
+from evalcli.formats.text.class_names import names_in_yaml
+from evalcli.formats.text.decoding import read_text
+from evalcli.formats.text.yaml import Keys, read_yaml
+
+SPLITS = ("train", "val", "valid", "validation", "test", "minival")
+
+
+class Split(NamedTuple):
+    sources: list[Location]  # the folders and the lists that it names
+    images: dict[Location, str]  # with the line that brings in each
+
+
+class Manifest:
+    def __init__(self, file: Location) -> None:
+        self.file, self.document = file, read_yaml(file)
+        if not isinstance(self.document.value, dict):
+            raise InputError(f"{file} is not a YOLO data set; expected keys such as names and val.")
+        self.values = {
+            key: value for key, value in self.document.value.items() if value not in (None, "", [])
+        }
+
+    def where(self, *keys: str | int) -> str:
+        return f"{self.file}, line {self.document.lines[keys]}"
+
+    def classes(self) -> list[str]:
+        count = self.values.get("nc")
+        if count is not None and not (type(count) is int and 0 < count <= limits.CLASSES):
+            raise InputError(f"{self.where('nc')}: nc is {count!r}; expected the number of classes.")
+        if "names" not in self.values:
+            if count is None:
+                raise InputError(f"{self.file} has neither names nor nc, so it is not a YOLO data set.")
+            return [f"class_{index}" for index in range(count)]
+        names = names_in_yaml(self.document, self.where("names"), ("names",))
+        if count not in (None, len(names)):
+            raise InputError(f"{self.where('nc')}: nc is {count}, but there are {len(names):,} names.")
+        return names
+
+    def keypoints(self) -> int:
+        """How many numbers follow each box."""
+        shape = self.values.get("kpt_shape", [0, 2])
+        if not (isinstance(shape, list) and [*map(type, shape)] == [int, int] and min(shape) >= 0):
+            raise InputError(f"{self.where('kpt_shape')}: kpt_shape is {shape!r}; expected such as [17, 3].")
+        return int(shape[0] * shape[1])
+
+    def split(self, name: str) -> Split:
+        aliases = ["valid", "validation"] if name == "val" else []
+        key = next((key for key in (name, *aliases) if key in self.values), None)
+        if key is None or key in ("path", "names", "nc", "download"):
+            has = [f"{key} (line {self.document.lines[key,]})" for key in SPLITS if key in self.values]
+            place = self.where(name) if (name,) in self.document.lines else self.file
+            advice = f"Choose with --split from {', '.join(has)}." if has else f"Add `{name}: images/{name}`."
+            raise InputError(f"{place}: no images are given for the split {name!r}. {advice}")
+        listed = self.values[key]
+        entries: list[Keys] = (
+            [(key, at) for at in range(len(listed))] if isinstance(listed, list) else [(key,)]
+        )
+        split = Split(list(map(self._source, entries)), {})
+        for keys, source in zip(entries, split.sources, strict=True):
+            if source.is_folder():
+                files = source.files(lambda entry: not is_litter(entry))
+                split.images.update((file, self.where(*keys)) for file in files if _is_image(file))
+            else:
+                split.images.update(self._listed(source))
+        if not split.images:
+            raise InputError(f"{self.where(key)}: {examples(map(str, split.sources))} holds no images.")
+        return split
+
+    def _roots(self) -> list[Location]:
+        """Where Ultralytics would look, then the file's own folder, for a data set that was moved."""
+        if "path" not in self.values:
+            return [self.file.parent]
+        path = self._path(("path",))
+        here = [
+            Location(name, self.file.base or os.getcwd()) for name in (path, os.path.join("datasets", path))
+        ]
+        return [*here, self.file.parent.child(path), self.file.parent]
+
+    def _source(self, keys: Keys) -> Location:
+        path = self._path(keys)
+        names = [path, path.removeprefix("../")]  # Roboflow writes ../valid/images for valid/images
+        tried = list(dict.fromkeys(_tidy(root.child(name)) for root in self._roots() for name in names))
+        for source in tried:
+            if source.exists():
+                return source
+        places = ", ".join(dict.fromkeys(map(str, tried)))
+        raise InputError(
+            f"{self.where(*keys)}: no folder or list of images at {places}. Nothing is downloaded."
+        )
+
+    def _path(self, keys: Keys) -> str:
+        if keys not in self.document.texts:
+            raise InputError(f"{self.where(*keys)}: expected the path of a folder, or of a list of images.")
+        return _portable(self.document.texts[keys])
+
+    def _listed(self, file: Location) -> dict[Location, str]:
+        """`./` means beside the list. Any other relative path is tried from the working folder first."""
+        images = {}
+        for number, line in enumerate(read_text(file, limits.TEXT_FILE_BYTES).split("\n"), 1):
+            name, where = _portable(line), f"{file}, line {number}"
+            if not name or name.startswith("#"):
+                continue
+            folders = [Location("", file.base or os.getcwd())] * (not name.startswith("./")) + [file.parent]
+            tried = [_tidy(folder.child(name)) for folder in folders]
+            if not _is_image(tried[0]):
+                raise InputError(f"{where}: {name!r} is not named as an image is, such as a.jpg.")
+            if not (image := next((each for each in tried if each.is_file()), None)):
+                raise InputError(f"{where}: no image at {' or '.join(dict.fromkeys(map(str, tried)))}.")
+            images[image] = where
+        return images
+
+
+def label_file(image: Location) -> Location:
+    """The last folder called images becomes labels. Without one, the labels lie beside the images."""
+    for path in (image.name, os.path.abspath(image.path)):
+        *folders, name = path.split(os.sep)
+        if "images" in folders:
+            folders[len(folders) - 1 - folders[::-1].index("images")] = "labels"
+            beside = image._replace(name=os.sep.join([*folders, name]))
+            break
+    else:
+        beside = image
+    return beside._replace(name=os.path.splitext(beside.name)[0] + ".txt")
+
+
+def _is_image(file: Location) -> bool:
+    return file.ending in PICTURES and file.ending != ".gif"
+
+
+def _portable(path: str) -> str:
+    return os.path.expanduser(path.strip().replace("\\", "/"))
+
+
+def _tidy(path: Location) -> Location:
+    return path._replace(name=os.path.normpath(path.name))

@@ -1,0 +1,140 @@
+"""The worst images, as small JPEGs with the marks that the page draws over them."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evalcli.errors import EvalError
+from evalcli.formats.images.photos import thumbnail
+from evalcli.reports.text import abridged, counted
+from evalcli.result import Mark, Picture
+
+PAGE_BYTES = 6_000_000  # for all of a page's pictures: half for the images, and half for the marks
+SIDE = 960
+MARKS = 300  # in one picture
+LABELLED = 24  # more would hide the image
+VIEW = 1000  # the longer side, in the drawing's units
+FONT = 28
+# By verdict, from the most telling: its style, and what its label begins with.
+STYLES = {
+    "false_negative": ("missed", "? "),
+    "false_positive": ("false", "\N{BALLOT X} "),
+    "true_positive": ("hit", "\N{CHECK MARK} "),
+    "found": ("truth", ""),
+    "ignored": ("ignored", ""),
+}
+_MARK_BYTES = 400  # beside its path, which is drawn twice
+
+
+class Outline(NamedTuple):
+    style: str
+    path: str
+    title: str
+    label: str
+    x: int
+    y: int
+
+
+class Drawing(NamedTuple):
+    caption: str
+    summary: str
+    source: str  # a data: URL; empty if there is no image
+    width: int
+    height: int
+    outlines: list[Outline]  # the most telling last, and so on top
+    notes: list[str]
+
+
+def draw(picture: Picture, room: int) -> Drawing:
+    """In at most about `room` bytes."""
+    source, shown, notes = "", None, [picture.absence] * bool(picture.absence)
+    if picture.file is not None:
+        try:
+            image, shown = thumbnail(picture.file, SIDE, picture.size)
+            source = _url(image, room // 2)
+        except EvalError as error:
+            notes.append(str(error))
+    notes = [f"The image is not shown. {note}" for note in notes]
+    marks = sorted((mark for mark in picture.marks if mark.verdict in STYLES), key=_precedence)
+    size = np.array(picture.size or shown or ((4, 3) if picture.relative else _reach(marks)), float)
+    if shown and abs(np.log(shown[0] * size[1] / (shown[1] * size[0]))) > 0.02:
+        labelled = f"the labels say {size[0]:g} by {size[1]:g}"
+        notes.append(f"The file is {shown[0]} by {shown[1]} pixels, but {labelled}: it is stretched to fit.")
+    view = np.maximum(np.rint(size * VIEW / size.max()), 1)
+    outlines = _outlines(marks[:MARKS], view if picture.relative else view / size, view, room // 2)
+    if len(outlines) < len(marks):
+        notes.append(f"{len(outlines):,} of {len(marks):,} marks are drawn, the mistakes first.")
+    counts = Counter(mark.verdict for mark in marks)
+    summary = f"{counts['false_negative']:,} missed, {counted(counts['false_positive'], 'false positive')}"
+    summary += f", {counted(counts['true_positive'], 'hit')}"
+    return Drawing(str(picture.id), summary, source, int(view[0]), int(view[1]), outlines[::-1], notes)
+
+
+def _precedence(mark: Mark) -> tuple[int, float]:
+    return list(STYLES).index(mark.verdict), -(mark.score or 0)
+
+
+def _reach(marks: Sequence[Mark]) -> list[float]:
+    """The size that holds them all."""
+    return [max([1.0, *(mark.box[axis] + mark.box[axis + 2] for mark in marks)]) * 1.05 for axis in (0, 1)]
+
+
+def _url(image: Any, room: int) -> str:
+    while True:
+        image.save(data := io.BytesIO(), "JPEG", quality=80)
+        if data.tell() * 4 // 3 <= room or max(image.size) <= 64:
+            return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
+        image.thumbnail([max(image.size) * 3 // 4] * 2)
+
+
+def _outlines(marks: Sequence[Mark], scale: Any, view: Any, room: int) -> list[Outline]:
+    outlines: list[Outline] = []
+    labels: list[tuple[float, float, float]] = []  # the left, right and base of those placed
+    for mark in marks:
+        corner, sides = np.reshape(mark.box, (2, 2)) * scale
+        path, (style, sign) = _path(corner, sides, mark.pixels), STYLES[mark.verdict]
+        if (room := room - 2 * len(path) - _MARK_BYTES) < 0:
+            break
+        score, name = "" if mark.score is None else f" {mark.score:.2f}", abridged(mark.name, 20)
+        error = f" ({mark.error})" if mark.error and mark.score is not None else ""
+        label = f"{sign}{name}{score}{error}"
+        place = _free_place(label, corner, sides, view, labels) if sign and len(labels) < LABELLED else None
+        title = f"{mark.verdict.replace('_', ' ')}: {name}{score}{error}"
+        outlines.append(Outline(style, path, title, label * bool(place), *(place or (0, 0))))
+    return outlines
+
+
+def _free_place(
+    label: str, corner: Any, sides: Any, view: Any, placed: list[tuple[float, float, float]]
+) -> tuple[int, int] | None:
+    """By a corner of its box, where it covers no other label. It is added to `placed`."""
+    width, top, bottom = 0.58 * FONT * len(label), corner[1], corner[1] + sides[1]
+    left = max(min(corner[0], view[0] - width), 4)
+    for base in np.clip([top - 7, bottom + FONT, top + FONT, bottom - 7], FONT, view[1] - 7):
+        if all(abs(base - y) >= FONT or left > end or left + width < start for start, end, y in placed):
+            placed.append((left, left + width, base))
+            return int(left), int(base)
+    return None
+
+
+def _path(corner: Any, sides: Any, pixels: Any) -> str:
+    """SVG's outline of a box, or of the mask whose `pixels` fill it."""
+    if pixels is None or not pixels.any():
+        rings = [corner + sides * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])]
+    else:
+        from contourpy import contour_generator
+
+        lines: Any = contour_generator(z=np.pad(pixels, 1).astype(float), line_type="Separate").lines(0.5)
+        rings = [corner + (_bends(line) - 0.5) * sides / pixels.shape[::-1] for line in lines]
+    points = (np.rint(np.clip(ring, -VIEW, 2 * VIEW)).astype(int).ravel().tolist() for ring in rings)
+    return "".join(f"M{' '.join(map(str, ring))}Z" for ring in points)
+
+
+def _bends(ring: Any) -> Any:
+    """The points of a closed line at which it changes direction."""
+    steps = np.diff(ring, axis=0)
+    return ring[:-1][(steps != np.roll(steps, 1, axis=0)).any(axis=1)]
