@@ -104,6 +104,11 @@ def race(ending: str, iou_type: str, library: str, scale: int) -> Race:
     )
 
 
+def errors(scale: int) -> Race:
+    arguments = race("json", "bbox", "hotcoco", scale).arguments
+    return Race([*arguments, "--errors"], peer("hotcoco_errors", arguments[3], arguments[1]), tolerance=1e-12)
+
+
 JOBS = [
     Job(f"mean-ap-{name}-{short}", library, target, partial(race, ending, iou_type, library))
     for name, ending, iou_type, target in (
@@ -112,4 +117,4 @@ JOBS = [
         ("masks", "json", "segm", None),
     )
     for short, library in PEERS.items()
-]
+] + [Job("mean-ap-errors", "hotcoco", None, errors)]

@@ -127,11 +127,12 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
 
 
 def _beside_run_predictions(names: dict[Location, str]) -> set[Location]:
-    """The log of a YOLO run, and its text files if it also has JSON, which holds the same more exactly."""
-    top = {name for name in names.values() if "/" not in name}
-    others = {
-        file for file, name in names.items() if name == "results.csv" and top & {"args.yaml", "opt.yaml"}
-    }
+    """A YOLO run's log and weights, and its text files if it also has JSON, which holds the same and more."""
+    top, others = {name for name in names.values() if "/" not in name}, set[Location]()
+    if top & {"args.yaml", "opt.yaml"}:
+        others |= {
+            file for file, name in names.items() if name == "results.csv" or name.startswith("weights/")
+        }
     if any(name.endswith("predictions.json") for name in top):
         others |= {file for file in names if file.ending == ".txt"}
     return others

@@ -2,9 +2,11 @@
 
 import base64
 import io
+import os
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -16,9 +18,9 @@ from evalcli.result import Mark, Picture
 PAGE_BYTES = 6_000_000  # for all of a page's pictures: half for the images, and half for the marks
 SIDE = 960
 MARKS = 300  # in one picture
-LABELLED = 24  # more would hide the image
+LABELS, LABELS_WITH_HITS = 24, 8  # more would hide the image
 VIEW = 1000  # the longer side, in the drawing's units
-FONT = 28
+FONT = 28  # as the page sets it
 # By verdict, from the most telling: its style, and what its label begins with.
 STYLES = {
     "false_negative": ("missed", "? "),
@@ -35,8 +37,9 @@ class Outline(NamedTuple):
     path: str
     title: str
     label: str
-    x: int
-    y: int
+    x: int = 0  # of the label
+    y: int = 0
+    length: int = 0
 
 
 class Drawing(NamedTuple):
@@ -71,6 +74,7 @@ def draw(picture: Picture, room: int) -> Drawing:
     counts = Counter(mark.verdict for mark in marks)
     summary = f"{counts['false_negative']:,} missed, {counted(counts['false_positive'], 'false positive')}"
     summary += f", {counted(counts['true_positive'], 'hit')}"
+    summary += f" in {os.path.basename(picture.file.name)}" if picture.file else ""
     return Drawing(str(picture.id), summary, source, int(view[0]), int(view[1]), outlines[::-1], notes)
 
 
@@ -102,22 +106,23 @@ def _outlines(marks: Sequence[Mark], scale: Any, view: Any, room: int) -> list[O
         score, name = "" if mark.score is None else f" {mark.score:.2f}", abridged(mark.name, 20)
         error = f" ({mark.error})" if mark.error and mark.score is not None else ""
         label = f"{sign}{name}{score}{error}"
-        place = _free_place(label, corner, sides, view, labels) if sign and len(labels) < LABELLED else None
+        wanted = sign and len(labels) < (LABELS_WITH_HITS if mark.verdict == "true_positive" else LABELS)
+        place = _free_place(label, corner, sides, view, labels) if wanted else None
         title = f"{mark.verdict.replace('_', ' ')}: {name}{score}{error}"
-        outlines.append(Outline(style, path, title, label * bool(place), *(place or (0, 0))))
+        outlines.append(Outline(style, path, title, label * bool(place), *(place or ())))
     return outlines
 
 
 def _free_place(
     label: str, corner: Any, sides: Any, view: Any, placed: list[tuple[float, float, float]]
-) -> tuple[int, int] | None:
-    """By a corner of its box, where it covers no other label. It is added to `placed`."""
-    width, top, bottom = 0.58 * FONT * len(label), corner[1], corner[1] + sides[1]
-    left = max(min(corner[0], view[0] - width), 4)
+) -> tuple[int, int, int] | None:
+    """By a corner of its box, where it covers no other label; and its length. It is added to `placed`."""
+    width = min(FONT * sum(1 if east_asian_width(letter) in "WF" else 0.56 for letter in label), view[0])
+    left, top, bottom = max(min(corner[0], view[0] - width - 4), 4), corner[1], corner[1] + sides[1]
     for base in np.clip([top - 7, bottom + FONT, top + FONT, bottom - 7], FONT, view[1] - 7):
         if all(abs(base - y) >= FONT or left > end or left + width < start for start, end, y in placed):
             placed.append((left, left + width, base))
-            return int(left), int(base)
+            return int(left), int(base), int(width)
     return None
 
 

@@ -17,6 +17,7 @@ import pytest
 from evalcli.reports import page
 from tests.conftest import unavailable
 from tests.reports.results import SPELT, comparison, gated, hostile_run, named, run_of, street
+from tests.reports.test_pictures import report
 
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -31,11 +32,20 @@ onload = () => {
     const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
     return {
       title: page.title,
-      verdict: page.getElementById("verdict").textContent,
+      verdict: page.getElementById("verdict")?.textContent,
       tags: [...new Set(all("body *").map(node => node.localName))],
       cells: all("td").map(node => node.textContent),
       images: all("img").map(node => [node.src.slice(0, 5), node.naturalWidth > 0]),
       bars: all(".bar").map(node => node.getBoundingClientRect().width),
+      marks: Object.fromEntries(all(".frame path:not(.under)").map(node => {
+        const own = node.getBoundingClientRect(), style = getComputedStyle(node);
+        const image = node.closest(".frame").querySelector("img").getBoundingClientRect();
+        const box = [own.x - image.x, own.y - image.y, own.width, own.height];
+        return [node.className.baseVal, {
+          box: box.map((length, axis) => length / (axis % 2 ? image.height : image.width)),
+          dashes: style.strokeDasharray, width: style.strokeWidth,
+        }];
+      })),
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       height: page.documentElement.scrollHeight,
     };
@@ -44,6 +54,7 @@ onload = () => {
 </script>
 <iframe src="hostile.html" width="1200"></iframe><iframe src="hostile.html" width="400"></iframe>
 <iframe src="large.html" width="1200"></iframe>
+<iframe src="pictures.html" width="1200"></iframe><iframe src="pictures.html" width="360"></iframe>
 """
 
 
@@ -57,6 +68,8 @@ def browsed(tmp_path_factory):
     documents = {"hostile": hostile_run(), "large": named([f"class {i}" for i in range(1000)])}
     for name, document in documents.items():
         (folder / f"{name}.html").write_text(page.render(document, False), encoding="utf-8")
+
+    report(folder, "<script>", html=folder / "pictures.html")
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *_):
@@ -76,7 +89,7 @@ def browsed(tmp_path_factory):
 
 def test_the_page_asks_for_nothing_else(browsed):
     views, requests = browsed
-    assert set(requests) == {"/probe.html", "/hostile.html", "/large.html"}
+    assert set(requests) == {"/probe.html", "/hostile.html", "/large.html", "/pictures.html"}
     assert all(image == ["data:", True] for view in views for image in view["images"])
 
 
@@ -89,7 +102,7 @@ def test_hostile_names_stay_text(browsed):
 
 
 def test_nothing_spills_sideways_even_on_a_phone(browsed):
-    assert [view["overflow"] for view in browsed[0]] == [0, 0, 0]
+    assert [view["overflow"] for view in browsed[0]] == [0] * 5
 
 
 def test_a_thousand_classes_fit_a_few_screens_worst_first(browsed):
@@ -99,6 +112,13 @@ def test_a_thousand_classes_fit_a_few_screens_worst_first(browsed):
     assert view["bars"] == sorted(view["bars"])
     assert view["bars"][500] == pytest.approx(view["bars"][-1] / 2, abs=1)
     assert view["height"] < 6000  # as a plain table, the classes alone would take 29,000
+
+
+def test_marks_lie_on_their_picture_and_differ_in_more_than_colour(browsed):
+    for view in browsed[0][3:]:
+        assert view["marks"]["missed"]["box"] == pytest.approx([0.5, 0.5, 0.25, 0.4], abs=0.02)
+        assert len({(mark["dashes"], mark["width"]) for mark in view["marks"].values()}) == 4
+        assert "script" not in view["tags"]
 
 
 def chart_texts(text):
@@ -111,6 +131,22 @@ def test_charts_spell_names_as_they_are():
     *_, heat_map, curves = chart_texts(page.render(named(names), False))
     assert set(names) <= heat_map
     assert set(names) <= {text.strip() for text in curves}
+
+
+def test_the_curves_in_colour_are_those_of_the_lowest_ap():
+    """A curve that falls at once has few points, and high ones: their mean says nothing."""
+    result = named([f"c{index}" for index in range(12)])
+    for row, curve in zip(result.per_class, result.tables["pr_curves"], strict=True):
+        row["ap"] = 0.02 if row["id"] < 10 else 0.2
+        curve |= {"recall": [0, 0.01, 0.02, 1], "precision": [1, 1, 0, 0] if row["id"] < 10 else [0.2] * 4}
+    legend = {text.strip() for text in chart_texts(page.render(result, False))[-1]}
+    assert legend & {row["name"] for row in result.per_class} == {f"c{index}" for index in range(10)}
+
+
+def test_errors_get_bars_and_a_heat_map_with_the_background(tmp_path):
+    bars, heat_map, _ = chart_texts(report(tmp_path, errors=True))
+    assert {"class", "location", "both", "duplicate", "background", "missed", "0.0000 (0 errors)"} <= bars
+    assert {"cat", "(background)"} <= heat_map
 
 
 @pytest.mark.parametrize("document", [street(), run_of(gated()), comparison()])

@@ -107,6 +107,9 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     theirs = [image["id"] for image in images]
     if _are_parallel(resolver, detections, truth):
         return _pair_lists(resolver, detections, truth)
+    if truth.origin == "position" and truth.nested and list(ids) != theirs and set(ids) == set(theirs):
+        message = "The labels have no image ids, so the detections' ids were taken as their positions."
+        resolver.doubt("row-order", f"{message} If both are in the same order,", "--column image=none")
     if truth.image_key and not any(truth.image_key in image for image in images):
         hint = nearest(truth.image_key, [*truth.file.fields, *images[0]])
         raise InputError(f"{names[1]}: no column {truth.image_key!r} for --labels-column image. {hint}")

@@ -16,7 +16,7 @@ from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Role, columns_in
 from evalcli.inputs.shapes import checked_lengths, row_shape
-from evalcli.names import folded
+from evalcli.names import folded, is_usual
 from evalcli.options import flag
 from evalcli.ragged import Array
 from evalcli.result import Evidence
@@ -110,8 +110,9 @@ class BoxSide:
     def _shape(self) -> tuple[bool, int]:
         """Whether a row holds a list of boxes, and how many numbers a box's column has."""
         box = self.side.chosen.get("box")
-        if box is None:
-            return False, 4
+        if box is None:  # masks alone
+            fields = [field for field in self.side.free() if field.kind == "text" and len(field.shape) == 1]
+            return any(is_usual(field.name, roles.MASK.usual) for field in fields), 4
         if isinstance(box, tuple):
             return bool(self.file.fields[box[0]].shape), 4
         column = self.file.fields[box]

@@ -15,7 +15,7 @@ RANGES = 4
 EVERY_RANGE = 0b1111
 
 _PAIRS = 1 << 16  # compared at a time
-_CROWDED = 1024  # objects that meet as many boxes, from which a tree is faster than trying every pair
+_MANY_OBJECTS, _MANY_BOXES = 256, 1024  # that meet each other, from which a tree beats trying every pair
 
 
 class Pairs(NamedTuple):
@@ -45,11 +45,11 @@ def overlapping(
 
     Object i meets the `counts[i]` boxes from `order[starts[i]]` on. Detections are places in `order`.
     """
-    many = np.flatnonzero(counts >= _CROWDED)
+    many = np.flatnonzero(counts >= _MANY_BOXES)
     runs = starts[many] * (len(order) + 1) + counts[many]
     by_run = np.argsort(runs, kind="stable")
     groups = [
-        group for group in np.split(many[by_run], run_starts(runs[by_run])[1:]) if len(group) >= _CROWDED
+        group for group in np.split(many[by_run], run_starts(runs[by_run])[1:]) if len(group) >= _MANY_OBJECTS
     ]
     if not groups:
         return _every_pair(boxes, order, objects, crowd, starts, counts, least)

@@ -14,7 +14,7 @@ from pycocotools.cocoeval import COCOeval
 TYPES = ["class", "location", "both", "duplicate", "background", "missed"]
 
 
-def _loaded(truth):
+def loaded(truth):
     with contextlib.redirect_stdout(io.StringIO()):
         labels = COCO()
         labels.dataset = copy.deepcopy(truth)
@@ -24,7 +24,7 @@ def _loaded(truth):
 
 def judged(truth, results, masks=False):
     """The best 100 detections of each image, each with `hit` or an `error`; and the missed objects."""
-    labels, detections, missed = _loaded(truth), [], []
+    labels, detections, missed = loaded(truth), [], []
     for image in truth["images"]:
         own = [each | {"index": at} for at, each in enumerate(results) if each["image_id"] == image["id"]]
         own = sorted(own, key=lambda each: -each["score"])[:100]
@@ -104,7 +104,7 @@ def hotcoco_cells(truth_file, results_file, threshold, iou_type="bbox"):
 
 def coco_matches(truth, results, iou_type="bbox"):
     """By pycocotools at an IoU of 0.5: {place among the results: (verdict, the object's id or 0)}."""
-    labels = _loaded(truth)
+    labels = loaded(truth)
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(labels, labels.loadRes(copy.deepcopy(results)), iou_type)
         evaluation.evaluate()

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 
-from evalcli.kernels.detection.masks import measure, shared_pixels
+from evalcli.kernels.detection.masks import measure, sampled, shared_pixels
+from evalcli.kernels.detection.matching import overlapping
 from evalcli.kernels.detection.ordering import best_first
 from evalcli.ragged import Strings
 
@@ -31,11 +32,39 @@ def test_masks_agree_with_their_pixels(monkeypatch):
     areas, boxes = measure(masks, np.tile([23, 17], (60, 1)))
     assert areas.tolist() == pixels.sum(axis=(1, 2)).tolist()
     assert boxes.tolist() == coco_mask.toBbox(rles).tolist()
+    for row in np.flatnonzero(areas):
+        x, y, w, h = boxes[row].astype(int)
+        assert np.array_equal(
+            sampled(masks[row : row + 1], 23, boxes[row], 99), pixels[row, y : y + h, x : x + w]
+        )
     rows, others = rng.integers(60, size=(2, 400))
     assert (
         shared_pixels(masks, rows, masks, others).tolist()
         == (pixels[rows] & pixels[others]).sum((1, 2)).tolist()
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_crowded_images_give_every_overlapping_pair(seed):
+    """Two crowded groups and a small one, with boxes that are huge, empty, equal, touching and far away."""
+    rng, sizes, met = np.random.default_rng(seed), [1500 + 37 * seed, 20, 1024], [400, 10, 300]
+
+    def boxes(count):
+        sides = rng.choice([0, 4, 8, 12, 400], (count, 2), p=[0.02, 0.3, 0.3, 0.36, 0.02])
+        corners = rng.integers(-40, 40, (count, 2)) * 4 + 1e9 * (rng.random((count, 1)) < 0.01)
+        return np.hstack([corners, sides]) / (1, 1000)[seed % 2]
+
+    found, objects, order = boxes(sum(sizes)), boxes(sum(met)), rng.permutation(sum(sizes))
+    groups, crowd = rng.permutation(np.repeat(range(3), met)), rng.random(sum(met)) < 0.1
+    starts, counts = np.cumsum([0, *sizes])[groups], np.take(sizes, groups)
+    pairs = overlapping(found, order, objects, crowd, starts, counts, 0.1)
+    ious = coco_mask.iou(found[order], objects, crowd.astype(np.uint8))
+    ious *= np.repeat(range(3), sizes)[:, None] == groups
+    assert sorted(zip(pairs.detection.tolist(), pairs.object.tolist(), strict=True)) == list(
+        map(tuple, np.argwhere(ious >= 0.1).tolist())
+    )
+    assert pairs.iou == pytest.approx(ious[pairs.detection, pairs.object])
+    assert (np.diff(pairs.object) >= 0).all()
 
 
 def test_broken_counts_have_no_area():
