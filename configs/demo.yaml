@@ -44,6 +44,8 @@ jobs:
     command: mean-ap
     detections: ../sample_data/detection/results.json
     labels: ../sample_data/detection/truth.json
+    errors: true
+    at_precision: 0.9
     min:
       ap: 0.6
       ap50[*]: 0.7

@@ -61,6 +61,7 @@ def load_config(path: str, overrides: Sequence[str], flags: Mapping[str, Any]) -
     for key, entry in changes:
         _apply_override(drafts, key, entry)
     _narrow_baseline(list(drafts.values()))
+    _narrow_output(list(drafts.values()))
     reports |= {key: Entry(value, "the command line") for key, value in flags.items()}
     return Config(path, _jobs(drafts), _reports(reports, path))
 
@@ -155,6 +156,14 @@ def _narrow_baseline(drafts: list[_Draft]) -> None:
     for draft in drafts:
         if draft not in comparing and any(draft.entries.get("baseline") is entry for entry in used):
             draft.entries.pop("baseline", None)
+
+
+def _narrow_output(drafts: list[_Draft]) -> None:
+    """An output given to several jobs at once is not meant for mean-ap, if another command takes it."""
+    others = [draft.entries.get("output") for draft in drafts if draft.command != "mean-ap"]
+    for draft in drafts:
+        if draft.command == "mean-ap" and any(draft.entries.get("output") is entry for entry in others):
+            draft.entries.pop("output", None)
 
 
 def _keys(drafts: dict[str, _Draft]) -> list[str]:

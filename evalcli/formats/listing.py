@@ -27,6 +27,7 @@ LITTER = re.compile(
     r"\..*|~\$.*|.*\.crc|_SUCCESS|_(common_|spark_)?metadata|_(started|committed)_.*|_temporary|_delta_log"
     r"|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
 )
+AMONG_IMAGES, IN_A_RUN = "images", "the run's other files"
 UNSAVED_RUN = (
     " If it is a YOLO run, run it again with save_json=True, or with save_txt=True and save_conf=True."
 )
@@ -105,8 +106,8 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
     if pattern is None:
         pass_over("not in state.json", _left_out_of_state(files).__contains__)
         if boxes:
-            pass_over("images", lambda file: file.ending in PICTURES, even_all=True)
-            pass_over("the run's other files", _beside_run_predictions(names).__contains__, even_all=True)
+            pass_over(AMONG_IMAGES, lambda file: file.ending in PICTURES, even_all=True)
+            pass_over(IN_A_RUN, _beside_run_predictions(names).__contains__, even_all=True)
         pass_over("about the data", _is_side_file, source.is_folder())
         pass_over("named with a leading _", lambda file: _is_set_aside(names[file]))
         pass_over("of no known format", lambda file: file.ending not in FAMILIES)
@@ -116,7 +117,7 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
         pass_over(f"not {pattern}", lambda file: not fnmatch(names[file], pattern), even_all=True)
     if not files:
         fault = f"{source} holds no data files" + (f", only such as {found[0]}." if found else ".")
-        raise InputError(fault + UNSAVED_RUN * (boxes and "images" in passed))
+        raise InputError(fault + UNSAVED_RUN * (boxes and AMONG_IMAGES in passed))
     if len(formats := {FAMILIES.get(file.ending): file.name for file in reversed(files)}) > 1:
         first, second, *_ = sorted(formats.values())
         glob = os.path.join(os.path.dirname(first), "*" + first[len(without_ending(first)) :])

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from evalcli.columns import Column, is_list
 from evalcli.errors import InputError
-from evalcli.formats.listing import list_files
+from evalcli.formats.listing import AMONG_IMAGES, IN_A_RUN, Listing, list_files
 from evalcli.formats.location import Location
 from evalcli.formats.opening import open_table
-from evalcli.formats.registry import choose
+from evalcli.formats.registry import MANIFESTS, choose
 from evalcli.formats.table import Field, Plan, Request, Table
 from evalcli.ragged import Ragged, Strings
 from evalcli.result import Decision, Doubt
@@ -67,12 +67,23 @@ def survey(path: str) -> tuple[Survey, Table | None]:
 
 
 def _open(path: str) -> Table:
+    with suppress(InputError):  # a run's folder, or labels among their images
+        listing = list_files(path, boxes=True)
+        beside = listing.passed_over.keys() & {AMONG_IMAGES, IN_A_RUN}
+        if beside and choose(listing, Request("input", ("boxes",)))[0].content == "boxes":
+            return _open_boxes(listing)
     listing, request = list_files(path), Request("input", ("table", "tags", "images"))
+    if listing.files[0].ending in (".xml", *MANIFESTS):
+        return open_table(listing, Request("input", ("boxes",)))
     if choose(listing, request)[0].content != "table":
         return open_table(listing, request)
     if not listing.several and listing.source.ending == ".txt":  # a table sooner than one image's boxes
         with suppress(InputError):
             return open_table(listing)
+    return _open_boxes(listing)
+
+
+def _open_boxes(listing: Listing) -> Table:
     try:
         return open_table(listing, Request("input", ("boxes",), scored=True))
     except InputError:  # true boxes have no scores

@@ -125,7 +125,9 @@ def _spread(result: Result) -> Chart | None:
 
 
 def _errors(result: Result) -> Chart | None:
-    if not (rows := result.tables.get("errors")):
+    if not (
+        rows := [row for row in result.tables.get("errors", []) if "gain" in row]
+    ):  # a tagger's have none
         return None
     axes, gains = _axes(2.8), [row["gain"] or 0 for row in rows]
     bars = axes.barh([_label(row["type"]) for row in rows], gains, color=BLUE, height=0.65)

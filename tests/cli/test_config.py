@@ -89,6 +89,13 @@ def test_overrides_of_items_dotted_jobs_paths_and_reports(load):
     assert config.reports.targets() == {"json": "conf/a.json", "csv": "b.csv", "html": "c.html"}
 
 
+def test_a_shared_output_goes_to_mean_ap_only_if_no_other_job_takes_it(load):
+    scoring = "jobs:\n  ap: {command: mean-ap, detections: a.json, labels: b.json}\n"
+    both = scoring + "  kept: {command: nms, detections: a.json}\n"
+    assert [planned.job.writes for planned in load(both, "output=rows.csv").jobs] == [[], ["rows.csv"]]
+    assert [planned.job.writes for planned in load(scoring, "output=rows.csv").jobs] == [["rows.csv"]]
+
+
 def test_a_shared_baseline_goes_to_the_jobs_with_max_drop(load):
     config = load(TWO, "defaults.baseline=main.json", "pets.max_drop=top1=0")
     assert [planned.job[GateSettings].baseline for planned in config.jobs] == ["main.json", None]

@@ -133,3 +133,11 @@ def test_a_fault_is_shown_in_place_of_a_promise(tmp_path, run):
 def test_an_unreadable_file_exits_2(tmp_path, capsys):
     assert execute(["inspect", Saver(tmp_path).bytes(b"PAR1\x15 and no more", "parquet")]) == 2
     assert "damaged" in capsys.readouterr().err
+
+
+def test_a_yolo_run_and_its_data_set(data, run):
+    folder = data / "detection" / "yolo-ultralytics-8"
+    detections, labels = str(folder / "predictions/coco8-val"), str(folder / "coco8/coco8.yaml")
+    assert run("inspect", labels)["suggestion"]["arguments"] == ["mean-ap", "PREDICTIONS", "--labels", labels]
+    suggested = run("inspect", detections, "--labels", labels)["suggestion"]["arguments"]
+    assert run(*suggested)["metrics"]["ap"] == pytest.approx(0.51899, abs=1e-5)

@@ -104,7 +104,7 @@ class LabelMeTable(FilePerImage):
 
 
 def is_labelme(listing: Listing, request: Request) -> bool:
-    head = next(utf8_chunks(listing.files[0]), b"").lstrip()
+    head = next(filter(None, (next(utf8_chunks(file), b"").lstrip() for file in listing.files)), b"")
     return head.startswith(b"{") and bool(re.search(rb'"shapes"\s*:\s*\[|"imageData"\s*:', head))
 
 

@@ -1,6 +1,7 @@
 """What a data.yaml declares: the classes, and the images of a split. `download` is not read."""
 
 import os
+import re
 from typing import NamedTuple
 
 from evalcli import limits
@@ -33,9 +34,10 @@ class Manifest:
         return f"{self.file}, line {self.document.lines[keys]}"
 
     def classes(self) -> list[str]:
-        count = self.values.get("nc")
-        if count is not None and not (type(count) is int and 0 < count <= limits.CLASSES):
-            raise InputError(f"{self.where('nc')}: nc is {count!r}; expected the number of classes.")
+        given = self.values.get("nc")
+        count = int(str(given)) if re.fullmatch("[0-9]{1,9}", str(given)) else None
+        if given is not None and not 0 < (count or 0) <= limits.CLASSES:
+            raise InputError(f"{self.where('nc')}: nc is {given!r}; expected the number of classes.")
         if "names" not in self.values:
             if count is None:
                 raise InputError(f"{self.file} has neither names nor nc, so it is not a YOLO data set.")

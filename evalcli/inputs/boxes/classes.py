@@ -198,7 +198,9 @@ def _check_kinds(inputs: Sequence[BoxSide], readers: Sequence[ClassReader], cata
                 f"Name its column with {boxes.side.flag} "
                 f"class=NAME, or score without classes with {other.side.flag} class=none."
             )
-        if readers[second].named and not readers[first].named and not catalogue.declared:
+        column = boxes.table.fields.get(str(boxes.side.chosen.get("class")))
+        blank = column is not None and column.kind == "text" and not readers[first].by_text  # its rows say so
+        if readers[second].named and not (readers[first].named or blank or catalogue.declared):
             remedy = "--label-classes" if boxes.truth else "--classes"
             raise InputError(
                 f"{other.file.name} has class names, such as {examples(readers[second].by_text, 3)}, but "
