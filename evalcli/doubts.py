@@ -15,7 +15,7 @@ Name: TypeAlias = Literal[
     "one-score", "own-prediction", "ranked", "unknown-classes", "unnormalised", "equal-scores",  # classifiers
     "ignored-255", "predicted-255",  # masks
     "box-format", "box-units", "score-position", "image-ids", "missing-images", "masks-as-boxes",  # boxes
-    "class-offset", "file-per-class",
+    "class-offset", "file-per-class", "several-runs", "data-set",
     "tokens", "padding", "unused-scores",  # tags
     "multi-label", "offsets", "keypoints", "rotated-boxes", "lvis",  # not scored yet
     "limit-range", "unlike-settings",  # gates and comparisons

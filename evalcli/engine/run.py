@@ -54,6 +54,8 @@ def run(scan: Scan, analysis: Analysis, scaling: Scaling, judge: Judge, progress
 
             with unchanged(reading):
                 result.pictures.extend(worst_pictures(scan, result))
+            if result.pictures and all(picture.absence for picture in result.pictures):
+                result.run.notes.append(f"The report shows no image. {result.pictures[0].absence}")
         if scaling.save_state:
             from evalcli.engine.saved import Header, save
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
+from evalcli.formats import runs
 from evalcli.formats.location import AnyPath, Location, ending, without_ending
 from evalcli.formats.registry import FAMILIES, PICTURES, TABLES
 from evalcli.formats.text.decoding import read_json
@@ -28,9 +29,6 @@ LITTER = re.compile(
     r"|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
 )
 AMONG_IMAGES, IN_A_RUN = "images", "the run's other files"
-UNSAVED_RUN = (
-    " If it is a YOLO run, run it again with save_json=True, or with save_txt=True and save_conf=True."
-)
 TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _BOX_LINE = re.compile(rb"\s*\S.*([\s,;]+-?[0-9.]+(e[-+]?[0-9]+)?){4}")
 
@@ -107,7 +105,7 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
         pass_over("not in state.json", _left_out_of_state(files).__contains__)
         if boxes:
             pass_over(AMONG_IMAGES, lambda file: file.ending in PICTURES, even_all=True)
-            pass_over(IN_A_RUN, _beside_run_predictions(names).__contains__, even_all=True)
+            pass_over(IN_A_RUN, runs.other_files(names).__contains__, even_all=True)
         pass_over("about the data", _is_side_file, source.is_folder())
         pass_over("named with a leading _", lambda file: _is_set_aside(names[file]))
         pass_over("of no known format", lambda file: file.ending not in FAMILIES)
@@ -117,26 +115,15 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
         pass_over(f"not {pattern}", lambda file: not fnmatch(names[file], pattern), even_all=True)
     if not files:
         fault = f"{source} holds no data files" + (f", only such as {found[0]}." if found else ".")
-        raise InputError(fault + UNSAVED_RUN * (boxes and AMONG_IMAGES in passed))
+        raise InputError(fault + runs.UNSAVED * (boxes and AMONG_IMAGES in passed))
     if len(formats := {FAMILIES.get(file.ending): file.name for file in reversed(files)}) > 1:
         first, second, *_ = sorted(formats.values())
         glob = os.path.join(os.path.dirname(first), "*" + first[len(without_ending(first)) :])
         raise InputError(
             f"{source} mixes formats: {first} and {second}. Choose one with a quoted glob, such as '{glob}'."
         )
-    return Listing(source, files, member, passed, _table_log(source, files))
-
-
-def _beside_run_predictions(names: dict[Location, str]) -> set[Location]:
-    """A YOLO run's log and weights, and its text files if it also has JSON, which holds the same and more."""
-    top, others = {name for name in names.values() if "/" not in name}, set[Location]()
-    if top & {"args.yaml", "opt.yaml"}:
-        others |= {
-            file for file, name in names.items() if name == "results.csv" or name.startswith("weights/")
-        }
-    if any(name.endswith("predictions.json") for name in top):
-        others |= {file for file in names if file.ending == ".txt"}
-    return others
+    several = runs.doubts([names[file] for file in files]) if boxes and pattern is None else []
+    return Listing(source, files, member, passed, [*_table_log(source, files), *several])
 
 
 def _is_side_file(file: Location) -> bool:

@@ -71,7 +71,9 @@ class Trial(NamedTuple):
 def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
     """What an input holds, and how the command that is suggested for it reads it."""
     found, table = survey(path)
-    is_data_set = isinstance(table, BoxTable) and bool(table.categories) and "score" not in table.fields
+    is_data_set = (
+        isinstance(table, BoxTable) and bool(table.categories or table.images) and "score" not in table.fields
+    )
     is_truth = labels is None and (is_data_set or (is_labels(path) and not _holds_predictions(table)))
     theirs = _guesses_for_labels(path) if is_truth else []
     own = [] if is_truth and is_data_set else list(_guesses(found, table, labels))

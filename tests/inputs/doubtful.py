@@ -366,6 +366,25 @@ def the_devkits_results():
     return Sample("nms p", {"kept": 2, "images": 2})
 
 
+@sample("several-runs")
+def the_best_and_the_last_weights():
+    coco()
+    for name in ("best", "last"):
+        lines(f"run/{name}_predictions.json", [Path("p.json").read_text()])
+    return Sample("mean-ap run --labels l.json", {"ap": 1, "detections": 4})
+
+
+@sample("data-set")
+def a_folder_of_backgrounds():
+    lines("labels/a.txt", ["0 0.5 0.5 0.2 0.2"])
+    lines("p/a.txt", ["0 0.5 0.5 0.2 0.2 0.9"])
+    lines("data.yaml", ["nc: 1", "val: [images, empty]"])
+    for name in ("images/a.png", "empty/b.png"):
+        Path(name).parent.mkdir()
+        Image.new("L", (9, 9)).save(name)
+    return Sample("mean-ap p --labels data.yaml", {"ap": 1, "images": 2})
+
+
 @sample("class-offset")
 def ids_that_could_count_from_1():
     """Counted from 0, the first detection is right; counted from 1, the second."""

@@ -39,6 +39,10 @@ def test_ids_that_fit_both_ways_go_by_what_they_find(ids, name, more, doubted):
     assert (result.metrics["ap"], [doubt.name for doubt in result.doubts]) == (1, ["class-offset"] * doubted)
 
 
+def test_many_objects_tell_the_unusual_numbering():
+    assert mean_ap(results([1, 2] * 5), data_set([1, 2] * 5, 5), strict=True).metrics["ap"] == 1
+
+
 @pytest.mark.parametrize("name", ["predictions.json", "results.json"])
 @pytest.mark.parametrize("ids", [[0, 1, 2], [1, 2, 3]])
 def test_the_first_or_the_last_id_tells(ids, name):

@@ -26,13 +26,22 @@ def with_encoded_masks(
         ]
         return items if any(new is not old for new, old in zip(items, source, strict=True)) else source
     for key in filter(source.__contains__, KEYS) if isinstance(source, Mapping) else ():
-        masks = as_array(source[key], where := f"{name}[{key!r}]")
+        masks = _stacked(source[key], where := f"{name}[{key!r}]", as_array)
         if masks is not None and masks.ndim >= 3:
             others = {other: value for other, value in source.items() if other != key}
             if not scored and any("box" in str(other) for other in others):
                 return others
             return others | {"masks": _encoded(masks, where)}
     return source
+
+
+def _stacked(value: Any, where: str, as_array: Callable[[Any, str], Array | None]) -> Array | None:
+    """An array as it is, and a list of masks as one. Polygons are (points, 2)."""
+    if not isinstance(value, list | tuple):
+        return as_array(value, where)
+    masks: list[Any] = [as_array(each, where) for each in value]
+    shapes: set[Any] = {() if mask is None else mask.shape for mask in masks}
+    return np.stack(masks) if len(shapes) == 1 and len(shape := shapes.pop()) > 1 and shape[-1] > 2 else None
 
 
 def _encoded(masks: Array, where: str) -> list[str]:

@@ -17,6 +17,7 @@ from evalcli.formats.table import Request
 from evalcli.formats.text.decoding import parse_json, read_utf8, utf8_chunks
 from evalcli.ragged import Array
 
+IGNORE = "__ignore__"  # the label that its own converters leave out
 _ROTATED = ("rotation", "oriented_rectangle")
 _LEAST_POINTS = {"rectangle": 2, "circle": 2, "mask": 2, "polygon": 1} | dict.fromkeys(_ROTATED, 4)
 
@@ -46,9 +47,13 @@ class LabelMeTable(FilePerImage):
         super().__init__(listing.source.name, listing.files, listing.stems(), shapes.numbers_for(request))
         self.request, self.images = request, [{"id": stem} for stem in self.stems]
         shapes.declare_masks(self, request)
-        self._others: dict[int, list[str]] = {}  # of each file, the kinds of shape that enclose nothing
+        self._others: dict[int, list[str]] = {}  # of each file, the kinds of shape that are no objects
         for columns in self.parse_all():
             self.add(columns)
+            if request.scored and len(columns["score"]) and np.isnan(columns["score"]).all():
+                raise InputError(
+                    f"{self.name}: its shapes have no score, so they are labels, and no detections."
+                )
         self.passed_over.update(f"{kind} shapes" for kinds in self._others.values() for kind in kinds)
 
     def parse_file(self, index: int) -> Objects:
@@ -63,7 +68,10 @@ class LabelMeTable(FilePerImage):
             "width": document.image_width,
             "height": document.image_height,
         }
-        kinds = [(drawn.shape_type or "polygon").lower() for drawn in document.shapes]
+        kinds = [
+            IGNORE if each.label == IGNORE else (each.shape_type or "polygon").lower()
+            for each in document.shapes
+        ]
         if others := [kind for kind in kinds if kind not in _LEAST_POINTS]:
             self._others[index] = others
         listed = enumerate(zip(document.shapes, kinds, strict=True))

@@ -15,7 +15,7 @@ from evalcli.formats.table import Field, Request
 from evalcli.ragged import Strings
 
 NUMBERS = ("score", "xmin", "ymin", "xmax", "ymax")
-_PREFIX = re.compile(r"(comp\d[\w-]*?_det_[^_]+|det_(trainval|train|val|test))_(?=.)")
+_PREFIX = re.compile(r"comp\d[\w-]*?_det_[^_]+_(?=.)|det_(trainval|train|val|test)_(?=\D+$)")
 
 
 class PerClassTable(BoxTable):

@@ -42,20 +42,15 @@ class BoxTextTable(FilePerImage):
             fractional |= (values != np.floor(values)).any(axis=1)
         self.relative = bool(fractional[1:4].any() and not large.any())
         self.guessed = False  # the score's position
+        counted = len(numbers) == 5 and large[-1] and not fractional[-1] and not large[:4].any()
+        if counted and request.scored and fractional.any() and position is None:
+            fault = "the lines end with whole numbers, such as a tracker's ids, and not with scores"
+            raise InputError(f"{name}: {fault}. {UNSCORED} If they are, pass --score-position last.")
         if self.declared or self.shapes.polygon_sizes:
             self.relative, position = True, "last"
             if large[:4].any():
                 self._refuse_pixels()
         if len(numbers) == 5 and position is None:
-            if (
-                request.scored
-                and large[-1]
-                and not fractional[-1]
-                and fractional.any()
-                and not large[:4].any()
-            ):
-                fault = "the lines end with whole numbers, such as a tracker's ids, and not with scores"
-                raise InputError(f"{name}: {fault}. {UNSCORED} If they are, pass --score-position last.")
             first_worse, last_worse = misfits.tolist() if self.relative else large[[0, -1]].tolist()
             position = "last" if first_worse > last_worse else "first"
             self.guessed = first_worse == last_worse

@@ -3,12 +3,13 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import Objects
 from evalcli.formats.boxes.text import BoxTextTable
@@ -16,6 +17,7 @@ from evalcli.formats.boxes.yolo_manifest import Manifest, label_file
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import Request
+from evalcli.result import Doubt
 
 _WHOLE = re.compile(r"[0-9]+\.0*|[0-9]\.[0-9]+e\+0[0-9]")  # as programs write a float
 
@@ -29,28 +31,50 @@ class YoloDataSet(BoxTextTable):
         names, self.split_name = manifest.classes(), request.split or "val"
         self.split = manifest.split(self.split_name)
         pictures = sorted(self.split.images)
-        ids, labels = _ids(pictures), list(map(label_file, pictures))
-        present = {
-            folder.child(name) for folder in {file.parent for file in labels} for name in _texts_in(folder)
-        }
+        ids, (labels, present) = _ids(pictures), self._label_files(pictures)
         labelled = [place for place, file in enumerate(labels) if file in present]
-        if not labelled:
-            fault = f"none of the {len(pictures):,} images of {self.split_name} has a label file"
-            raise InputError(f"{self.split.images[pictures[0]]}: {fault}, such as {labels[0]}.")
         self._kept: dict[int, list[int]] = {}  # of the files that repeat a line, the places of the others
         self._repeats: dict[int, int] = {}
         self._beyond: set[int] = set()
         files, stems = [labels[place] for place in labelled], [ids[place] for place in labelled]
         super().__init__(listing.source.name, files, stems, replace(request, keypoints=manifest.keypoints()))
         self.categories, self.lists_empty = dict(enumerate(names)), True
-        self.pictures, self.sources = pictures, self.split.sources
+        self.pictures, self.sources = pictures, list(self.split.parts)
         # Numbers where a folder of the label files would give them, so that ties go the same way.
         numbered = all(key.isascii() and key.isdecimal() and key == str(int(key[:18])) for key in ids)
         self.images = [
             {"id": int(key) if numbered else key, "file_name": os.path.basename(file.name)}
             for key, file in zip(ids, pictures, strict=True)
         ]
-        self._account(len(present.difference(labels, self.sources)))
+        unused = present.difference(labels, self.sources)
+        self._account(len(unused))
+        unlabelled = {picture for picture, file in zip(pictures, labels, strict=True) if file not in present}
+        self.doubts = [*manifest.doubts, *self._doubt_backgrounds(unlabelled, unused)]
+
+    def _label_files(self, pictures: Sequence[Location]) -> tuple[list[Location], set[Location]]:
+        """Each image's, and the text files of their folders: by Ultralytics' rule, or else by darknet's."""
+        for folder in ("images", "JPEGImages", None):
+            labels = [label_file(picture, folder) for picture in pictures]
+            present = {file for parent in {file.parent for file in labels} for file in _texts_in(parent)}
+            if not present.isdisjoint(labels):
+                return labels, present
+        fault = f"none of the {len(pictures):,} images of {self.split_name} has a label file"
+        raise InputError(
+            f"{self.split.images[pictures[0]]}: {fault}, such as {label_file(pictures[0], 'images')}."
+        )
+
+    def _doubt_backgrounds(self, unlabelled: set[Location], unused: set[Location]) -> Iterator[Doubt]:
+        """Of images whose labels seem to be misplaced, and not absent."""
+        for source, own in self.split.parts.items():
+            if own and unlabelled.issuperset(own):
+                yield doubt("data-set", f"No image of {source} has a label file, so all count as background.")
+        spellings = (os.path.basename(file.name).lower() for file in unlabelled)
+        wanted = {f"{name}.txt" for full in spellings for name in (full, os.path.splitext(full)[0])}
+        if misnamed := sorted(file.name for file in unused if os.path.basename(file.name).lower() in wanted):
+            fault = (
+                f"Label files such as {examples(misnamed, 3)} are not named exactly as their images' stems"
+            )
+            yield doubt("data-set", f"{fault}, so those images count as background.")
 
     def _account(self, unused: int) -> None:
         self.passed_over += Counter(
@@ -100,8 +124,9 @@ class YoloDataSet(BoxTextTable):
         return sized
 
 
-def _texts_in(folder: Location) -> list[str]:
-    return [name for name, _ in folder.entries() if name.endswith(".txt")] if folder.is_folder() else []
+def _texts_in(folder: Location) -> list[Location]:
+    entries = folder.entries() if folder.is_folder() else []
+    return [folder.child(name) for name, _ in entries if name.lower().endswith(".txt")]
 
 
 def _ids(pictures: Sequence[Location]) -> list[str]:

@@ -5,25 +5,27 @@ import re
 from typing import NamedTuple
 
 from evalcli import limits
+from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
 from evalcli.formats.listing import is_litter
 from evalcli.formats.location import Location
 from evalcli.formats.registry import PICTURES
+from evalcli.formats.runs import SPLITS
 from evalcli.formats.text.class_names import names_in_yaml
 from evalcli.formats.text.decoding import read_text
 from evalcli.formats.text.yaml import Keys, read_yaml
-
-SPLITS = ("train", "val", "valid", "validation", "test", "minival")
+from evalcli.result import Doubt
 
 
 class Split(NamedTuple):
-    sources: list[Location]  # the folders and the lists that it names
     images: dict[Location, str]  # with the line that brings in each
+    parts: dict[Location, list[Location]]  # the images of each folder or list that it names
 
 
 class Manifest:
     def __init__(self, file: Location) -> None:
         self.file, self.document = file, read_yaml(file)
+        self.doubts: list[Doubt] = []
         if not isinstance(self.document.value, dict):
             raise InputError(f"{file} is not a YOLO data set; expected keys such as names and val.")
         self.values = {
@@ -66,15 +68,18 @@ class Manifest:
         entries: list[Keys] = (
             [(key, at) for at in range(len(listed))] if isinstance(listed, list) else [(key,)]
         )
-        split = Split(list(map(self._source, entries)), {})
-        for keys, source in zip(entries, split.sources, strict=True):
-            if source.is_folder():
-                files = source.files(lambda entry: not is_litter(entry))
-                split.images.update((file, self.where(*keys)) for file in files if _is_image(file))
-            else:
-                split.images.update(self._listed(source))
+        split = Split({}, {})
+        for keys, source in zip(entries, map(self._source, entries), strict=True):
+            files = source.files(lambda entry: not is_litter(entry)) if source.is_folder() else None
+            own = (
+                self._listed(source)
+                if files is None
+                else dict.fromkeys(filter(_is_image, files), self.where(*keys))
+            )
+            split.images.update(own)
+            split.parts[source] = list(own)
         if not split.images:
-            raise InputError(f"{self.where(key)}: {examples(map(str, split.sources))} holds no images.")
+            raise InputError(f"{self.where(key)}: {examples(map(str, split.parts))} holds no images.")
         return split
 
     def _roots(self) -> list[Location]:
@@ -91,9 +96,12 @@ class Manifest:
         path = self._path(keys)
         names = [path, path.removeprefix("../")]  # Roboflow writes ../valid/images for valid/images
         tried = list(dict.fromkeys(_tidy(root.child(name)) for root in self._roots() for name in names))
-        for source in tried:
-            if source.exists():
-                return source
+        if found := [source for source in tried if source.exists()]:
+            others = [each for each in found if not os.path.samefile(each.path, found[0].path)]
+            if others and not os.path.isabs(str(self.values.get("path", os.sep))):
+                message = f"{self.where(*keys)} could mean {others[0]} as well as {found[0]}, which was read."
+                self.doubts.append(doubt("data-set", f"{message} Make `path` absolute, or leave it out."))
+            return found[0]
         places = ", ".join(dict.fromkeys(map(str, tried)))
         raise InputError(
             f"{self.where(*keys)}: no folder or list of images at {places}. Nothing is downloaded."
@@ -121,17 +129,15 @@ class Manifest:
         return images
 
 
-def label_file(image: Location) -> Location:
-    """The last folder called images becomes labels. Without one, the labels lie beside the images."""
+def label_file(image: Location, folder: str | None) -> Location:
+    """With labels in place of the last `folder` in its path. Without one, it lies beside the image."""
     for path in (image.name, os.path.abspath(image.path)):
         *folders, name = path.split(os.sep)
-        if "images" in folders:
-            folders[len(folders) - 1 - folders[::-1].index("images")] = "labels"
-            beside = image._replace(name=os.sep.join([*folders, name]))
+        if folder in folders:
+            folders[len(folders) - 1 - folders[::-1].index(folder)] = "labels"
+            image = image._replace(name=os.sep.join([*folders, name]))
             break
-    else:
-        beside = image
-    return beside._replace(name=os.path.splitext(beside.name)[0] + ".txt")
+    return image._replace(name=os.path.splitext(image.name)[0] + ".txt")
 
 
 def _is_image(file: Location) -> bool:

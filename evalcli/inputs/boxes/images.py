@@ -105,11 +105,8 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     """The place of each of the detections' images among the truth's, or -1."""
     ids, names = detections.grouping.ids, (detections.file.name, truth.file.name)
     theirs = [image["id"] for image in images]
-    if _are_parallel(resolver, detections, truth):
-        return _pair_lists(resolver, detections, truth)
-    if truth.origin == "position" and truth.nested and list(ids) != theirs and set(ids) == set(theirs):
-        message = "The labels have no image ids, so the detections' ids were taken as their positions."
-        resolver.doubt("row-order", f"{message} If both are in the same order,", "--column image=none")
+    if (listed := _pair_lists(resolver, detections, truth)) is not None:
+        return listed
     if truth.image_key and not any(truth.image_key in image for image in images):
         hint = nearest(truth.image_key, [*truth.file.fields, *images[0]])
         raise InputError(f"{names[1]}: no column {truth.image_key!r} for --labels-column image. {hint}")
@@ -146,18 +143,18 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     unknown = [ids[at] for at in np.flatnonzero((places < 0) & (detections.grouping.counts > 0)).tolist()]
     if not unknown:
         return places
-    other_split = " If the run was on another split, pass --split." * bool(truth.pictures)
+    advice = _data_set_advice(theirs, unknown) if truth.pictures else ""
     if (places < 0).all():
         raise InputError(
             f"The image ids do not meet: {names[0]} has {examples(unknown, 3)}, but {names[1]} has "
             f"{examples(theirs, 3) or 'none'}. If other columns hold them, "
-            f"pass --column image=NAME or --labels-column image=NAME.{other_split}"
+            f"pass --column image=NAME or --labels-column image=NAME.{advice}"
         )
     if truth.lists_images:
         raise InputError(
             f"{names[0]}: {len(unknown):,} of its {len(ids):,} image ids are not in {names[1]}: "
             f"{examples(unknown)}. Expected only the labels' images, with those that have no objects."
-            + other_split
+            + advice
         )
     resolver.warnings.append(
         f"{len(unknown):,} images have detections but are not in the labels, and were scored as having no "
@@ -166,28 +163,38 @@ def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images:
     return places
 
 
-def _are_parallel(resolver: Resolver, detections: BoxSide, truth: BoxSide) -> bool:
-    """Whether both are Python lists with an item for each image, and no ids can pair them."""
-    if not all(
-        isinstance(resolver.sources[each.name], list | tuple) and each.nested for each in (detections, truth)
-    ):
-        return False
-    if detections.origin == "column":  # its ids may be the labels' positions
-        return truth.origin == "position" and not set(detections.grouping.ids) <= set(truth.grouping.ids)
-    return True
+def _data_set_advice(ids: Sequence[ImageId], unknown: Sequence[ImageId]) -> str:
+    stems = set(barest(list(map(str, unknown))))
+    if clash := [key for key, stem in zip(ids, barest(list(map(str, ids))), strict=True) if stem in stems]:
+        return f" A run cannot tell apart images of one name, such as {examples(clash)}: rename them."
+    return " If the run was on another split, pass --split."
 
 
-def _pair_lists(resolver: Resolver, detections: BoxSide, truth: BoxSide) -> Array:
-    counts = [each.file.count_rows() for each in (detections, truth)]
+def _pair_lists(resolver: Resolver, detections: BoxSide, truth: BoxSide) -> Array | None:
+    """By position, if both are Python lists with an item for each image, and ids do not pair them."""
+    both = detections, truth
+    are_lists = all(isinstance(resolver.sources[each.name], list | tuple) and each.nested for each in both)
+    if not are_lists or "position" not in (detections.origin, truth.origin):
+        return None
+    ids, theirs = (list(map(str, each.grouping.ids)) for each in both)
+    by_id, counts = match_names(ids, theirs), [each.file.count_rows() for each in both]
+    meet, named = by_id.found == len(ids), detections if detections.origin == "column" else truth
+    if meet and counts[0] == counts[1] and (by_id.places != np.arange(len(ids))).any():
+        message = f"Only the {named.name} have image ids, which could be the positions in the other list."
+        used = "Those paired them" if named is detections else "They were not used"
+        resolver.doubt(
+            "row-order", f"{message} {used}. For lists in one order,", f"{named.side.flag} image=none"
+        )
+    if meet and named is detections:
+        return None
     if counts[0] != counts[1]:
         raise InputError(
             f"The detections list {counts[0]:,} images and the labels {counts[1]:,}; paired by position, "
             "they must be as many. Give an image without boxes an empty item, or both lists an image_id."
         )
-    for each in (detections, truth):
-        if len(each.grouping.ids) != counts[0]:
-            message = f"An image id occurs twice in the {each.name}, which are paired by position."
-            raise InputError(f"{message} To leave the ids out, pass {each.side.flag} image=none.")
+    if len(named.grouping.ids) != counts[0]:
+        message = f"An image id occurs twice in the {named.name}, which are paired by position."
+        raise InputError(f"{message} To leave the ids out, pass {named.side.flag} image=none.")
     resolver.decide("", "pairing", "by position", "file", "--column image=NAME")
     return np.arange(counts[0])
 

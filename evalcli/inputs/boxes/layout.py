@@ -9,7 +9,7 @@ import numpy as np
 from evalcli.errors import InputError
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.boxes.text import BoxTextTable
-from evalcli.formats.table import ARRAY, Table
+from evalcli.formats.table import ARRAY, Field, Table
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.grouping import Grouping
 from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths
@@ -111,8 +111,7 @@ class BoxSide:
         """Whether a row holds a list of boxes, and how many numbers a box's column has."""
         box = self.side.chosen.get("box")
         if box is None:  # masks alone
-            fields = [field for field in self.side.free() if field.kind == "text" and len(field.shape) == 1]
-            return any(is_usual(field.name, roles.MASK.usual) for field in fields), 4
+            return any(field.kind == "text" or self._is_empty(field) for field in self._mask_lists()), 4
         if isinstance(box, tuple):
             return bool(self.file.fields[box[0]].shape), 4
         column = self.file.fields[box]
@@ -125,6 +124,17 @@ class BoxSide:
                 f"{self.file.name}: {what} has {width:,} numbers for each box; expected 4, {extra}."
             )
         return len(column.shape) == 2, width
+
+    def _mask_lists(self) -> list[Field]:
+        return [
+            field
+            for field in self.side.free()
+            if len(field.shape) == 1 and is_usual(field.name, roles.MASK.usual)
+        ]
+
+    def _is_empty(self, field: Field) -> bool:
+        """Whether all its lists are, so that its type says nothing."""
+        return not list_lengths(self.file, field.name).any()
 
     def _packed(self) -> dict[str, int]:
         names = ("class",) if self.truth else ("scores", "class")
@@ -153,7 +163,7 @@ class BoxSide:
         if mask := side.find(role):
             if size := side.named(mask.name.removesuffix("counts") + "size"):
                 side.bind("mask_size", size.name, "file", pin="")
-        elif self.file.count_rows():
+        elif self.file.count_rows() and not (self.nested and any(map(self._is_empty, self._mask_lists()))):
             if required:
                 raise side.missing(role, ", or score the boxes with --iou-type bbox")
             roles.refuse_text(side, roles.BOX)

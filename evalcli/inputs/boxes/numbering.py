@@ -4,6 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalcli.errors import InputError
+from evalcli.formats import runs
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.table import Plan
@@ -42,7 +43,7 @@ def numbered(
         readers |= (
             {COCO: replace(reader, ids=np.array(COCO_IDS), keys=keys)} if max(ids, default=0) > 12 else {}
         )
-    named = any(file.name.endswith("predictions.json") for file in found.file.files)
+    named = any(file.name.endswith(runs.JSON) for file in found.file.files)
     usual = ONE if named or "file_name" in found.file.fields else ZERO
     chosen = ZERO if min(ids, default=0) < 1 else _choose(resolver, source, readers, ids, usual)
     pin = f"--class-offset {readers[chosen].offset}" * (chosen != COCO)
@@ -63,12 +64,15 @@ def _choose(
     chosen, other = (one, ZERO) if usual == ONE else (ZERO, one)
     if unusual := hits[other] > 2 * hits[chosen]:
         chosen, other = other, chosen
-    if _UNKNOWN not in keys[other] and (unusual or hits[chosen] <= 2 * hits[other]):
+    told = hits[chosen] >= 10 * max(hits[other], 1) if unusual else hits[chosen] > 2 * hits[other]
+    if _UNKNOWN not in keys[other] and not told:
         message = (
             f"The detections' class ids were taken to count {chosen}, which finds {hits[chosen]:,} objects. "
             f"They could count {other}, which finds {hits[other]:,}. Say which with --class-offset 0 or 1."
         )
-        resolver.doubt("class-offset", message, f"--class-offset {int(other != ZERO)}")
+        resolver.doubt(
+            "class-offset", message, f"--class-offset {readers[chosen if unusual else other].offset}"
+        )
     return chosen
 
 

@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
-from evalcli.errors import InputError
+from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.boxes.text import BoxTextTable
+from evalcli.formats.listing import AMONG_IMAGES
+from evalcli.formats.runs import SPLITS
 from evalcli.formats.table import Request, Table
 from evalcli.inputs.boxes.images import find_images, images_of
 from evalcli.inputs.boxes.layout import BoxSide
@@ -40,14 +42,19 @@ def open_sides(resolver: Resolver, settings: DetectionSettings) -> tuple[BoxSide
 def _note_split(resolver: Resolver, settings: DetectionSettings, labels: Table) -> None:
     if isinstance(labels, BoxTextTable) and labels.declared:
         resolver.setting("split", settings.split or "val", "default", "labels")
-        folders = ", ".join(map(str, labels.sources))
-        shown = f"{folders} ({len(labels.pictures):,}, of which {len(labels.files):,} have a label file)"
+        sources = ", ".join(map(str, labels.sources))
+        shown = f"{sources} ({len(labels.pictures):,}, of which {len(labels.files):,} have a label file)"
         resolver.decide("labels", "images", shown, "file", "--split NAME")
         resolver.watch(
             [*labels.files, *labels.pictures, *(each for each in labels.sources if each.is_file())]
         )
     elif settings.split is not None:
         raise InputError(f"--split chooses among the splits of a YOLO data.yaml, and {labels.name} is none.")
+    elif (listing := resolver.listing("labels")) and AMONG_IMAGES in listing.passed_over:
+        folders = {folder for name in listing.names() for folder in name.split("/")[:-1]}
+        if len(splits := sorted(folders.intersection(SPLITS))) > 1:
+            advice = "Give its data.yaml as --labels, or the labels of one split."
+            raise InputError(f"{labels.name} is a data set with the splits {examples(splits)}. {advice}")
 
 
 def _lines_name_images(found: Table, truth: BoxSide) -> bool:

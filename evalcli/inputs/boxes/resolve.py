@@ -43,6 +43,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
         if isinstance(found.file, BoxTextTable):
             raise InputError(
                 f"{found.file.name}: the lines hold no scores, and {purpose} needs them. {UNSCORED}"
+                + " Poses need their data.yaml as --labels." * (len(found.file.shapes.polygon_sizes) == 1)
             )
         raise found.side.missing(roles.SCORES, f", or pass --scores: {purpose} needs them", "--scores FILE")
     for boxes in both:

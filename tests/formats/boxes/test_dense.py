@@ -65,7 +65,7 @@ def lists(count, found_ids=None, true_ids=None):
     ("found_ids", "true_ids"),
     [
         (None, None),
-        (None, [2, 0, 1]),
+        (None, [2, 0, 7]),
         (None, ["c", "a", "b"]),
         ([7, 9, 8], None),
         ([1, 2, 3], None),
@@ -86,6 +86,29 @@ def test_ids_that_are_positions_in_another_order_are_doubted():
     found, truth = lists(3, [0, 1, 2])
     result = mean_ap(found[::-1], truth)
     assert (result.metrics["ap"], [doubt.name for doubt in result.doubts]) == (1, ["row-order"])
+
+
+def test_labels_ids_that_could_be_positions_are_doubted():
+    result = mean_ap(*lists(3, None, [2, 0, 1]))
+    assert (result.metrics["ap"], [doubt.remedy for doubt in result.doubts]) == (
+        1,
+        ["--labels-column image=none"],
+    )
+    assert (
+        mean_ap(*lists(3, None, [2, 0, 1]), labels_column={"image": "none"}, strict=True).metrics["ap"] == 1
+    )
+
+
+@pytest.mark.parametrize("boxes", [True, False])
+def test_no_masks_at_all_and_masks_in_a_list(boxes):
+    def image(count):
+        own = {"masks": np.ones((count, 4, 5), bool), "labels": np.ones(count, int), "scores": np.ones(count)}
+        return own | ({"boxes": np.tile([0, 0, 5, 4], (count, 1))} if boxes else {})
+
+    assert mean_ap([image(0)] * 2, [image(1)] * 2, iou_type="segm").metrics["ap"] == 0
+    assert mean_ap([image(1)] * 2, [image(0)] * 2, iou_type="segm").metrics["ap"] is None
+    listed = image(1) | {"masks": [np.ones((4, 5), bool)]}
+    assert mean_ap([listed], [image(1)], iou_type="segm").metrics["ap"] == 1
 
 
 def test_lists_of_arrays_with_empty_images():

@@ -101,7 +101,14 @@ def test_labelmes_other_shapes():
     grouped = [
         shape("rectangle", corners, "dog", group_id=1) for corners in ([[0, 0], [5, 5]], [[6, 6], [9, 9]])
     ]
-    labels = labelme([shape("circle", [[50, 50], [53, 54]]), shape("point", [[1, 1]]), *grouped])
+    labels = labelme(
+        [
+            shape("circle", [[50, 50], [53, 54]]),
+            shape("point", [[1, 1]]),
+            shape("polygon", LEFT, "__ignore__"),
+            *grouped,
+        ]
+    )
     assert [row[2] for row in read_back([], labels)] == [[45, 45, 55, 55], [0, 0, 5, 5], [6, 6, 9, 9]]
     for name in ("im0", "undrawn"):
         write(f"found/{name}.txt", "cat 0.9 0 0 9 9")

@@ -143,7 +143,9 @@ def test_sizes_follow_exif():
 def test_images_that_share_a_stem_are_not_confused():
     labels = data_set()
     picture("set/images/val/night/a.jpg")
-    with pytest.raises(InputError, match="ids do not meet"):
+    with pytest.raises(
+        InputError, match=r"cannot tell apart images of one name, such as 'a.jpg', 'night/a.jpg'"
+    ):
         mean_ap(run(), labels)
 
 
@@ -156,7 +158,7 @@ def test_a_repeated_line_counts_once():
 def test_a_run_among_its_plots_and_logs():
     for name in ("val_batch0_pred.jpg", "BoxPR_curve.png", "crops/dog/a.jpg"):
         picture(f"run/{name}")
-    for name in ("args.yaml", "results.csv", "weights/best.pt"):
+    for name in ("args.yaml", "results.csv", "weights/best.pt", "events.out.tfevents.1"):
         write(f"run/{name}", "epoch,time\n1,2\n")
     with pytest.raises(InputError, match=r"run holds no data files.*save_json=True"):
         mean_ap("run", data_set())
@@ -166,6 +168,50 @@ def test_a_run_among_its_plots_and_logs():
     )
     assert mean_ap("run", data_set(), strict=True).metrics["ap"] == pytest.approx(0.3)
     assert nms("run").counts["kept"] == 1
+    for _ in range(2):
+        assert (
+            mean_ap("run", data_set(), json="run/eval.json", output="run/rows.csv").counts["detections"] == 1
+        )
+
+
+def test_other_folders_are_not_taken_for_runs():
+    write("found/args.yaml", "seed: 0")
+    write("found/results.csv", "image,class,score,x1,y1,x2,y2\na,1,0.9,40,40,60,60\n")
+    assert mean_ap("found", data_set()).metrics["ap"] == 1
+    write("truth/det_val_0.txt", "cat 0 0 9 9")
+    assert mean_ap(write("boxes/det_val_0.txt", "cat 0.5 0 0 9 9"), "truth").metrics["ap"] == 1
+
+
+def test_a_folder_of_several_splits_is_refused():
+    data_set()
+    write("set/labels/train/b.txt", f"1 {BOX}")
+    with pytest.raises(InputError, match="set is a data set with the splits 'train', 'val'"):
+        mean_ap(run(), "set")
+
+
+@pytest.mark.parametrize(
+    ("image", "label"), [("JPEGImages/a.jpg", "labels/a.txt"), ("images/obj/a.jpg", "images/obj/a.txt")]
+)
+def test_darknets_layouts(image, label):
+    write("val.txt", picture(image))
+    write(label, f"1 {BOX}")
+    assert mean_ap(run(), write("data.yaml", "nc: 2\nval: val.txt"), strict=True).metrics["ap"] == 1
+
+
+@pytest.mark.parametrize(
+    ("yaml", "extra", "message"),
+    [
+        ("val: [images/val, more]", "set/more/b.jpg", "No image of set/more has a label file"),
+        ("val: images/val", "set/labels/val/empty.PNG.txt", "not named exactly as their images' stems"),
+        ("val: images/val", "set/labels/val/Empty.TXT", "not named exactly as their images' stems"),
+        ("path: .\nval: images/val", "images/val/a.jpg", "could mean set/images/val as well as images/val"),
+    ],
+)
+def test_labels_that_may_have_been_overlooked(yaml, extra, message):
+    write("labels/val/a.txt", f"0 {BOX}")
+    write(extra, f"1 {BOX}") if "labels" in extra else picture(extra)
+    with pytest.raises(InputError, match=rf"\[data-set\] .*{message}"):
+        mean_ap(run(), data_set(f"nc: 2\n{yaml}"), strict=True)
 
 
 @pytest.mark.parametrize("shape", [BOX, TRIANGLE])
@@ -175,7 +221,14 @@ def test_a_trackers_ids_are_passed_over(shape):
 
 
 @pytest.mark.parametrize(
-    "lines", [f"1 {BOX}\n", f"1 {TRIANGLE}\n", f"1 {BOX} 7\n", f"1 {TRIANGLE} 0.2 1\n1 {TRIANGLE}\n"]
+    "lines",
+    [
+        f"1 {BOX}\n",
+        f"1 {TRIANGLE}\n",
+        f"1 {BOX} 7\n",
+        f"1 {TRIANGLE} 7\n",
+        f"1 {TRIANGLE} 0.2 1\n1 {TRIANGLE}\n",
+    ],
 )
 def test_text_without_scores_says_why(lines):
     with pytest.raises(InputError, match="save_conf=True"):
