@@ -46,6 +46,8 @@ class BoxTextTable(FilePerImage):
         if counted and request.scored and fractional.any() and position is None:
             fault = "the lines end with whole numbers, such as a tracker's ids, and not with scores"
             raise InputError(f"{name}: {fault}. {UNSCORED} If they are, pass --score-position last.")
+        if self.shapes.polygon_sizes and request.scored and position == "first":
+            raise InputError(f"--score-position first: {name} holds polygons, whose score must come last.")
         if self.declared or self.shapes.polygon_sizes:
             self.relative, position = True, "last"
             if large[:4].any():

@@ -26,7 +26,7 @@ def observe(scorer: Scorer, selection: Selection, scene: Scene) -> Columns:
     names = [(key < NAMED, scorer.batch.names.get(key, ""), key) for key in keys.tolist()]
     class_ranks = np.argsort(sorted(range(len(keys)), key=names.__getitem__))  # as the result lists them
     turns = _turns(scene, keys, class_ranks)
-    unmatched = turns - selection.lists.offsets[scene.images] < scorer.image_cap
+    unmatched = turns - selection.lists.offsets[scene.images] < scorer.cap
     pairs = scene.pairs.take(
         np.flatnonzero((scene.pairs.iou >= scene.iou) & unmatched[scene.pairs.detection])
     )

@@ -49,7 +49,7 @@ def diagnose(scene: Scene, wrong: Array, taken: Array) -> Diagnosis:
 
 def observe(scorer: Scorer, selection: Selection, scene: Scene) -> Columns:
     """By TIDE's own matching, which caps each image and not each class in it."""
-    pairs, within = scene.pairs, scene.ranks < scorer.image_cap
+    pairs, within = scene.pairs, scene.ranks < scorer.cap
     hits = assign(pairs.take(np.flatnonzero(scene.same & (pairs.iou >= scene.iou) & within[pairs.detection])))
     wrong, taken = within.copy(), np.zeros(len(scene.counted), bool)
     wrong[hits.detection], taken[hits.object] = False, True

@@ -21,7 +21,7 @@ from evalcli.tasks.detection import confusions, errors, mistakes, thresholds
 from evalcli.tasks.detection.curves import ALL_CLASSES, Curves, working_threshold
 from evalcli.tasks.detection.ranking import Ranking, score_threshold
 from evalcli.tasks.detection.scene import Scene
-from evalcli.tasks.detection.scoring import CAPPED, IMAGE_CAP, Scorer, Selection, truth_digests
+from evalcli.tasks.detection.scoring import CAPPED, Scorer, Selection, truth_digests
 from evalcli.tasks.task import SHARE, Statistic, Task
 
 MATCHES, CLUES, FITTING, NAMES = "matches", "clues", "fitting", "class_names"
@@ -193,10 +193,9 @@ def _add_errors(curves: Curves, result: Result, classes: dict[int, Row]) -> None
     result.tables["errors"], beyond = errors.table(curves.ranking)
     result.tables["confusions"] = confusions.table(curves.ranking, curves.threshold, classes)
     if beyond:
-        caps = curves.ranking.caps
         result.warnings.append(
-            f"--errors takes the best {max(caps, default=IMAGE_CAP):,} detections of each image, as TIDE "
-            f"does, and left out {beyond:,}." + " Raise that with --recall-at." * bool(caps)
+            f"--errors takes the best {curves.ranking.caps[-1]:,} detections of each image, as TIDE does, "
+            f"and left out {beyond:,}. Raise that with --recall-at."
         )
 
 

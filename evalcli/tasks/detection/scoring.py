@@ -17,7 +17,6 @@ from evalcli.tasks.detection.overlaps import overlaps
 
 AREAS = ((0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10))  # all, small, medium, large; both ends count
 CAPPED = 2 * PAIRED  # the flag of a detection beyond the cap
-IMAGE_CAP = 100  # that of the error analysis, where the protocol has none
 
 
 class Selection(NamedTuple):
@@ -48,7 +47,6 @@ class Scorer:
             self.thresholds = np.minimum(self.thresholds, 1 - 1e-10)
         self.iou = float(self.thresholds[table_place(self.settings["match_iou"])])
         self.cap = max(self.settings["recall_at"], default=sys.maxsize)
-        self.image_cap = max(self.settings["recall_at"], default=IMAGE_CAP)
         self.crowd = self.truth.values("crowd") > 0
         self.ignored = self.crowd if self.coco else self.crowd | (self.truth.values("difficult") > 0)
         self.counted = self._ranges(self.truth.areas) * ~self.ignored

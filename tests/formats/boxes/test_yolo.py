@@ -235,6 +235,11 @@ def test_text_without_scores_says_why(lines):
         mean_ap(run(lines), data_set())
 
 
+def test_a_polygons_score_cannot_come_first():
+    with pytest.raises(InputError, match="score must come last"):
+        mean_ap(run(f"1 0.9 {TRIANGLE}"), data_set(), score_position="first")
+
+
 def test_polygons_as_masks_need_sizes():
     labels, other_half = data_set(labels=f"1 {TRIANGLE}\n"), "0.2 0.4 0.2 0.6 0.3 0.6"
     detections = run(f"1 {other_half} 0.9\n1 {TRIANGLE} 0.8\n")

@@ -150,7 +150,8 @@ def test_the_cap_is_for_each_image_and_can_be_raised():
     result = mean_ap(results, truth, errors=True)
     assert column(result, "count")[4] == 100
     assert any("left out 50. Raise that with --recall-at" in text for text in result.warnings)
-    assert column(mean_ap(results, truth, errors=True, recall_at=300), "count")[4] == 150
+    for settings in ({"recall_at": 300}, {"protocol": "voc"}):
+        assert column(mean_ap(results, truth, errors=True, **settings), "count")[4] == 150
 
 
 def test_the_analysis_changes_no_other_figure():
