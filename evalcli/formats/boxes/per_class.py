@@ -9,12 +9,12 @@ import numpy as np
 from evalcli.columns import Columns
 from evalcli.errors import InputError, shorten
 from evalcli.formats.boxes.lines import line_of, lines, plain_rows, read, split
-from evalcli.formats.boxes.table import BoxTable, place_in
+from evalcli.formats.boxes.table import CORNERS, BoxTable, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.table import Field, Request
 from evalcli.ragged import Strings
 
-NUMBERS = ("score", "xmin", "ymin", "xmax", "ymax")
+NUMBERS = ("score", *CORNERS)
 _PREFIX = re.compile(r"comp\d[\w-]*?_det_[^_]+_(?=.)|det_(trainval|train|val|test)_(?=\D+$)")
 
 

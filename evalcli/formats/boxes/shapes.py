@@ -11,11 +11,10 @@ from msgspec import Struct
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.boxes import rle
-from evalcli.formats.boxes.table import MASKS, BoxTable, Objects
+from evalcli.formats.boxes.table import CORNERS, MASKS, BoxTable, Objects
 from evalcli.formats.table import Field, Request
 from evalcli.ragged import Array, Strings
 
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROUND = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
 

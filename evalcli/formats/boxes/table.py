@@ -1,5 +1,6 @@
 """What the formats made for boxes share. Counting their rows takes parsing, which is done in chunks."""
 
+import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from evalcli.ragged import Array, Ragged, Strings, offsets_of
 HELD_BYTES = 48 << 20  # chunks beyond this are parsed again when they are read
 FILES_PER_CHUNK = 128
 MASKS = "segmentation"
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class BoxTable(Table):
@@ -138,6 +140,11 @@ def joined(images: Sequence[Objects], numbers: Sequence[str]) -> Columns:
     return columns | (
         {} if images[0].masks is None else {MASKS: concat_column([each.masks for each in images])}
     )
+
+
+def stem_ids(stems: Sequence[str]) -> Sequence[int | str]:
+    """The ids of images that go by their files' stems: numbers, if all are written as numbers are."""
+    return list(map(int, stems)) if all(re.fullmatch("0|[1-9][0-9]{0,17}", stem) for stem in stems) else stems
 
 
 def place_in(counts: Array | Sequence[int], row: int) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from evalcli.formats.boxes.yolo_lines import FRACTION, UNSCORED, LineShapes, out
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import Field, Request
-from evalcli.ragged import Ragged
+from evalcli.ragged import Array, Ragged
 
 NUMBERS = ("2", "3", "4", "5", "6")  # fields go by their place on the line
 
@@ -28,7 +28,7 @@ class BoxTextTable(FilePerImage):
     def __init__(self, name: str, files: Sequence[Location], stems: Sequence[str], request: Request) -> None:
         first = next((split(fields)[1] for file in files for _, fields in lines(read(file))), None)
         self.shapes = LineShapes(first, request.scored, request.keypoints)
-        numbers, position = NUMBERS[: self.shapes.width], request.score_position
+        numbers = NUMBERS[: self.shapes.width]
         super().__init__(name, files, stems, (*numbers, "difficult"))
         if request.masks:
             self.fields[MASKS] = Field(MASKS, "float", (None,))
@@ -40,6 +40,15 @@ class BoxTextTable(FilePerImage):
             large += (abs(values) > FRACTION).sum(axis=1)
             misfits += [outside(*values[-4:]), outside(*values[:4])]
             fractional |= (values != np.floor(values)).any(axis=1)
+        self._find_layout(request, large, fractional, misfits)
+
+    def _find_layout(self, request: Request, large: Array, fractional: Array, misfits: Array) -> None:
+        """The units and the score's place.
+
+        For each number of a line, `large` counts its values beyond a fraction and `fractional` says if any
+        is not whole. `misfits` counts the boxes beyond the image, with the score first and with it last.
+        """
+        name, numbers, position = self.name, NUMBERS[: self.shapes.width], request.score_position
         self.relative = bool(fractional[1:4].any() and not large.any())
         self.guessed = False  # the score's position
         counted = len(numbers) == 5 and large[-1] and not fractional[-1] and not large[:4].any()

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 from evalcli.errors import InputError
-from evalcli.formats.boxes.table import FilePerImage, Objects, place_in
+from evalcli.formats.boxes.table import CORNERS, FilePerImage, Objects, place_in
 from evalcli.formats.boxes.xml import FLAGS, number, read_xml
 from evalcli.formats.listing import Listing
 from evalcli.formats.table import Request
-
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class VocTable(FilePerImage):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
-from evalcli.formats.boxes.table import Objects
+from evalcli.formats.boxes.table import Objects, stem_ids
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.boxes.yolo_manifest import Manifest, label_file
 from evalcli.formats.listing import Listing
@@ -40,11 +40,9 @@ class YoloDataSet(BoxTextTable):
         super().__init__(listing.source.name, files, stems, replace(request, keypoints=manifest.keypoints()))
         self.categories, self.lists_empty = dict(enumerate(names)), True
         self.pictures, self.sources = pictures, list(self.split.parts)
-        # Numbers where a folder of the label files would give them, so that ties go the same way.
-        numbered = all(key.isascii() and key.isdecimal() and key == str(int(key[:18])) for key in ids)
         self.images = [
-            {"id": int(key) if numbered else key, "file_name": os.path.basename(file.name)}
-            for key, file in zip(ids, pictures, strict=True)
+            {"id": key, "file_name": os.path.basename(file.name)}
+            for key, file in zip(stem_ids(ids), pictures, strict=True)
         ]
         unused = present.difference(labels, self.sources)
         self._account(len(unused))

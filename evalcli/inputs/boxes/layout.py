@@ -1,13 +1,11 @@
 """One input's boxes: their columns, their format and their images, however they were saved."""
 
-import re
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from evalcli.errors import InputError
-from evalcli.formats.boxes.table import BoxTable
+from evalcli.formats.boxes.table import BoxTable, stem_ids
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.table import ARRAY, Field, Table
 from evalcli.inputs.boxes import roles
@@ -85,8 +83,10 @@ class BoxSide:
     ) -> tuple[str, Evidence]:
         """Choose the box's columns, and give their format."""
         table, wanted, named = self.file, getattr(settings, self.format_key), None
+        by: Evidence = "name"
         if isinstance(table, BoxTextTable):
-            self.side.bind("box", table.box, "file" if table.declared else "values", pin="")
+            by = "file" if table.declared else "values"
+            self.side.bind("box", table.box, by, pin="")
             self.relative |= table.relative
             named = "cxcywh" if table.relative else None
         elif (named := roles.find_box(self.side)) and not self.side.is_fixed("box"):
@@ -100,9 +100,7 @@ class BoxSide:
         if wanted:
             return wanted, "flag"
         if named:
-            return named, ("file" if table.declared else "values") if isinstance(
-                table, BoxTextTable
-            ) else "name"
+            return named, by
         if own:
             return own, "file"
         return settings.box_format or "xyxy", "flag" if settings.box_format else "default"
@@ -199,9 +197,7 @@ class BoxSide:
             file_rows = self.file.file_rows
             if lengths is None or (file_rows == 1).all():
                 self.origin = "file"
-                numbered = all(re.fullmatch("0|[1-9][0-9]{0,17}", stem) for stem in stems)
-                ids: Sequence[int | str] = list(map(int, stems)) if numbered else stems
-                return table, Grouping(ids, file_rows if lengths is None else lengths)
+                return table, Grouping(stem_ids(stems), file_rows if lengths is None else lengths)
         counts = np.array([rows.count_rows()]) if lengths is None else lengths
         return table, Grouping(range(len(counts)), counts)
 

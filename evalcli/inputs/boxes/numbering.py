@@ -38,11 +38,10 @@ def numbered(
     texts = distinct_texts(found.table, [str(found.side.chosen["class"])])
     ids = sorted({key for key in map(class_number, texts) if key is not None})
     readers = {ZERO: reader, ONE: replace(reader, offset=1)}
-    if (reader.ids is None or len(reader.ids) == len(COCO_IDS)) and set(ids) <= set(COCO_IDS):
+    eighty = reader.ids is None or len(reader.ids) == len(COCO_IDS)
+    if eighty and set(ids) <= set(COCO_IDS) and max(ids, default=0) > 12:
         keys = np.arange(len(COCO_IDS)) if reader.keys is None else reader.keys
-        readers |= (
-            {COCO: replace(reader, ids=np.array(COCO_IDS), keys=keys)} if max(ids, default=0) > 12 else {}
-        )
+        readers[COCO] = replace(reader, ids=np.array(COCO_IDS), keys=keys)
     named = any(file.name.endswith(runs.JSON) for file in found.file.files)
     usual = ONE if named or "file_name" in found.file.fields else ZERO
     chosen = ZERO if min(ids, default=0) < 1 else _choose(resolver, source, readers, ids, usual)

@@ -27,23 +27,17 @@ def observe(scorer: Scorer, selection: Selection, scene: Scene) -> Columns:
     class_ranks = np.argsort(sorted(range(len(keys)), key=names.__getitem__))  # as the result lists them
     turns = _turns(scene, keys, class_ranks)
     unmatched = turns - selection.lists.offsets[scene.images] < scorer.cap
-    pairs = scene.pairs.take(
-        np.flatnonzero((scene.pairs.iou >= scene.iou) & unmatched[scene.pairs.detection])
-    )
+    near = (scene.pairs.iou >= scene.iou) & unmatched[scene.pairs.detection]
+    pairs = scene.pairs.take(np.flatnonzero(near))
     # At equal IoU, the later object of the later class.
-    later = (
-        class_ranks[code_keys(scene.object_classes, keys)][pairs.object] * len(scene.counted) + pairs.object
-    )
-    matches = assign(pairs.take(np.lexsort((-later, -pairs.iou, turns[pairs.detection]))))
+    object_ranks = class_ranks[code_keys(scene.object_classes[pairs.object], keys)]
+    preferred = np.lexsort((-pairs.object, -object_ranks, -pairs.iou, turns[pairs.detection]))
+    matches = assign(pairs.take(preferred))
     unmatched[matches.detection] = False
-    finders, scores = (
-        np.zeros(len(scene.counted), np.int64),
-        np.full(len(scene.counted), np.nan, scene.scores.dtype),
-    )
-    finders[matches.object], scores[matches.object] = (
-        scene.classes[matches.detection],
-        scene.scores[matches.detection],
-    )
+    finders = np.zeros(len(scene.counted), np.int64)
+    finders[matches.object] = scene.classes[matches.detection]
+    scores = np.full(len(scene.counted), np.nan, scene.scores.dtype)
+    scores[matches.object] = scene.scores[matches.detection]
     return {
         "unmatched": selection.lists.with_values(scene.in_file_order(unmatched)),
         "finder_key": scorer.truth.rows.with_values(narrow(finders)),

@@ -1,5 +1,7 @@
 """What became of each detection and each object, under AP's matching and with TIDE's types of error."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from evalcli.columns import Columns, concat, take
@@ -15,6 +17,7 @@ from evalcli.tasks.detection.scoring import Scorer, Selection
 VERDICTS = ("true_positive", "false_positive", "false_negative", "ignored", "capped", "found")
 TRUE, FALSE, MISSED, IGNORED, CAPPED, FOUND = range(len(VERDICTS))
 MASK_GRID = 96  # a mask is drawn from at most this many points each way
+_MARKED = ("verdict", "error", "row", "score")
 
 
 def judge(scorer: Scorer, selection: Selection) -> tuple[Columns, Columns]:
@@ -75,7 +78,7 @@ def _located(judged: Columns, own: Boxes, others: Boxes) -> Columns:
     }
 
 
-def _texts(texts: "tuple[str, ...] | list[str]", codes: Array) -> Strings:
+def _texts(texts: Sequence[str], codes: Array) -> Strings:
     """Null where the code is -1."""
     chosen = Strings.of([*texts, ""])[codes]
     return Strings(chosen.values, chosen.offsets, codes < 0)
@@ -110,9 +113,6 @@ def picture(spec: Spec, scorer: Scorer, selection: Selection, threshold: float) 
     sizes = scorer.batch.sizes
     size = None if sizes is None or np.isnan(sizes[0, 0]) else tuple(sizes[0].tolist())
     return Picture(marks, None if threshold == -np.inf else threshold, size, relative=sizes is None)
-
-
-_MARKED = ("verdict", "error", "row", "score")
 
 
 def _shape(boxes: Boxes, row: int) -> tuple[list[float], Array | None]:
