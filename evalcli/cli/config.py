@@ -60,8 +60,8 @@ def load_config(path: str, overrides: Sequence[str], flags: Mapping[str, Any]) -
     _apply_defaults(drafts, defaults)
     for key, entry in changes:
         _apply_override(drafts, key, entry)
-    _narrow_baseline(list(drafts.values()))
-    _narrow_output(list(drafts.values()))
+    _narrow(drafts, "baseline", _compares)
+    _narrow(drafts, "output", lambda draft: draft.command != "mean-ap")
     reports |= {key: Entry(value, "the command line") for key, value in flags.items()}
     return Config(path, _jobs(drafts), _reports(reports, path))
 
@@ -149,21 +149,16 @@ def _apply_override(drafts: dict[str, _Draft], key: str, entry: Entry) -> None:
         draft.entries[setting] = with_item(before, draft.options[setting], item, entry) if dot else entry
 
 
-def _narrow_baseline(drafts: list[_Draft]) -> None:
-    """A baseline given to several jobs at once is meant for those that compare with it."""
-    comparing = [draft for draft in drafts if "max_drop" in draft.entries and draft.entries["max_drop"].value]
-    used = [draft.entries.get("baseline") for draft in comparing]
-    for draft in drafts:
-        if draft not in comparing and any(draft.entries.get("baseline") is entry for entry in used):
-            draft.entries.pop("baseline", None)
+def _narrow(drafts: dict[str, _Draft], key: str, meant: Callable[[_Draft], bool]) -> None:
+    """A value given to several jobs at once goes only to those that it is `meant` for, if any has it."""
+    used = [draft.entries.get(key) for draft in drafts.values() if meant(draft)]
+    for draft in drafts.values():
+        if not meant(draft) and any(draft.entries.get(key) is entry for entry in used):
+            draft.entries.pop(key, None)
 
 
-def _narrow_output(drafts: list[_Draft]) -> None:
-    """An output given to several jobs at once is not meant for mean-ap, if another command takes it."""
-    others = [draft.entries.get("output") for draft in drafts if draft.command != "mean-ap"]
-    for draft in drafts:
-        if draft.command == "mean-ap" and any(draft.entries.get("output") is entry for entry in others):
-            draft.entries.pop("output", None)
+def _compares(draft: _Draft) -> bool:
+    return "max_drop" in draft.entries and bool(draft.entries["max_drop"].value)
 
 
 def _keys(drafts: dict[str, _Draft]) -> list[str]:

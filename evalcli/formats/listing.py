@@ -67,6 +67,10 @@ def is_litter(entry: Location) -> bool:
     return bool(LITTER.fullmatch(os.path.basename(entry.name)))
 
 
+def pictures_under(folder: Location) -> list[Location]:
+    return [file for file in folder.files(lambda entry: not is_litter(entry)) if file.ending in PICTURES]
+
+
 def natural_order(files: Iterable[Location]) -> list[Location]:
     """By name, but with 2.png before 10.png."""
 

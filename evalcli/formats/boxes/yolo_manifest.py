@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalcli import limits
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
-from evalcli.formats.listing import is_litter
+from evalcli.formats.listing import pictures_under
 from evalcli.formats.location import Location
 from evalcli.formats.registry import PICTURES
 from evalcli.formats.runs import SPLITS
@@ -70,12 +70,10 @@ class Manifest:
         )
         split = Split({}, {})
         for keys, source in zip(entries, map(self._source, entries), strict=True):
-            files = source.files(lambda entry: not is_litter(entry)) if source.is_folder() else None
-            own = (
-                self._listed(source)
-                if files is None
-                else dict.fromkeys(filter(_is_image, files), self.where(*keys))
-            )
+            if source.is_folder():
+                own = dict.fromkeys(filter(_is_image, pictures_under(source)), self.where(*keys))
+            else:
+                own = self._listed(source)
             split.images.update(own)
             split.parts[source] = list(own)
         if not split.images:

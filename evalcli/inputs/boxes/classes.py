@@ -51,7 +51,7 @@ class ClassReader(Struct, frozen=True):
     listed_by: str = ""  # what declares the ids
     constant: int | None = None  # the key of every box, for an input without classes
     offset: int = 0  # taken off each id first
-    flag: str = "--classes"  # that lists this input's names
+    of_truth: bool = False  # then the flags for the detections' ids are no advice
 
     def read(self, values: Column, where: Callable[[int], str]) -> tuple[Array, Array | None]:
         """The keys, and flags for the boxes that have no class, if there are any."""
@@ -91,10 +91,10 @@ class ClassReader(Struct, frozen=True):
         advice = "The ids may follow another numbering."
         if shift:
             advice = f"The ids look off by one: they may count from {low + shift}, not from {low}."
-            advice += f" If so, pass --class-offset {self.offset + shift}." * (self.flag == "--classes")
+            advice += f" If so, pass --class-offset {self.offset + shift}." * (not self.of_truth)
         if self.listed_by.startswith("--"):
             advice += f" {self.listed_by} numbers its names from 0; leave it out to match classes by id."
-        elif self.flag == "--classes":
+        elif not self.of_truth:
             advice += " To match classes by name, list the detections' names in id order with --classes."
         listing = f"the {len(ids):,} of {self.listed_by} ({low} to {high})"
         return f"the class id {value} is not among {listing}. {advice}"
@@ -177,8 +177,7 @@ def _reader(
     renamed = (
         None if listing == catalogue.declared else np.array(catalogue.keys_of(list(listing.values()), where))
     )
-    own_flag = "--label-classes" if boxes.truth else "--classes"
-    return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by, flag=own_flag)
+    return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by, of_truth=boxes.truth)
 
 
 def _texts(boxes: BoxSide, name: str) -> set[str]:

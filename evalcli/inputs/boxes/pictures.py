@@ -7,9 +7,8 @@ from msgspec import Struct
 
 from evalcli.columns import Columns, to_rows
 from evalcli.errors import InputError
-from evalcli.formats.listing import Listing, is_litter
+from evalcli.formats.listing import Listing, pictures_under
 from evalcli.formats.location import Location
-from evalcli.formats.registry import PICTURES
 from evalcli.inputs.boxes.images import Image, find_listed
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.settings.detection import DetectionSettings
@@ -45,7 +44,7 @@ def gallery_of(settings: DetectionSettings, images: Columns, truth: BoxSide | No
 
 def pictures_in(folder: Location, images: Sequence[Image]) -> list[Location | None]:
     """Each image's file. Only what the folder holds is ever named, whatever path the labels give."""
-    files = [file for file in folder.files(lambda entry: not is_litter(entry)) if file.ending in PICTURES]
+    files = pictures_under(folder)
     listed = [{"id": name} for name in Listing(folder, files).names()]
     places = find_listed(images, listed, ("file_name", "id")).tolist()
     return [files[place] if place >= 0 else None for place in places]

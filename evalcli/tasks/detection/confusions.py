@@ -14,7 +14,7 @@ from evalcli.kernels.detection.ordering import code_keys, distinct_keys
 from evalcli.ragged import Array
 from evalcli.result import Row
 from evalcli.samples import NAMED
-from evalcli.tasks.detection.ranking import Ranking
+from evalcli.tasks.detection.curves import Curves
 from evalcli.tasks.detection.scene import Scene
 from evalcli.tasks.detection.scoring import Scorer, Selection, narrow
 
@@ -56,10 +56,10 @@ def _turns(scene: Scene, keys: Array, class_ranks: Array) -> Array:
     return turns
 
 
-def table(ranking: Ranking, threshold: float, classes: Mapping[int, Row]) -> list[Row]:
+def table(curves: Curves, classes: Mapping[int, Row]) -> list[Row]:
     """Every cell that is not 0: the mistakes, most frequent first, and then the diagonal."""
+    ranking, counted, threshold = curves.ranking, curves.counted, curves.threshold
     rows, background = ranking.rows, len(ranking.keys)
-    counted = ranking.object_ranges & 1 > 0
     finders = code_keys(rows["finder_key"].values, ranking.keys).astype(np.int64)
     finders[~(rows["finder_score"].values >= threshold)] = background
     alarms = rows["class"].values[rows["unmatched"].values & (rows["score"].values >= threshold)]

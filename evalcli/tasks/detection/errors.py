@@ -10,6 +10,7 @@ from evalcli.kernels.detection.ordering import best_first, code_keys
 from evalcli.kernels.detection.precision import PAIRED, Ranked, average_precision
 from evalcli.ragged import Array, Ragged, offsets_of
 from evalcli.result import Row
+from evalcli.tasks.detection.curves import Curves
 from evalcli.tasks.detection.ranking import LEVELS, Ranking, mean_of_defined
 from evalcli.tasks.detection.scene import Scene
 from evalcli.tasks.detection.scoring import Scorer, Selection, narrow
@@ -68,18 +69,18 @@ def observe(scorer: Scorer, selection: Selection, scene: Scene) -> Columns:
     }
 
 
-def table(ranking: Ranking) -> tuple[list[Row], int]:
+def table(curves: Curves) -> tuple[list[Row], int]:
     """A row for each type, and how many detections were beyond the cap."""
+    ranking = curves.ranking
     rows, classes = ranking.rows, len(ranking.keys)
     counts = np.bincount(rows["error"].values & TYPE, minlength=TYPE).tolist()
     missed = np.bincount(ranking.object_classes[rows["missed"].values], minlength=classes)
-    objects = np.bincount(ranking.object_classes[ranking.object_ranges & 1 > 0], minlength=classes)
     offsets, codes = _ranked_codes(ranking)
     images = np.zeros(len(codes), np.int32)
 
     def mean_ap(fixed: int | None) -> float:
         flags, wanted = _flags(fixed).take(codes), np.zeros((1, classes, RANGES))
-        wanted[0, :, 0] = objects - missed * (fixed == MISSED)
+        wanted[0, :, 0] = curves.objects - missed * (fixed == MISSED)
         ranked = Ranked(offsets, images, flags, np.ones((np.count_nonzero(flags == PAIRED), 1), np.uint8))
         each = average_precision(ranked, np.ones((1, 1)), wanted, LEVELS[ranking.protocol])
         return float(mean_of_defined(each[0, :, 0, 0]))

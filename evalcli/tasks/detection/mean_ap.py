@@ -190,8 +190,8 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
 
 
 def _add_errors(curves: Curves, result: Result, classes: dict[int, Row]) -> None:
-    result.tables["errors"], beyond = errors.table(curves.ranking)
-    result.tables["confusions"] = confusions.table(curves.ranking, curves.threshold, classes)
+    result.tables["errors"], beyond = errors.table(curves)
+    result.tables["confusions"] = confusions.table(curves, classes)
     if beyond:
         result.warnings.append(
             f"--errors takes the best {curves.ranking.caps[-1]:,} detections of each image, as TIDE does, "
