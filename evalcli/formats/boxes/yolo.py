@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
+from evalcli.formats.boxes.lines import lines, read, split
 from evalcli.formats.boxes.table import Objects, stem_ids
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.boxes.yolo_manifest import Manifest, label_file
@@ -92,18 +93,19 @@ class YoloDataSet(BoxTextTable):
     def parse_file(self, index: int) -> Objects:
         names, numbers, masks = super().parse_file(index)
         rows = np.asarray(numbers, np.float64).reshape(-1, self.shapes.width + 1)
-        firsts: dict[tuple[Any, ...], int] = {}
+        boxes = set[tuple[Any, ...]]()
         for place, (name, row) in enumerate(zip(names, rows.tolist(), strict=True)):
             if not name.isdecimal() and not _WHOLE.fullmatch(name):
                 where = f"{self.files[index]}, line {super()._line(index, place)}"
                 raise InputError(f"{where}: the class is {name!r}; expected its place in names, from 0.")
             if min(row[:4]) < -0.01 or max(row[:4]) > 1.01:
                 self._beyond.add(index)
-            firsts.setdefault((name, *row), place)
-        if len(firsts) == len(names):
+            boxes.add((name, *row))
+        # Polygons that differ can have one extent, so equal boxes only say that the lines need a look.
+        if len(boxes) == len(names) or len(firsts := _first_places(self.files[index])) == len(names):
             return Objects(names, rows, masks)
-        self._kept[index], self._repeats[index] = list(firsts.values()), len(names) - len(firsts)
-        kept = np.array(self._kept[index])
+        self._kept[index], self._repeats[index] = firsts, len(names) - len(firsts)
+        kept = np.array(firsts)
         return Objects([names[place] for place in kept], rows[kept], masks and masks[kept])
 
     def _line(self, index: int, place: int) -> int:
@@ -120,6 +122,15 @@ class YoloDataSet(BoxTextTable):
                 advice = "Its size is needed: mend or remove it, or give all the sizes with --image-sizes."
                 raise InputError(f"{self.split.images[file]}: {error} {advice}") from error
         return sized
+
+
+def _first_places(file: Location) -> list[int]:
+    """Of the lines that repeat no earlier one."""
+    firsts: dict[tuple[Any, ...], int] = {}
+    for place, (_, fields) in enumerate(lines(read(file))):
+        name, values, difficult = split(fields)
+        firsts.setdefault((name, difficult, *values), place)
+    return list(firsts.values())
 
 
 def _texts_in(folder: Location) -> list[Location]:

@@ -155,6 +155,18 @@ def test_a_repeated_line_counts_once():
     assert "1 label files repeat a line" in result.warnings[0]
 
 
+@pytest.mark.parametrize("iou_type", ["bbox", "segm"])
+def test_polygons_that_only_share_their_extent_are_no_repeats(iou_type):
+    halves = [TRIANGLE, "0.2 0.4 0.2 0.6 0.3 0.6"]
+    detections = run("".join(f"1 {half} 0.9\n" for half in halves))
+    result = mean_ap(
+        detections, data_set(labels="".join(f"1 {half}\n" for half in halves)), iou_type=iou_type
+    )
+    assert (result.counts["objects"], result.metrics["ar100"], result.warnings) == (2, 1, [])
+    repeating = data_set(labels="".join(f"1 {half}\n" for half in halves * 2))
+    assert mean_ap(detections, repeating, iou_type=iou_type).counts["objects"] == 2
+
+
 def test_a_run_among_its_plots_and_logs():
     for name in ("val_batch0_pred.jpg", "BoxPR_curve.png", "crops/dog/a.jpg"):
         picture(f"run/{name}")
