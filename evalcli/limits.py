@@ -4,6 +4,8 @@ from evalcli.errors import InputError
 
 CLASSES = 1 << 21
 TAGS = 1 << 13
+KEYPOINTS = 1 << 12
+MODELS = 1 << 8
 PIXELS_PER_IMAGE = 1 << 30
 HEADER_BYTES = 1 << 20
 COLUMNS = 1 << 16

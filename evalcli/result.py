@@ -95,6 +95,16 @@ class Run(Struct):
     notes: list[str] = []  # on shards and checkpoints
 
 
+class Shape(Struct, frozen=True):
+    """Its box is drawn if there is nothing more."""
+
+    box: list[float]  # xywh
+    pixels: Any = None  # for a mask, the flags of a grid over its box
+    corners: Any = None  # (n, 2) of a polygon
+    points: Any = None  # (n, 2) keypoints
+    limbs: Any = None  # (n, 2, 2) lines between them
+
+
 class Mark(Struct, frozen=True):
     """An object or a detection, to be drawn."""
 
@@ -102,8 +112,7 @@ class Mark(Struct, frozen=True):
     error: str  # its type, if it has one
     name: str  # of its class
     score: float | None  # None for an object
-    box: list[float]  # xywh
-    pixels: Any  # for a mask, the flags of a grid over its box
+    shape: Shape
 
 
 class Picture(Struct, frozen=True):

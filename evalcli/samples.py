@@ -98,6 +98,7 @@ class Boxes(Struct, frozen=True, dict=True):
     stated: bool  # whether a flag or the columns' names say so
     scale: Array | None  # (images, 2): what its coordinates are fractions of
     where: Where
+    derived: bool = False  # whether they are only the extents of other shapes
 
     @property
     def rows(self) -> Ragged:
@@ -121,6 +122,11 @@ class Boxes(Struct, frozen=True, dict=True):
         boxes = to_xywh(self.rows.values[rows], format)
         return boxes if self.scale is None else boxes * np.tile(self.scale, 2)[self.images[rows]]
 
+    @property
+    def corners(self) -> Array:
+        """(boxes, 8) of rotated ones, in the units of `xywh`."""
+        return np.ascontiguousarray(self.values("corners"), np.float64).reshape(-1, 8)
+
     def values(self, role: str) -> Array:
         """On the host; zeros if the input lacks the role."""
         column = self.columns.get(role)
@@ -134,6 +140,13 @@ class Boxes(Struct, frozen=True, dict=True):
         return np.where(np.isnan(self.values("area")), areas, self.values("area"))
 
 
+class Searched(NamedTuple):
+    """For each image of a federated data set, some classes' keys."""
+
+    absent: Ragged  # those that it is known not to hold
+    incomplete: Ragged  # those of which only some objects are labelled
+
+
 class Instances(Samples, frozen=True, kw_only=True):
     found: Boxes
     truth: Boxes | None
@@ -141,6 +154,8 @@ class Instances(Samples, frozen=True, kw_only=True):
     sizes: Array | None  # (images, 2) width and height, NaN if unknown; None if the boxes stay normalised
     names: Mapping[int, str]  # of the classes that nothing declares, by key
     where: Where  # by image
+    searched: Searched | None = None
+    models: Mapping[str, Boxes] = {}  # of an ensemble, by name. `found` pools them, with each box's `model`
 
 
 def name_keys(names: Sequence[str]) -> list[int]:

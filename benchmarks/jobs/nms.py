@@ -50,9 +50,25 @@ def one_scene(make: Maker, scale: int) -> Race:
     return Race(["nms", folder / "boxes.npy"], peer("powerboxes_nms", folder / "boxes.npy"))
 
 
+def rotated_scene(scale: int) -> Race:
+    """The clustered scene as centre, size, degrees and score. The angle drifts across it."""
+    boxes = 200_000 * scale
+
+    def write(folder: Path) -> None:
+        x1, y1, x2, y2, scores = clustered_boxes(1, boxes)[0].astype(np.float64).T
+        angles = ((x1 + y2) / 20 + np.random.default_rng(0).normal(0, 4, boxes)) % 180
+        np.save(folder / "boxes.npy", np.c_[(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, angles, scores])
+
+    path = cached(f"rotated-{boxes}", write) / "boxes.npy"
+    return Race(
+        ["nms", path, "--iou-type", "rotated", "--angle-unit", "degrees"], peer("powerboxes_nms", path)
+    )
+
+
 JOBS = [
     Job("nms-images", "powerboxes", 0.5, partial(many_images, clustered_boxes, 5000)),
     Job("nms-scene", "powerboxes R-tree", 0.6, partial(one_scene, clustered_boxes)),
+    Job("nms-scene-rotated", "powerboxes R-tree", 0.9, rotated_scene),
     Job("nms-images-interleaved", "powerboxes", None, interleaved),
     Job("nms-images-equal", "powerboxes", None, partial(many_images, equal_boxes, 1000)),
     Job("nms-images-separate", "powerboxes", None, partial(many_images, separate_boxes, 1000)),

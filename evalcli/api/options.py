@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from evalcli.errors import InputError, shorten
-from evalcli.options import PathUse, defaults_of, flag
+from evalcli.options import PathUse, defaults_of, flag, listed_paths
 
 S = TypeVar("S", bound=Struct)
 
@@ -31,6 +31,7 @@ class Option(Struct, frozen=True):
     metavar: str
     path: PathUse | None
     words: Collection[str]
+    several: bool
 
     @property
     def members(self) -> list[Any]:
@@ -39,7 +40,7 @@ class Option(Struct, frozen=True):
 
     @property
     def repeatable(self) -> bool:
-        return any(get_origin(member) in (tuple, list, dict) for member in self.members)
+        return self.several or any(get_origin(member) in (tuple, list, dict) for member in self.members)
 
     @property
     def is_argument(self) -> bool:
@@ -59,6 +60,8 @@ class Option(Struct, frozen=True):
         return self.path is not None and isinstance(value, str) and value not in self.words
 
     def parse(self, value: Any) -> Any:
+        if self.several and (paths := listed_paths(value)):
+            return paths if paths[1:] else paths[0]
         if self.members == [Any]:
             return os.fspath(value) if isinstance(value, os.PathLike) else value
         try:
@@ -100,7 +103,8 @@ def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
         for option in options_in(type(struct)).values():
             value = getattr(struct, option.name)
             if option.path in uses:
-                paths += [path for path in (value if option.repeatable else [value]) if option.is_path(path)]
+                listed = option.repeatable and isinstance(value, list | tuple)
+                paths += [path for path in (value if listed else [value]) if option.is_path(path)]
     return paths
 
 

@@ -21,7 +21,7 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
     flags = {flag(option.name): option for option in options if not option.is_argument}
     negations = {option.negation: option.name for option in options}
     values: dict[str, Any] = {}
-    arguments = []
+    arguments: list[Any] = []
     rest = iter(words[named:])
     for word in rest:
         name, equals, attached = word.partition("=")
@@ -39,6 +39,8 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
         else:
             values[option.name] = [*values.get(option.name, []), value] if option.repeatable else value
     names = [option.name for option in options if option.is_argument]
+    if arguments and [option.several for option in options if option.is_argument] == [True]:
+        arguments = [arguments]
     if len(names) != len(arguments):
         return None
     return command, dict(zip(names, arguments, strict=True)) | values

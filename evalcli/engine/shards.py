@@ -130,8 +130,8 @@ def _key(scan: Scan, shard: Shard) -> str:
     try:
         settings = msgspec.to_builtins(given, str_keys=True)
         for name, default in defaults_of(type(given)).items():
-            if getattr(given, name) == default or (name, getattr(given, name)) == ("iou_type", "bbox"):
-                del settings[name]  # bbox was the default, and scores as the default does
+            if getattr(given, name) in (default, given.implied().get(name, default)):
+                del settings[name]
         slices = scan.slicer and [scan.slicer.names, scan.slicer.side_table]
         job = msgspec.json.encode([scan.task.name, settings, slices, scan.keep, shard], order="sorted")
     except TypeError:

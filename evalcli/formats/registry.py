@@ -53,6 +53,7 @@ FORMATS = (
     Format(
         "per-class", (".txt",), "boxes.per_class:PerClassTable", (), "boxes", "boxes.per_class:fits", "text"
     ),
+    Format("DOTA", (".txt",), "boxes.dota:DotaTable", (), "boxes", "boxes.dota:is_dota", "text"),
     Format("box-text", (".txt",), "boxes.text:open_box_text", (), "boxes", "boxes.text:is_box_text", "text"),
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
     Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),

@@ -48,7 +48,9 @@ class Request(Struct, frozen=True):
     given: Mapping[str, str] = {}  # what --read says of this input
     scored: bool = False  # whether boxes are detections
     score_position: str | None = None
-    masks: bool = False  # whether the objects' masks are scored
+    geometry: str = "bbox"  # what is compared of the objects
+    lists: tuple[str, ...] = ()  # further keys of COCO's records, each with a list of numbers
+    numbers: tuple[str, ...] = ()  # and those with one
     keypoints: int = 0  # the numbers that follow each box in YOLO's text
     split: str | None = None  # of a data set
     text: tuple[str, ...] = ()  # columns that stay text in formats that store no types
@@ -56,6 +58,14 @@ class Request(Struct, frozen=True):
     @property
     def only_boxes(self) -> bool:
         return self.contents == ("boxes",)
+
+    @property
+    def masks(self) -> bool:
+        return self.geometry == "segm"
+
+    @property
+    def rotated(self) -> bool:
+        return self.geometry == "rotated"
 
     def flag(self, key: str, value: str) -> str:
         return f"--read {self.name}.{key}={value}"

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -76,7 +77,8 @@ class Resolver:
     def given(self, name: str) -> dict[str, str]:
         """What --read says of one input. What names the input wins."""
         pairs = sorted((*key.rpartition("."), value) for key, value in self.settings.read.items())
-        given = {key: value for owner, _, key, value in pairs if owner in ("", name)}
+        owners = ("", name.rstrip(string.digits), name)  # an ensemble's models are numbered
+        given = {key: value for owner, _, key, value in pairs if owner in owners}
         return given | {key: given[key].lower() for key in given.keys() - {"files"}}
 
     def listing(self, name: str, boxes: bool = False) -> Listing | None:
@@ -135,7 +137,11 @@ class Resolver:
 
     def reading(self, spec: Spec, source: Source, convert: Convert, sides: Sequence[Side]) -> Reading:
         names = list(dict.fromkeys([*(side.name for side in sides), *self.tables, *self._listings]))
-        for owner in {key.rpartition(".")[0] for key in self.settings.read} - {"", *names}:
+        for owner in {key.rpartition(".")[0] for key in self.settings.read} - {
+            "",
+            *names,
+            *(name.rstrip(string.digits) for name in names),
+        }:
             raise InputError(f"--read: no input {owner!r} is read. {nearest(owner, names)}")
         sides = list(dict.fromkeys(sides))
         decisions = [decision for name in names for decision in self._of_files(name)]

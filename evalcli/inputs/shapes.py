@@ -71,7 +71,7 @@ def matrix(column: Column, width: int, where: Where, what: str) -> Column:
     """
     rows = len(column)
     if is_list(column):
-        sizes = _sizes(column)
+        sizes = row_sizes(column)
         if (uneven := sizes != width).any():
             row = int(uneven.argmax())
             found = "null" if column.missing is not None and column.missing[row] else f"{sizes[row]:,}"
@@ -90,11 +90,27 @@ def scalars(column: Column, where: Where, what: str) -> Column:
     return values if isinstance(values, Strings) else values.reshape(len(values))
 
 
-def _sizes(rows: Ragged) -> Array:
+def row_sizes(rows: Ragged) -> Array:
     """The number of innermost values in each row."""
     if is_list(rows.values):
-        return rows.sums(_sizes(rows.values))
+        return rows.sums(row_sizes(rows.values))
     return rows.lengths * (1 if isinstance(rows.values, Strings) else int(np.prod(rows.values.shape[1:])))
+
+
+def flat_rows(column: Column, width: int) -> Array:
+    """Each row's numbers as (rows, width) float32 or float64, with NaN for a row that has another count."""
+    count = len(column)
+    if is_list(column):
+        fits = row_sizes(column) == width
+        if fits.all():
+            column = innermost(column)
+        else:
+            values, column = innermost(column[np.flatnonzero(fits)]), np.full((count, width), np.nan)
+            column[fits] = values.reshape(-1, width)
+    elif column.size != count * width:
+        column = np.full((count, width), np.nan)
+    numbers: Array = column.reshape(count, width).astype(np.result_type(column.dtype, np.float32), copy=False)
+    return numbers
 
 
 def checked_lengths(lengths: Column, available: Array, where: Where) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from evalcli.errors import EvalError
 from evalcli.formats.images.photos import thumbnail
 from evalcli.reports.text import abridged, counted
-from evalcli.result import Mark, Picture
+from evalcli.result import Mark, Picture, Shape
 
 PAGE_BYTES = 6_000_000  # for all of a page's pictures: half for the images, and half for the marks
 SIDE = 960
@@ -35,6 +35,7 @@ _MARK_BYTES = 400  # beside its path, which is drawn twice
 class Outline(NamedTuple):
     style: str
     path: str
+    dots: str  # a path of keypoints
     title: str
     label: str
     x: int = 0  # of the label
@@ -84,7 +85,8 @@ def _precedence(mark: Mark) -> tuple[int, float]:
 
 def _reach(marks: Sequence[Mark]) -> list[float]:
     """The size that holds them all."""
-    return [max([1.0, *(mark.box[axis] + mark.box[axis + 2] for mark in marks)]) * 1.05 for axis in (0, 1)]
+    boxes = [mark.shape.box for mark in marks]
+    return [max([1.0, *(box[axis] + box[axis + 2] for box in boxes)]) * 1.05 for axis in (0, 1)]
 
 
 def _url(image: Any, room: int) -> str:
@@ -99,9 +101,9 @@ def _outlines(marks: Sequence[Mark], scale: Any, view: Any, room: int) -> list[O
     outlines: list[Outline] = []
     labels: list[tuple[float, float, float]] = []  # the left, right and base of those placed
     for mark in marks:
-        corner, sides = np.reshape(mark.box, (2, 2)) * scale
-        path, (style, sign) = _path(corner, sides, mark.pixels), STYLES[mark.verdict]
-        if (room := room - 2 * len(path) - _MARK_BYTES) < 0:
+        corner, sides = np.reshape(mark.shape.box, (2, 2)) * scale
+        (path, dots), (style, sign) = _paths(mark.shape, scale), STYLES[mark.verdict]
+        if (room := room - 2 * len(path + dots) - _MARK_BYTES) < 0:
             break
         score, name = "" if mark.score is None else f" {mark.score:.2f}", abridged(mark.name, 20)
         error = f" ({mark.error})" if mark.error and mark.score is not None else ""
@@ -109,7 +111,7 @@ def _outlines(marks: Sequence[Mark], scale: Any, view: Any, room: int) -> list[O
         wanted = sign and len(labels) < (LABELS_WITH_HITS if mark.verdict == "true_positive" else LABELS)
         place = _free_place(label, corner, sides, view, labels) if wanted else None
         title = f"{mark.verdict.replace('_', ' ')}: {name}{score}{error}"
-        outlines.append(Outline(style, path, title, label * bool(place), *(place or ())))
+        outlines.append(Outline(style, path, dots, title, label * bool(place), *(place or ())))
     return outlines
 
 
@@ -126,17 +128,26 @@ def _free_place(
     return None
 
 
-def _path(corner: Any, sides: Any, pixels: Any) -> str:
-    """SVG's outline of a box, or of the mask whose `pixels` fill it."""
-    if pixels is None or not pixels.any():
+def _paths(shape: Shape, scale: Any) -> tuple[str, str]:
+    """SVG's paths of its lines and of its dots."""
+    (corner, sides), pixels = np.reshape(shape.box, (2, 2)), shape.pixels
+    if shape.points is not None:
+        return _path(shape.limbs, scale, ""), _path(shape.points, scale, "h0")
+    if shape.corners is not None:
+        rings = [shape.corners]
+    elif pixels is None or not pixels.any():
         rings = [corner + sides * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])]
     else:
         from contourpy import contour_generator
 
         lines: Any = contour_generator(z=np.pad(pixels, 1).astype(float), line_type="Separate").lines(0.5)
         rings = [corner + (_bends(line) - 0.5) * sides / pixels.shape[::-1] for line in lines]
-    points = (np.rint(np.clip(ring, -VIEW, 2 * VIEW)).astype(int).ravel().tolist() for ring in rings)
-    return "".join(f"M{' '.join(map(str, ring))}Z" for ring in points)
+    return _path(rings, scale, "Z"), ""
+
+
+def _path(lines: Any, scale: Any, ending: str) -> str:
+    points = (np.rint(np.clip(line * scale, -VIEW, 2 * VIEW)).astype(int).ravel().tolist() for line in lines)
+    return "".join(f"M{' '.join(map(str, line))}{ending}" for line in points)
 
 
 def _bends(ring: Any) -> Any:

@@ -57,3 +57,7 @@ class TaskSettings(Struct, kw_only=True, frozen=True):
             character = key == "delimiter" and len(value) == 1
             if READ_KEYS[key] and value.lower() not in READ_KEYS[key] and not character:
                 raise InputError(f"--read {name} is {value!r}. {nearest(value, READ_KEYS[key])}")
+
+    def implied(self) -> dict[str, Any]:
+        """The values that some settings take when they are None."""
+        return {}

@@ -1,16 +1,18 @@
 from typing import Annotated, Any, Literal, TypeAlias
 
-import numpy as np
 from msgspec import Meta
 
+from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.kernels.detection.geometry import BoxFormat
 from evalcli.options import flag, option
 from evalcli.settings.common import Lengths, OnInvalid, TaskSettings
+from evalcli.settings.protocols import PROTOCOLS, Protocol, protocol_of
 
 Score: TypeAlias = Annotated[float, Meta(ge=-1e30, le=1e30)]
 Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
 ANSWERS = ("at_precision", "at_recall", "errors")  # each adds to the result, and needs labels
+_OF_ONE_GEOMETRY = {"oks_sigmas": "keypoints", "angle_unit": "rotated", "counterclockwise": "rotated"}
 
 
 class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
@@ -60,18 +62,35 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
         Any,
         option("For normalised boxes: the images, VOC XML, or a table of widths and heights.", path="data"),
     ] = None
-    iou_type: Annotated[Literal["bbox", "segm"] | None, option("Compare boxes (default) or masks.")] = None
+    iou_type: Annotated[
+        Literal["bbox", "segm", "keypoints", "rotated"] | None,
+        option("Compare boxes (default), masks, keypoints or rotated boxes."),
+    ] = None
+    oks_sigmas: Annotated[
+        Annotated[tuple[Share, ...], Meta(min_length=1, max_length=limits.KEYPOINTS)] | None,
+        option("Each keypoint's spread. By default a data.yaml's, or COCO's for 17 points.", "SIGMA,..."),
+    ] = None
+    angle_unit: Annotated[
+        Literal["degrees", "radians"] | None, option("The unit of the rotated boxes' angles.")
+    ] = None
+    counterclockwise: Annotated[
+        bool, option("Angles turn counterclockwise on the screen, as Detectron2's do.")
+    ] = False
     protocol: Annotated[
-        Literal["coco", "voc", "voc07"], option("COCO's AP, or VOC's all-point or 11-point AP.")
+        Literal["coco", "voc", "voc07", "dota", "lvis"],
+        option("Whose AP: COCO's, VOC's over all points or 11, DOTA's or LVIS's."),
     ] = "coco"
     match_iou: Annotated[
         Annotated[tuple[Share, ...], Meta(min_length=1, max_length=100)] | None,
-        option("The IoUs at which to match: by default 0.5 to 0.95 for COCO, 0.5 for VOC.", "IOU,..."),
+        option("The IoUs at which to match: by default 0.5 to 0.95, or 0.5 for VOC and DOTA.", "IOU,..."),
     ] = None
     recall_at: Annotated[
         Annotated[tuple[Annotated[int, Meta(ge=1, lt=1 << 31)], ...], Meta(min_length=1, max_length=100)]
         | None,
-        option("COCO's caps per image and class, by default 1,10,100. AP uses the largest.", "N,..."),
+        option(
+            "Caps on the detections: 1,10,100, or 20 for poses and 300 for LVIS. AP uses the largest.",
+            "N,...",
+        ),
     ] = None
     at_precision: Annotated[
         Share | None, option("Find the score threshold with the best recall at this precision or more.", "P")
@@ -89,33 +108,46 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.protocol != "coco" and self.iou_type == "segm":
-            raise InputError(f"--protocol {self.protocol} compares boxes. For masks, use --protocol coco.")
-        if self.protocol != "coco" and self.recall_at:
+        usual = PROTOCOLS[self.protocol].geometries
+        if self.iou_type not in (None, *usual):
+            advice = f"For {self.iou_type}, use --protocol coco."
+            raise InputError(f"--protocol {self.protocol} compares {' or '.join(usual)}. {advice}")
+        if self.recall_at and not self.rules.caps:
             raise InputError(f"--protocol {self.protocol} has no cap on detections. Leave out --recall-at.")
+        for name, geometry in _OF_ONE_GEOMETRY.items():
+            if getattr(self, name) and self.geometry != geometry:
+                needs = " and --labels" * (self.labels is None and geometry == "keypoints")
+                raise InputError(f"{flag(name)} needs --iou-type {geometry}{needs}.")
         for name in (
             name for name in (*ANSWERS, "split", "images") if getattr(self, name) and self.labels is None
         ):
             raise InputError(f"{flag(name)} needs the true boxes: pass --labels.")
 
     @property
-    def scores_masks(self) -> bool:
-        return self.iou_type == "segm" and self.labels is not None
+    def geometry(self) -> str:
+        """What is compared. Suppression alone reads no masks or keypoints."""
+        chosen = self.iou_type or PROTOCOLS[self.protocol].geometries[0]
+        return chosen if self.labels is not None or chosen == "rotated" else "bbox"
+
+    @property
+    def rules(self) -> Protocol:
+        return protocol_of({"protocol": self.protocol, "iou_type": self.geometry})
+
+    def implied(self) -> dict[str, Any]:
+        return {"iou_type": PROTOCOLS[self.protocol].geometries[0]}
 
     def scoring(self) -> dict[str, Any]:
         """What can change the figures, with the defaults resolved."""
-        coco = self.protocol == "coco"
-        usual = np.linspace(0.5, 0.95, 10).tolist() if coco else [0.5]
         return {
             "protocol": self.protocol,
-            "iou_type": self.iou_type or "bbox",
-            "match_iou": sorted(set(self.match_iou or usual)),
-            "recall_at": sorted(set(self.recall_at or (1, 10, 100))) if coco else [],
+            "iou_type": self.geometry,
+            "match_iou": sorted(set(self.match_iou or self.rules.ious)),
+            "recall_at": sorted(set(self.recall_at or self.rules.caps)),
         } | {name: getattr(self, name) for name in ANSWERS if getattr(self, name)}
 
 
 class MeanApSettings(DetectionSettings, kw_only=True, frozen=True):
-    """Average precision and recall of a detector, for boxes or masks, as COCO or VOC define them.
+    """Average precision and recall of a detector, for boxes, masks, keypoints or rotated boxes.
 
     Example: evalcli mean-ap results.json --labels instances_val2017.json
 

@@ -48,8 +48,8 @@ def open_memory(source: Any, request: Request) -> Table:
         from evalcli.formats.boxes.coco import CocoTable, is_coco_value
         from evalcli.formats.boxes.dense import with_encoded_masks
 
-        if is_coco_value(source):
-            return CocoTable.of(source, request.name)
+        if is_coco_value(source, request):
+            return CocoTable.of(source, request)
         source = with_encoded_masks(source, request.name, request.masks, _array_or_none)
     if isinstance(source, list | tuple) and source and hasattr(source[0], "getpixel"):  # Pillow's images
         source = [np.asarray(image) for image in source]

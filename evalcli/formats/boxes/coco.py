@@ -16,14 +16,23 @@ from msgspec import Raw, Struct
 from evalcli import limits
 from evalcli.columns import Columns, row_count
 from evalcli.errors import InputError
-from evalcli.formats.boxes.coco_records import MASK_BYTES, NULL, Annotation, decode, joined, scan, to_columns
-from evalcli.formats.boxes.table import BoxTable, place_in
+from evalcli.formats.boxes.coco_records import (
+    MASK_BYTES,
+    NULL,
+    Annotation,
+    decode,
+    joined,
+    number_lists,
+    scan,
+    to_columns,
+)
+from evalcli.formats.boxes.table import BoxTable, Skeleton, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import RECORD, Field, Kind, Request
 from evalcli.formats.text.decoding import read_utf8, utf8_chunks
 from evalcli.formats.values import scalars, texts
-from evalcli.ragged import Strings
+from evalcli.ragged import Ragged, Strings
 
 T = TypeVar("T")
 
@@ -36,6 +45,9 @@ KEYS = Annotation.__struct_fields__
 class Category(Struct):
     id: int | float | str
     name: str | int | None = None
+    frequency: Any = None
+    keypoints: Any = None
+    skeleton: Any = None
 
 
 class DataSet(Struct):
@@ -49,6 +61,7 @@ class Chunk(NamedTuple):
 
     name: Location
     data: bytes | None = None  # the document, unless it stands as plain UTF-8 in the file
+    further: tuple[str, ...] = ()  # keys whose numbers are read as lists
     data_set: bool = False
     span: tuple[int, int] | None = None  # the bytes of the records; None for all that the document has
 
@@ -69,8 +82,12 @@ class Chunk(NamedTuple):
         return decode(self.read(), outer, self.name).annotations  # type: ignore[attr-defined, no-any-return]
 
     def columns(self, with_masks: bool = False) -> Columns:
-        plain = scan(self.read(), with_masks) if self.span else None
-        return plain or to_columns(self.records(Annotation), with_masks)
+        with_masks = with_masks and "segmentation" not in self.further
+        if plain := scan(self.read(), with_masks, self.further) if self.span else None:
+            return plain
+        columns = to_columns(self.records(Annotation), with_masks)
+        records = self.records(dict[str, Any]) if self.further else []
+        return columns | {key: number_lists([record.get(key) for record in records]) for key in self.further}
 
     def cut(self, start: int, stop: int) -> Iterator["Chunk"]:
         """The list that lies in these bytes, cut where records seem to end. Nothing if there is none."""
@@ -91,32 +108,37 @@ class Chunk(NamedTuple):
 
 
 def open_coco(listing: Listing, request: Request) -> "CocoTable":
-    return CocoTable(listing.source.name, [Chunk(file) for file in listing.files])
+    return CocoTable(listing.source.name, [Chunk(file) for file in listing.files], request)
 
 
 def is_coco(listing: Listing, request: Request) -> bool:
     """Whether JSON files begin as COCO's do. Any others are read as a table."""
-    return all(_begins_as_coco(next(utf8_chunks(file, HEAD_BYTES), b"").lstrip()) for file in listing.files)
+    heads = (next(utf8_chunks(file, HEAD_BYTES), b"").lstrip() for file in listing.files)
+    return all(_begins_as_coco(head, _shape_keys(request)) for head in heads)
 
 
-def _begins_as_coco(head: bytes) -> bool:
+def _shape_keys(request: Request) -> tuple[str, ...]:
+    return ("bbox", "segmentation", *request.lists)
+
+
+def _begins_as_coco(head: bytes, shapes: Sequence[str]) -> bool:
     if head.startswith(b"{"):
         return bool(re.search(rb'"(annotations|images|categories|licenses)"\s*:\s*\[|"info"\s*:\s*\{', head))
-    keys = (rb'"image_id"\s*:\s*[^[\s]', rb'"category_id"\s*:\s*[^[\s]', rb'"(bbox|segmentation)"')
-    found = all(re.search(key, head) for key in keys)
+    keys = (rb'"image_id"\s*:\s*[^[\s]', rb'"category_id"\s*:\s*[^[\s]')
+    found = all(re.search(key, head) for key in keys) and any(f'"{key}"'.encode() in head for key in shapes)
     return head.startswith(b"[") and (found or bool(re.match(rb"\[\s*\]", head)))
 
 
-def is_coco_value(value: Any) -> bool:
+def is_coco_value(value: Any, request: Request) -> bool:
     if isinstance(value, Mapping):
         return "annotations" in value
     if not isinstance(value, list | tuple):
         return False
-    return not value or (isinstance(value[0], Mapping) and _is_result(value[0]))
+    return not value or (isinstance(value[0], Mapping) and _is_result(value[0], request))
 
 
-def _is_result(record: Mapping[str, Any]) -> bool:
-    shaped = "bbox" in record or "segmentation" in record
+def _is_result(record: Mapping[str, Any], request: Request) -> bool:
+    shaped = any(key in record for key in _shape_keys(request))
     return shaped and {"image_id", "category_id"} <= record.keys() and not np.ndim(record["category_id"])
 
 
@@ -126,28 +148,29 @@ class CocoTable(BoxTable):
     format = "COCO JSON"
     box_format = "xywh"
 
-    def __init__(self, name: str, sources: Sequence[Chunk]) -> None:
+    def __init__(self, name: str, sources: Sequence[Chunk], request: Request) -> None:
         super().__init__(name, [source.name for source in sources if source.data is None])
         self.chunks: list[Chunk] = []
         self._kinds: dict[str, Field] = {}
+        self._numbers, self._further = request.numbers, (*request.lists, *request.numbers)
         for source in sources:
-            whole, span = self._open(source)
+            whole, span = self._open(source._replace(further=self._further))
             if not self._add_in_chunks(list(whole.cut(*span))):
                 self.chunks.append(whole)
                 self.add(self._note(whole.columns()))
         if not self.rows:
             self._note(to_columns([Annotation(0, 0, [0] * 4, 0)], False))
-        self.fields = {key: self._kinds[key] for key in KEYS if key in self._kinds}
+        self.fields = {key: self._kinds[key] for key in (*KEYS, *self._further) if key in self._kinds}
         self.fields |= self._other_fields()
 
     @classmethod
-    def of(cls, value: Any, name: str) -> "CocoTable":
+    def of(cls, value: Any, request: Request) -> "CocoTable":
         """From Python's lists and dicts, which may hold NumPy's numbers and the bytes of RLE masks."""
         try:
             text = json.dumps(value, default=lambda it: it.decode() if isinstance(it, bytes) else it.tolist())
         except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(f"{name} cannot be read as COCO JSON: {error}.") from error
-        return cls(name, [Chunk(Location(name, ""), text.encode())])
+            raise InputError(f"{request.name} cannot be read as COCO JSON: {error}.") from error
+        return cls(request.name, [Chunk(Location(request.name, ""), text.encode())], request)
 
     def _open(self, whole: Chunk) -> tuple[Chunk, tuple[int, int]]:
         """A document, and the bytes of its list of records. A data set's images and categories are noted."""
@@ -195,19 +218,36 @@ class CocoTable(BoxTable):
             name = str(key if category.name is None else category.name)
             if self.categories.setdefault(key, name) != name:
                 raise InputError(f"{where}: category {key!r} is both {self.categories[key]!r} and {name!r}.")
+            if category.frequency:
+                self.frequencies[key] = category.frequency
+            if isinstance(category.keypoints, list) and len(category.keypoints) > len(self.skeleton.names):
+                self.skeleton = Skeleton(list(map(str, category.keypoints)), category.skeleton)
         limits.check(len(self.categories), limits.CLASSES, "categories", where)
 
     def _note(self, columns: Columns) -> Columns:
         """Learn the fields from a chunk. Its masks are not kept."""
-        if masked := columns.pop(MASK_BYTES):
+        if (masked := columns.pop(MASK_BYTES)) and "segmentation" not in self._further:
             self.mask_bytes += masked
             self._kinds["segmentation"] = Field("segmentation", "text")
+        shaped = masked or any(len(columns[key].values) for key in self._further if key in columns)
         for key, column in columns.items():
             if isinstance(column, Strings):
                 self._kinds[key] = Field(key, "text")
-            elif not (key == "bbox" and masked and np.isnan(column).all()):
+            elif isinstance(column, Ragged):
+                if len(column.values):
+                    self._kinds[key] = Field(key, "float", () if key in self._numbers else (None,))
+            elif not (key == "bbox" and shaped and np.isnan(column).all()):
                 field = Field(key, "int" if column.dtype.kind == "i" else "float", column.shape[1:])
                 self._kinds.setdefault(key, field)
+        return self._with_numbers(columns)
+
+    def _with_numbers(self, columns: Columns) -> Columns:
+        """One in place of each list that should hold one, or else NaN."""
+        for key in filter(columns.__contains__, self._numbers):
+            lists = columns[key]
+            columns[key] = np.where(
+                lists.lengths == 1, np.append(lists.values, np.nan)[lists.offsets[:-1]], np.nan
+            )
         return columns
 
     def _other_fields(self) -> dict[str, Field]:
@@ -216,7 +256,7 @@ class CocoTable(BoxTable):
         if chunk.data_set or not self.chunk_rows[0]:
             return {}
         first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
-        others = {key: value for key, value in first.items() if key not in KEYS}
+        others = {key: value for key, value in first.items() if key not in KEYS and key not in self._kinds}
         self.unread = [key for key, value in others.items() if value]
         kinds: dict[type, Kind] = {str: "text", bool: "text", int: "float", float: "float"}
         return {key: Field(key, kinds[type(value)]) for key, value in others.items() if type(value) in kinds}
@@ -224,14 +264,15 @@ class CocoTable(BoxTable):
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
         part = self.chunks[chunk]
         found: Columns = {}
-        if wanted := set(columns).intersection(KEYS):
-            found = part.columns("segmentation" in wanted)
+        known = {*KEYS, *self._further}
+        if wanted := known.intersection(columns):
+            found = self._with_numbers(part.columns("segmentation" in wanted))
             found.pop(MASK_BYTES, None)
             for key in wanted - set(found):  # optional keys that no record of this chunk has
                 found[key] = np.full(row_count(found), np.nan)
         if RECORD in columns:
             found[RECORD] = joined(part.records(Raw))
-        others = [key for key in columns if key not in KEYS and key != RECORD]
+        others = [key for key in columns if key not in known and key != RECORD]
         records = part.records(dict[str, Any]) if others else []
         for key in others:
             convert = texts if self.fields[key].kind == "text" else scalars

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
+from evalcli import limits
 from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.text.decoding import parse_json
@@ -51,11 +52,31 @@ def decode(data: bytes, kind: type[T], where: object) -> T:
     return value
 
 
-def scan(records: bytes, with_masks: bool) -> Columns | None:
+def scan(records: bytes, with_masks: bool, further: Sequence[str] = ()) -> Columns | None:
     """The columns of records with commas between them, if the native reader takes them."""
-    if not native or not (found := native.scan(records, with_masks)):
+    if not native or not (found := native.scan(records, with_masks, further)):
         return None
-    return {key: Strings(*column) if isinstance(column, tuple) else column for key, column in found.items()}
+    return {
+        key: (Ragged if key in further else Strings)(*column) if isinstance(column, tuple) else column
+        for key, column in found.items()
+    }
+
+
+def number_lists(values: Sequence[Any]) -> Ragged:
+    """The numbers in each JSON value, however deep in lists they lie, with NaN for a null among them."""
+    rows = [[] if value is None else _numbers(value, limits.NESTING) for value in values]
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    return Ragged.from_lengths(np.array(list(chain.from_iterable(rows)), np.float64), lengths)
+
+
+def _numbers(value: Any, depth: int) -> list[float | None]:
+    if not isinstance(value, list):
+        return (
+            [] if isinstance(value, str | dict) else [value if value is None or abs(value) < 1e308 else None]
+        )
+    if {float}.issuperset(map(type, value)):
+        return value
+    return [number for item in value for number in _numbers(item, depth - 1)] if depth else []
 
 
 def unwrap_rles(texts: Ragged) -> tuple[Array, Strings] | None:

@@ -8,6 +8,9 @@
 
 #include "../../kernels/arrays.h"
 
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
 namespace {
 
 // The text ends with a NUL, which no rule accepts, so the scanner never passes it.
@@ -84,37 +87,43 @@ struct Scanner {
     return take('}');
   }
 
-  bool skip(int depth = 8) {
-    std::string_view unused_text;
-    double unused;
+  // Any value. Its numbers and flags go to `numbers`, however deep in lists they lie, with NaN for null.
+  bool skip(int depth = 8, std::vector<double> *numbers = nullptr) {
+    std::string_view unused;
+    double value = NAN;
     const char first = peek();
-    if (first == '"') return text(unused_text);
+    if (first == '"') return text(unused);
     if (first == '{') return depth && object([&](auto) { return skip(depth - 1); });
-    if (first > '[') return word("null") || word("true") || word("false");
-    if (!take('[')) return number(unused);
+    if (!take('[')) {
+      const bool read = first < '[' ? number(value) : word("null") || (value = first == 't', word("true") || word("false"));
+      if (numbers) numbers->push_back(value);
+      return read;
+    }
     if (take(']')) return true;
     do {
-      if (!depth || !skip(depth - 1)) return false;
+      if (!depth || !skip(depth - 1, numbers)) return false;
     } while (take(','));
     return take(']');
   }
 };
 
-struct Texts {
-  std::vector<uint8_t> values;
+template <class T> struct Lists {
+  std::vector<T> values;
   std::vector<int64_t> offsets{0};
 
   void add(std::string_view part) { values.insert(values.end(), part.begin(), part.end()); }
   void close() { offsets.push_back(values.size()); }
   nb::tuple arrays() { return nb::make_tuple(to_array(std::move(values)), to_array(std::move(offsets))); }
 };
+using Texts = Lists<uint8_t>;
 
 // Records with commas between them, as coco_records.py gives them; None if it declines.
-nb::object scan(nb::bytes records, bool with_masks) {
+nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> further) {
   static constexpr const char *OPTIONAL[] = {"score", "area", "iscrowd"};
   std::vector<int64_t> images, categories;
   std::vector<double> boxes, optional[3];  // the latter stay empty until a record has their key
   Texts masks, names;  // the latter are the image ids, if all are text
+  std::vector<Lists<double>> lists(further.size());
   Scanner in{records.c_str()};
   const char *end = in.at + records.size();
   size_t mask_bytes = 0;
@@ -139,6 +148,11 @@ nb::object scan(nb::bytes records, bool with_masks) {
           return in.peek() == '"' ? in.text(name) && name.find('\\') == name.npos : in.integer(image);
         }
         if (key == "category_id") return ids |= 2, in.integer(category);
+        for (size_t i = 0; i < further.size(); ++i)
+          if (key == further[i]) {
+            lists[i].values.resize(lists[i].offsets.back());  // the last of equal keys counts
+            return in.skip(8, in.peek() == 'n' ? nullptr : &lists[i].values);
+          }
         if (key == "bbox") {
           for (int i = 0; i < 4; ++i)
             if (!in.take(i ? ',' : '[') || !in.number(box[i])) return false;
@@ -155,6 +169,7 @@ nb::object scan(nb::bytes records, bool with_masks) {
       if (name.data()) names.add(name), names.close();
       if (mask.size() > 4) mask_bytes += mask.size();
       if (with_masks) masks.add(mask), masks.close();
+      for (auto &list : lists) list.close();
     } while (plain && in.take(','));
   }
   const size_t count = images.size(), named = names.offsets.size() - 1;
@@ -168,6 +183,7 @@ nb::object scan(nb::bytes records, bool with_masks) {
     if (!optional[i].empty()) optional[i].resize(count, NAN), columns[OPTIONAL[i]] = to_array(std::move(optional[i]));
   if (with_masks) columns["segmentation"] = masks.arrays();
   else columns["<mask bytes>"] = mask_bytes;
+  for (size_t i = 0; i < further.size(); ++i) columns[further[i].c_str()] = lists[i].arrays();
   return columns;
 }
 

@@ -36,9 +36,9 @@ class CvatTable(BoxTable):
 
     def __init__(self, listing: Listing, request: Request) -> None:
         super().__init__(listing.source.name, listing.files)
-        self.request, self.numbers = request, shapes.numbers_for(request)
+        self.request = request
         self.fields = {key: Field(key, "text") for key in ("image_id", "class")}
-        self.fields |= {key: Field(key, "float") for key in self.numbers}
+        self.fields |= {key: Field(key, "float") for key in shapes.numbers_for(request)}
         shapes.declare_masks(self, request)
         self.chunks: list[Columns] = []
         self.places: list[str] = []
@@ -74,7 +74,8 @@ class CvatTable(BoxTable):
     def _flush(self) -> None:
         if self._waiting:
             ids = Strings.of(name for name, objects in self._waiting for _ in objects.names)
-            self.chunks.append({"image_id": ids} | joined([each for _, each in self._waiting], self.numbers))
+            names = list(self.fields)[2:]
+            self.chunks.append({"image_id": ids} | joined([each for _, each in self._waiting], names))
             self.add(self.chunks[-1])
         self._waiting = []
 
@@ -91,7 +92,7 @@ class CvatTable(BoxTable):
         if (degrees := number(element.get("rotation", "0"), "rotation", where)) % 360 > 0:
             points = _rotated(points, math.radians(degrees))
             if kind == "box" and degrees % 90:
-                shapes.note_rotation(self)
+                self.note_rotation()
         own = {
             folded(each.get("name", "")): (each.text or "").strip() for each in element.findall("attribute")
         }

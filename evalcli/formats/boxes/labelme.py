@@ -94,7 +94,7 @@ class LabelMeTable(FilePerImage):
         elif kind == "mask":  # its first and last pixels
             points = shapes.rectangle(np.floor(points[:2]) + np.array([[0], [1]]))
         elif kind in _ROTATED:
-            shapes.note_rotation(self)
+            self.note_rotation()
         return shapes.Shape(
             str(drawn.label).strip(),
             where,

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -33,6 +33,11 @@ def lines(text: bytes) -> Iterator[tuple[int, list[str]]]:
 def line_of(file: Location, place: int) -> int:
     """The number of the line that holds a file's box."""
     return next(islice(lines(read(file)), place, None))[0]
+
+
+def first_numbers(files: Sequence[Location]) -> list[float] | None:
+    """Those of the first line, if there is one."""
+    return next((split(fields)[1] for file in files for _, fields in lines(read(file))), None)
 
 
 def split(fields: list[str]) -> tuple[str, list[float], bool]:

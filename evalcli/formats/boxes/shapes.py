@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.boxes import rle
-from evalcli.formats.boxes.table import CORNERS, MASKS, BoxTable, Objects
+from evalcli.formats.boxes.table import MASKS, BoxTable, Objects, corner_names
 from evalcli.formats.table import Field, Request
 from evalcli.ragged import Array, Strings
 
@@ -32,17 +31,12 @@ class Shape(Struct):
 
 
 def numbers_for(request: Request) -> tuple[str, ...]:
-    return (*CORNERS, *(["score"] if request.scored else ["iscrowd", "difficult"]))
+    return (*corner_names(request), *(["score"] if request.scored else ["iscrowd", "difficult"]))
 
 
 def declare_masks(table: BoxTable, request: Request) -> None:
     if request.masks:
         table.fields[MASKS] = Field(MASKS, "text")
-
-
-def note_rotation(table: BoxTable) -> None:
-    message = f"{table.name} holds rotated boxes, which evalcli cannot score yet: the boxes around them were."
-    table.doubts = [doubt("rotated-boxes", message)]
 
 
 def rectangle(points: Array) -> Array:
@@ -74,7 +68,13 @@ def objects_of(objects: Sequence[Sequence[Shape]], image: dict[str, Any], reques
     for first, *others in objects:
         points = np.vstack([shape.points for shape in (first, *others)])
         own = [first.score] if request.scored else [first.crowd, first.difficult]
-        numbers.append([*points.min(axis=0), *points.max(axis=0), *own])
+        if request.rotated and (len(points) != 4 or first.pixels):
+            raise InputError(
+                f"{first.place}: the shape is no box and has no four corners, so it is no rotated box."
+            )
+        numbers.append(
+            [*(points.ravel() if request.rotated else (*points.min(axis=0), *points.max(axis=0))), *own]
+        )
     masks = Strings.of(_mask(shapes, image) for shapes in objects) if request.masks else None
     return Objects([shapes[0].label for shapes in objects], numbers, masks)
 

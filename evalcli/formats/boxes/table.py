@@ -11,17 +11,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalcli.columns import Columns, as_strings, concat_column, row_count
+from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.arrow.records import Records
 from evalcli.formats.location import Location
-from evalcli.formats.table import END, ROWS, Field, Piece, Plan, Table, between
+from evalcli.formats.table import END, ROWS, Field, Piece, Plan, Request, Table, between
+from evalcli.kernels.detection.geometry import CORNER_NAMES, extents
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array, Ragged, Strings, offsets_of
 
 HELD_BYTES = 48 << 20  # chunks beyond this are parsed again when they are read
 FILES_PER_CHUNK = 128
-MASKS = "segmentation"
+MASKS, KEYPOINTS = "segmentation", "keypoints"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+class Skeleton(NamedTuple):
+    """What a data set declares of its keypoints."""
+
+    names: Sequence[str] = ()
+    limbs: Any = ()  # as it stands in the file
+    points: int = 0  # by YOLO's kpt_shape
+    sigmas: Sequence[float] = ()
 
 
 class BoxTable(Table):
@@ -35,10 +46,12 @@ class BoxTable(Table):
     lists_empty = True  # whether its images include those without boxes
     pictures: Sequence[Location] = ()  # the file of each of `images`, where the format names them
     sources: Sequence[Location] = ()  # the folders and lists that those come from
+    skeleton = Skeleton()
 
     def __init__(self, name: str, files: Sequence[Location]) -> None:
         self.name, self.files, self.fields, self.rows, self.nbytes = name, files, {}, 0, 0
         self.categories: dict[int | str, str] = {}  # the classes that it declares: id -> name
+        self.frequencies: dict[int | str, Any] = {}  # LVIS's, by the same ids
         self.images: list[dict[str, Any]] = []  # those that it declares, with COCO's keys
         self.passed_over: Counter[str] = Counter()  # what it holds and is not scored
         self.warnings: list[str] = []
@@ -53,6 +66,16 @@ class BoxTable(Table):
     def sized_images(self) -> list[dict[str, Any]]:
         """`images`, with the widths and heights that take opening other files."""
         return self.images
+
+    def note_rotation(self) -> None:
+        """For a job that is not told what to compare."""
+        remedy, fault = (
+            "--iou-type rotated",
+            f"{self.name} holds rotated boxes, and the upright ones around them",
+        )
+        self.doubts = [
+            doubt("rotated-boxes", f"{fault} were taken. For the boxes themselves, pass {remedy}.", remedy)
+        ]
 
     def add(self, columns: Columns) -> None:
         """Count the next chunk, while opening."""
@@ -99,7 +122,7 @@ class Objects(NamedTuple):
 
     names: list[str]
     numbers: ArrayLike  # for each, in the order of the fields after `class`
-    masks: Ragged | None = None
+    outlines: Ragged | None = None  # their masks or their keypoints
 
 
 class FilePerImage(BoxTable):
@@ -127,19 +150,29 @@ class FilePerImage(BoxTable):
         own = slice(chunk * FILES_PER_CHUNK, (chunk + 1) * FILES_PER_CHUNK)
         parsed = list(map(self.parse_file, range(len(self.files))[own]))
         self.file_rows[own] = [len(each.names) for each in parsed]
-        return joined(parsed, [name for name in self.fields if name not in ("class", MASKS)])
+        return joined(parsed, [name for name in self.fields if name != "class"])
 
 
-def joined(images: Sequence[Objects], numbers: Sequence[str]) -> Columns:
-    """The objects of some images as columns. `numbers` names theirs."""
+def joined(images: Sequence[Objects], names: Sequence[str]) -> Columns:
+    """The objects of some images as columns. `names` are those of their numbers, and then of any outlines."""
+    numbers = [name for name in names if name not in (MASKS, KEYPOINTS)]
     values = np.concatenate(
         [np.asarray(each.numbers, np.float64).reshape(-1, len(numbers)) for each in images]
     )
     columns: Columns = {"class": Strings.of(name for each in images for name in each.names)}
     columns |= zip(numbers, values.T.copy(), strict=True)
-    return columns | (
-        {} if images[0].masks is None else {MASKS: concat_column([each.masks for each in images])}
-    )
+    return columns | {
+        name: concat_column([each.outlines for each in images]) for name in names[len(numbers) :]
+    }
+
+
+def corner_names(request: Request) -> tuple[str, ...]:
+    return CORNER_NAMES if request.rotated else CORNERS
+
+
+def corner_values(quads: Array, request: Request) -> Array:
+    """Rotated boxes as they are, or else the upright ones around them."""
+    return quads if request.rotated else extents(quads)
 
 
 def stem_ids(stems: Sequence[str]) -> Sequence[int | str]:

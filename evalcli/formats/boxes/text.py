@@ -10,15 +10,15 @@ from itertools import chain, islice
 import numpy as np
 
 from evalcli.errors import InputError, shorten
-from evalcli.formats.boxes.lines import line_of, lines, plain_rows, read, split
-from evalcli.formats.boxes.table import MASKS, FilePerImage, Objects, place_in
+from evalcli.formats.boxes.lines import first_numbers, line_of, lines, plain_rows, read, split
+from evalcli.formats.boxes.table import KEYPOINTS, MASKS, FilePerImage, Objects, place_in
 from evalcli.formats.boxes.yolo_lines import FRACTION, UNSCORED, LineShapes, outside
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import Field, Request
 from evalcli.ragged import Array, Ragged
 
-NUMBERS = ("2", "3", "4", "5", "6")  # fields go by their place on the line
+NUMBERS = tuple(map(str, range(2, 11)))  # fields go by their place on the line
 
 
 class BoxTextTable(FilePerImage):
@@ -26,18 +26,20 @@ class BoxTextTable(FilePerImage):
     declared = False  # whether a manifest says that the lines are YOLO's
 
     def __init__(self, name: str, files: Sequence[Location], stems: Sequence[str], request: Request) -> None:
-        first = next((split(fields)[1] for file in files for _, fields in lines(read(file))), None)
-        self.shapes = LineShapes(first, request.scored, request.keypoints)
+        self.shapes = LineShapes(first_numbers(files), request)
         numbers = NUMBERS[: self.shapes.width]
         super().__init__(name, files, stems, (*numbers, "difficult"))
-        if request.masks:
-            self.fields[MASKS] = Field(MASKS, "float", (None,))
+        self.outline = (
+            MASKS if request.masks else KEYPOINTS * bool(self.shapes.posed and self.shapes.keypoints)
+        )
+        if self.outline:
+            self.fields[self.outline] = Field(self.outline, "float", (None,))
         large, misfits = np.zeros(len(numbers), np.int64), np.zeros(2, np.int64)
         fractional = np.zeros(len(numbers), bool)
         for columns in self.parse_all():
             self.add(columns)
             values = np.nan_to_num([columns[key] for key in numbers], posinf=0, neginf=0)
-            large += (abs(values) > FRACTION).sum(axis=1)
+            large += (abs(values) > self.shapes.fraction).sum(axis=1)
             misfits += [outside(*values[-4:]), outside(*values[:4])]
             fractional |= (values != np.floor(values)).any(axis=1)
         self._find_layout(request, large, fractional, misfits)
@@ -49,30 +51,34 @@ class BoxTextTable(FilePerImage):
         is not whole. `misfits` counts the boxes beyond the image, with the score first and with it last.
         """
         name, numbers, position = self.name, NUMBERS[: self.shapes.width], request.score_position
-        self.relative = bool(fractional[1:4].any() and not large.any())
+        length = self.shapes.length
+        self.relative = bool(fractional[1:length].any() and not large.any())
         self.guessed = False  # the score's position
-        counted = len(numbers) == 5 and large[-1] and not fractional[-1] and not large[:4].any()
+        counted = len(numbers) > length and large[-1] and not fractional[-1] and not large[:length].any()
         if counted and request.scored and fractional.any() and position is None:
             fault = "the lines end with whole numbers, such as a tracker's ids, and not with scores"
             raise InputError(f"{name}: {fault}. {UNSCORED} If they are, pass --score-position last.")
         if self.shapes.polygon_sizes and request.scored and position == "first":
             raise InputError(f"--score-position first: {name} holds polygons, whose score must come last.")
-        if self.declared or self.shapes.polygon_sizes:
+        if self.declared or self.shapes.polygon_sizes or self.outline == KEYPOINTS:
             self.relative, position = True, "last"
-            if large[:4].any():
+            if large[:length].any():
                 self._refuse_pixels()
-        if len(numbers) == 5 and position is None:
+        if length == 8 and self.relative:
+            position = position or "last"
+        if len(numbers) > length and position is None:
             first_worse, last_worse = misfits.tolist() if self.relative else large[[0, -1]].tolist()
             position = "last" if first_worse > last_worse else "first"
             self.guessed = first_worse == last_worse
             if self.relative and max(misfits) <= 2 * min(misfits):
                 position, self.guessed = "last", True
-        self.score = None if len(numbers) == 4 else numbers[0 if position == "first" else -1]
+        self.score = None if len(numbers) == length else numbers[0 if position == "first" else -1]
+        self.score_first = self.score == numbers[0]
         self.box = tuple(key for key in numbers if key != self.score)
         self.lists_empty = not self.relative  # YOLO writes no file for an image without boxes
 
     def parse_file(self, index: int) -> Objects:
-        text, masks = read(self.files[index]), MASKS in self.fields
+        text, masks = read(self.files[index]), bool(self.outline)
         if not masks and (plain := plain_rows(text, self.shapes.width)):
             self.shapes.has_boxes = True
             return Objects(plain[0], np.hstack([plain[1], np.zeros((len(plain[0]), 1))]))
@@ -95,10 +101,12 @@ class BoxTextTable(FilePerImage):
 
     def _wrong_count(self, fields: list[str], values: list[float]) -> str:
         found = f"{shorten(' '.join(fields))!r} ends with {len(values)} numbers"
-        unscored = self.shapes.scored and len(values) >= 4 and len(values) % 2 == 0
+        unscored = self.shapes.scored and len(values) >= self.shapes.length and len(values) % 2 == 0
         return f"{found}; expected {self.shapes.expected()}." + f" {UNSCORED}" * unscored
 
     def _wrong_shape(self, polygon: list[float], above: Sequence[list[float]]) -> str:
+        if self.shapes.posed:
+            return "it holds a box, and no keypoints. Score the boxes with --iou-type bbox."
         if not above:
             return "it holds a box, and no polygon to be its mask. Score the boxes with --iou-type bbox."
         found, others = ("a polygon", "boxes") if polygon else ("a box", "polygons")
@@ -107,8 +115,8 @@ class BoxTextTable(FilePerImage):
         return fault + advice * self.shapes.scored
 
     def _refuse_pixels(self) -> None:
-        boxes = np.nan_to_num(list(self.read(NUMBERS[:4]).values()), posinf=0, neginf=0)
-        where = self.locate(int((abs(boxes) > FRACTION).any(axis=0).argmax()))
+        boxes = np.nan_to_num(list(self.read(NUMBERS[: self.shapes.length]).values()), posinf=0, neginf=0)
+        where = self.locate(int((abs(boxes) > self.shapes.fraction).any(axis=0).argmax()))
         raise InputError(f"{where}: the box is not in fractions of the image, from 0 to 1, as YOLO's are.")
 
     def locate(self, row: int) -> str:
@@ -133,6 +141,10 @@ def is_box_text(listing: Listing, request: Request) -> bool:
         rows = np.array(head, np.float64)
     except ValueError:
         return True
+    if request.rotated and rows.ndim == 2:
+        return not (rows[:, 0] % 1).any() and (
+            rows.shape[1] > 8 or abs(rows[:, 1:]).max(initial=0) <= FRACTION
+        )
     if rows.ndim != 2 or not 4 <= rows.shape[1] <= 6 or not np.isfinite(rows).all():
         return True
     if rows.shape[1] == 4 or (rows[:, 0] % 1).any():

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.lines import lines, read, split
-from evalcli.formats.boxes.table import Objects, stem_ids
+from evalcli.formats.boxes.table import Objects, Skeleton, stem_ids
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.boxes.yolo_manifest import Manifest, label_file
 from evalcli.formats.listing import Listing
@@ -38,7 +38,10 @@ class YoloDataSet(BoxTextTable):
         self._repeats: dict[int, int] = {}
         self._beyond: set[int] = set()
         files, stems = [labels[place] for place in labelled], [ids[place] for place in labelled]
-        super().__init__(listing.source.name, files, stems, replace(request, keypoints=manifest.keypoints()))
+        points, width = manifest.keypoint_shape()
+        super().__init__(listing.source.name, files, stems, replace(request, keypoints=points * width))
+        if self.shapes.posed:
+            self.skeleton = Skeleton(points=points, sigmas=manifest.sigmas(points))
         self.categories, self.lists_empty = dict(enumerate(names)), True
         self.pictures, self.sources = pictures, list(self.split.parts)
         self.images = [
@@ -98,7 +101,7 @@ class YoloDataSet(BoxTextTable):
             if not name.isdecimal() and not _WHOLE.fullmatch(name):
                 where = f"{self.files[index]}, line {super()._line(index, place)}"
                 raise InputError(f"{where}: the class is {name!r}; expected its place in names, from 0.")
-            if min(row[:4]) < -0.01 or max(row[:4]) > 1.01:
+            if min(box := row[: self.shapes.length]) < -0.01 or max(box) > 1.01:
                 self._beyond.add(index)
             boxes.add((name, *row))
         # Polygons that differ can have one extent, so equal boxes only say that the lines need a look.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalcli import limits
 from evalcli.doubts import doubt
-from evalcli.errors import InputError, examples
+from evalcli.errors import InputError, examples, shorten
 from evalcli.formats.listing import pictures_under
 from evalcli.formats.location import Location
 from evalcli.formats.registry import PICTURES
@@ -49,12 +49,24 @@ class Manifest:
             raise InputError(f"{self.where('nc')}: nc is {count}, but there are {len(names):,} names.")
         return names
 
-    def keypoints(self) -> int:
-        """How many numbers follow each box."""
+    def keypoint_shape(self) -> tuple[int, int]:
+        """How many points follow each box, and how many numbers each has."""
         shape = self.values.get("kpt_shape", [0, 2])
         if not (isinstance(shape, list) and [*map(type, shape)] == [int, int] and min(shape) >= 0):
             raise InputError(f"{self.where('kpt_shape')}: kpt_shape is {shape!r}; expected such as [17, 3].")
-        return int(shape[0] * shape[1])
+        limits.check(shape[0], limits.KEYPOINTS, "keypoints", self.file)
+        return shape[0], shape[1]
+
+    def sigmas(self, points: int) -> list[float]:
+        sigmas = self.values.get("kpt_oks_sigmas", [])
+        sound = isinstance(sigmas, list) and all(
+            type(each) in (int, float) and 0 < each <= 1 for each in sigmas
+        )
+        if not sound or len(sigmas) not in (0, points):
+            found = f"kpt_oks_sigmas is {shorten(repr(sigmas))}"
+            expected = f"one above 0 and at most 1 for each of the {points} keypoints of kpt_shape"
+            raise InputError(f"{self.where('kpt_oks_sigmas')}: {found}; expected {expected}.")
+        return list(map(float, sigmas))
 
     def split(self, name: str) -> Split:
         aliases = ["valid", "validation"] if name == "val" else []

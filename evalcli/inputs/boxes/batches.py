@@ -11,10 +11,11 @@ from evalcli.columns import Columns, take, value_at
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Pending, Shard
 from evalcli.inputs.boxes.checks import BoxInput, checked
+from evalcli.inputs.boxes.ensemble import pooled
 from evalcli.inputs.roles import columns_in
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array, Ragged, offsets_of
-from evalcli.samples import INDEX, Boxes, Instances
+from evalcli.samples import INDEX, Boxes, Instances, Searched
 
 OWN = "own:"  # the prefix of the detections' columns that are passed on as they are
 BOX_BYTES = 32
@@ -24,12 +25,14 @@ Read = Callable[[], Columns]
 class BoxSource(Struct, frozen=True):
     """The images come in the detections' order, so that the larger input is the one that streams."""
 
-    inputs: Sequence[BoxInput]  # the detections, and any truth
+    inputs: Sequence[BoxInput]  # each model's detections, and any truth
     images: Columns  # the id of each, and the columns to slice on
     labelled: Array  # flags the images that the truth has
     sizes: Array | None  # width and height, NaN where unknown; None for boxes that stay normalised
     names: Mapping[int, str]
     skip: bool  # invalid boxes
+    searched: Searched | None = None
+    models: Sequence[str] = ()  # the names of an ensemble's
 
     def count(self, quick: bool = False) -> int:
         return len(self.labelled)
@@ -55,14 +58,17 @@ class BoxSource(Struct, frozen=True):
     def __call__(self, batch: tuple[slice, Sequence[Read]]) -> Instances:
         rows, reads = batch
         skipped, carried = np.zeros(rows.stop - rows.start, np.int64), take(self.images, rows)
-        found, *truth = (self._boxes(*each, rows, skipped) for each in zip(self.inputs, reads, strict=True))
+        models = [self._boxes(*each, rows, skipped) for each in zip(self.inputs, reads, strict=True)]
+        truth = models.pop() if self.inputs[-1].truth else None
         return Instances(
             positions=np.arange(rows.start, rows.stop),
             carried=carried,
             counts={"skipped": int(skipped.sum())} if self.skip else {},
             labelled=self.labelled[rows],
-            found=found,
-            truth=truth[0] if truth else None,
+            found=pooled(models) if self.models else models[0],
+            truth=truth,
+            models=dict(zip(self.models, models, strict=False)),
+            searched=self.searched and Searched(*(classes[rows] for classes in self.searched)),
             skipped=skipped,
             sizes=None if self.sizes is None else self.sizes[rows],
             names=self.names,
@@ -90,5 +96,10 @@ class BoxSource(Struct, frozen=True):
         offsets, scale = offsets_of(counts), sizes if boxes.relative and self.sizes is not None else None
         columns = {role: Ragged(values, offsets) for role, values in found.items()}
         return Boxes(
-            columns, boxes.format, boxes.stated, scale, lambda row: boxes.table.locate(int(found[INDEX][row]))
+            columns,
+            boxes.format,
+            boxes.stated,
+            scale,
+            lambda row: boxes.table.locate(int(found[INDEX][row])),
+            boxes.derived,
         )

@@ -6,19 +6,21 @@ from typing import cast
 import numpy as np
 from msgspec import Struct
 
-from evalcli.columns import Column, Columns, is_list, take, to_host, value_at
+from evalcli.columns import Column, Columns, take, to_host, value_at
 from evalcli.errors import InputError
 from evalcli.formats.table import Table
 from evalcli.inputs.boxes.classes import ClassReader
+from evalcli.inputs.boxes.geometry import Fault, ShapeReader
 from evalcli.inputs.boxes.grouping import Grouping
 from evalcli.inputs.roles import Chosen
-from evalcli.inputs.shapes import scalars
+from evalcli.inputs.shapes import flat_rows, scalars
 from evalcli.kernels.detection.geometry import from_xywh, sides
 from evalcli.ragged import Array, Strings
 from evalcli.samples import INDEX
 
 SKIP = "Pass --on-invalid skip to leave out and count such boxes."
 FAR = 1e30  # a coordinate beyond this counts as infinite, so that no area overflows
+_SCALARS = {"scores", "class", "area", "crowd", "difficult", "ignore", "angle", "num_keypoints"}
 
 
 class BoxInput(Struct, frozen=True):
@@ -28,9 +30,11 @@ class BoxInput(Struct, frozen=True):
     table: Table  # with a row for each box
     chosen: Chosen
     width: int  # of the box's own column
-    packed: Mapping[str, int]  # the roles that follow the four numbers there
-    format: str
+    packed: Mapping[str, int]  # the roles that follow its numbers there
+    shapes: ShapeReader | None
+    format: str  # of the box, once `shapes` has had its turn
     stated: bool  # by a flag or the columns' names
+    derived: bool  # from other shapes
     relative: bool  # to the image's size
     relative_polygons: bool
     sized_by_mask: bool  # even where there is a box
@@ -58,10 +62,10 @@ def checked(
     def where(row: int) -> str:
         return boxes.table.locate(int(read[INDEX][row]))
 
-    packed = _numbers(read, chosen["box"], boxes.width) if "box" in chosen else np.full((count, 4), np.nan)
+    packed = box_numbers(read, chosen["box"], boxes.width) if "box" in chosen else np.full((count, 4), np.nan)
     found: Columns = {"box": packed[:, :4], INDEX: read[INDEX]}
     found |= {role: packed[:, place] for role, place in boxes.packed.items()}
-    for role in chosen.keys() & {"scores", "class", "area", "crowd", "difficult"}:
+    for role in chosen.keys() & _SCALARS:
         found[role] = scalars(read[str(chosen[role])], where, role)
         if role != "class" and isinstance(found[role], Strings):
             raise InputError(
@@ -70,10 +74,12 @@ def checked(
     if boxes.padded:
         _refuse_padding(packed, found.get("scores"), where)
 
-    faults: list[tuple[Array, Callable[[int], str]]] = []
+    faults: list[Fault] = []
     if "mask" in chosen:
         faults += _add_masks(found, read, boxes, sizes())
-    if not _sound(packed, found["box"], boxes.format):
+    if boxes.shapes:
+        faults += boxes.shapes.add(found, read, packed, sizes() if boxes.relative else None)
+    if not _sound(found["box"] if boxes.shapes else packed, found["box"], boxes.format):
         faults += _box_faults(found["box"], boxes)
     if "scores" in found and not (finite := np.isfinite(found["scores"])).all():
         faults.append(
@@ -96,22 +102,12 @@ def checked(
     return take(found, np.flatnonzero(~bad)), ~bad
 
 
-def _numbers(read: Columns, names: str | tuple[str, ...], width: int) -> Array:
-    """(boxes, width) as float32 or float64, with NaN for a list of another length."""
-    column: Column = (
-        read[names] if isinstance(names, str) else np.stack([read[name] for name in names], axis=1)
-    )
-    if is_list(column):
-        fits = column.lengths == width
-        if fits.all():
-            column = column.values.reshape(-1, width)
-        else:
-            values, column = column[np.flatnonzero(fits)].values, np.full((len(fits), width), np.nan)
-            column[fits] = values.reshape(-1, width)
-    elif column.shape[1] != width:
-        column = np.full((len(column), width), np.nan)
-    numbers: Array = column.astype(np.result_type(column.dtype, np.float32), copy=False)
-    return numbers
+def box_numbers(read: Columns, names: str | tuple[str, ...], width: int) -> Array:
+    return flat_rows(side_by_side(read, names), width)
+
+
+def side_by_side(read: Columns, names: str | tuple[str, ...]) -> Column:
+    return read[names] if isinstance(names, str) else np.stack([read[name] for name in names], axis=1)
 
 
 def _sound(packed: Array, box: Array, format: str) -> bool:
@@ -121,7 +117,7 @@ def _sound(packed: Array, box: Array, format: str) -> bool:
     )
 
 
-def _box_faults(box: Array, boxes: BoxInput) -> list[tuple[Array, Callable[[int], str]]]:
+def _box_faults(box: Array, boxes: BoxInput) -> list[Fault]:
     width, height = sides(box, boxes.format)
 
     def broken(row: int) -> str:
@@ -155,9 +151,7 @@ def _refuse_padding(packed: Array, scores: Array | None, where: Callable[[int], 
             )
 
 
-def _add_masks(
-    found: Columns, read: Columns, boxes: BoxInput, sizes: Array
-) -> list[tuple[Array, Callable[[int], str]]]:
+def _add_masks(found: Columns, read: Columns, boxes: BoxInput, sizes: Array) -> list[Fault]:
     """Add each mask with its box and area. They stand in where the input has no box or area of its own."""
     from evalcli.inputs.boxes.masks import read_masks
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 from msgspec import Struct
@@ -101,33 +102,34 @@ class ClassReader(Struct, frozen=True):
 
 
 def read_classes(
-    resolver: Resolver, detections: BoxSide, truth: BoxSide | None
+    resolver: Resolver, models: Sequence[BoxSide], truth: BoxSide | None
 ) -> tuple[Catalogue, list[ClassReader]]:
     """The result's classes, and a reader for each input. --classes serves a truth that declares none."""
-    own = _declared(resolver, detections, "classes")
-    inputs = [(detections, own)]
-    if truth:
-        theirs = _declared(resolver, truth, "label_classes")
-        if not own[0]:
-            _prefer_names(detections, list(theirs[0].values()))
-        theirs = theirs if theirs[0] else own
-        inputs = [(detections, own if own[0] else theirs), (truth, theirs)]
-    catalogue = Catalogue(inputs[-1][1][0])
+    owns = [_declared(resolver, boxes, "classes") for boxes in models]
+    theirs = [_declared(resolver, truth, "label_classes")] if truth else []
+    for boxes, own in zip(models, owns, strict=True):
+        if truth and not own[0]:
+            _prefer_names(boxes, list(theirs[0][0].values()))
+    common = next((listed for listed in (*theirs, *owns) if listed[0]), owns[0])
+    inputs = [(boxes, own if own[0] else common) for boxes, own in zip(models, owns, strict=True)]
+    inputs += [(truth, common)] if truth else []
+    catalogue = Catalogue(common[0])
     from_yolo = truth is not None and isinstance(truth.file, BoxTextTable) and truth.file.declared
     texts = [_texts(boxes, str(boxes.side.chosen.get("class"))) for boxes, _ in inputs]
-    readers = [
-        _reader(
-            boxes, listed, catalogue, bool(own[0]) or (from_yolo and boxes.relative), sorted(ours), others
-        )
-        for (boxes, listed), ours, others in zip(inputs, texts, texts[::-1], strict=True)
-    ]
+    found, readers = set().union(*texts[: len(models)]), []
+    for (boxes, listed), own, ours in zip(inputs, [*owns, owns[0]], texts, strict=False):
+        has_list = bool(own[0]) or (from_yolo and boxes.relative)
+        others = texts[-1] if truth and not boxes.truth else found
+        readers.append(_reader(boxes, listed, catalogue, has_list, sorted(ours), others))
     for (boxes, (listing, listed_by)), reader in zip(inputs, readers, strict=True):
         value = "names" if reader.named else f"ids, as in {listed_by}" if listing else "ids"
         overrule = "--label-classes FILE" if boxes.truth else "--classes FILE"
         by: Evidence = "flag" if listed_by.startswith("--") else "file" if listing else "values"
         resolver.decide(boxes.name, "classes", value if boxes.has("class") else "one", by, overrule)
-    if truth:
-        _check_kinds([boxes for boxes, _ in inputs], readers, catalogue)
+    sides = [boxes for boxes, _ in inputs]
+    for first, second in combinations(range(len(sides)), 2):
+        if not truth or sides[second].truth:
+            _check_kinds([sides[first], sides[second]], [readers[first], readers[second]], catalogue)
     return catalogue, readers
 
 

@@ -1,5 +1,7 @@
 """The rows that the --output of nms gets: indices, COCO results, or the input's own rows."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,16 +11,32 @@ from evalcli.formats.boxes.coco import CocoTable
 from evalcli.formats.boxes.table import FilePerImage
 from evalcli.formats.table import ARRAY, RECORD, ROWS
 from evalcli.inputs.boxes.batches import OWN
-from evalcli.inputs.boxes.classes import ClassReader
+from evalcli.inputs.boxes.classes import Catalogue, ClassReader
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.tables import Unnested, lists_like
-from evalcli.kernels.detection.geometry import NAMES
-from evalcli.ragged import Strings
-from evalcli.samples import INDEX, Instances, Output
+from evalcli.kernels.detection.geometry import CORNER_NAMES, NAMES, to_xywh, to_xyxy
+from evalcli.ragged import Array, Strings
+from evalcli.samples import INDEX, Boxes, Instances, Output
+from evalcli.settings.nms import NmsSettings
 
 
-def kept_rows(path: str, boxes: BoxSide, classes: ClassReader) -> tuple[Output, list[str]]:
+def kept_rows(
+    settings: NmsSettings, models: Sequence[BoxSide], classes: Sequence[ClassReader], catalogue: Catalogue
+) -> tuple[Output, list[str]]:
     """The output, and the columns that it needs the batches to pass on."""
+    path, fused = str(settings.output), settings.method == "wbf"
+    if len(models) == 1 and not fused:
+        return _own_rows(path, models[0], classes[0], settings.geometry == "rotated")
+    coco, readers = path.lower().endswith(".json"), classes[: len(models)]
+    whole = coco and not fused and all(isinstance(boxes.file, CocoTable) for boxes in models)
+    names = {**catalogue.declared, **catalogue.others} if any(each.named for each in readers) else None
+    rows = PooledRows(coco, whole, fused, any(boxes.has("class") for boxes in models), names)
+    place = CORNER_NAMES if settings.geometry == "rotated" else NAMES["xyxy"]
+    empty = {name: np.zeros(0) for name in ("image_id", *place, "score")}
+    return Output(path, rows, "coco" if coco else "table", empty), [RECORD] * whole
+
+
+def _own_rows(path: str, boxes: BoxSide, classes: ClassReader, rotated: bool) -> tuple[Output, list[str]]:
     ending, file, table, chosen = path[path.rfind(".") :].lower(), boxes.file, boxes.table, boxes.side.chosen
     own, empty = list[str](), dict[str, Column]()
     if ending == ".json":
@@ -31,7 +49,10 @@ def kept_rows(path: str, boxes: BoxSide, classes: ClassReader) -> tuple[Output, 
             own = [name for name, field in file.fields.items() if field.kind not in ("bytes", "other")]
         empty = {name: column[:0] for name, column in table.read(own, 1).items()} if own else {}
         empty = empty or {
-            name: np.zeros(0) for name in (file.fields if own else ["image_id", *NAMES[boxes.format]])
+            name: np.zeros(0)
+            for name in (
+                file.fields if own else ["image_id", *(CORNER_NAMES if rotated else NAMES[boxes.format])]
+            )
         }
     added = {role for role in ("scores", "class") if boxes.has(role) and (not own or role in boxes.others)}
     added |= set() if own and "image" in chosen else {"image"}
@@ -74,11 +95,10 @@ class KeptRows(Struct, frozen=True):
         images: Columns = {"image_id": batch.ids[kept.owners()]}
         if self.ending == ".json":
             classes = np.zeros(len(kept.values), np.int64) if classes is None else classes
-            bbox = boxes.read_as(boxes.format, kept.values)
-            columns = images | {"category_id": classes, "bbox": bbox, "score": scores}
+            columns = images | {"category_id": classes} | _coco_place(boxes, kept.values) | {"score": scores}
         else:
             columns = (images if "image" in self.added else {}) | columns
-            columns |= {} if self.own else dict(zip(NAMES[boxes.format], values("box").T, strict=True))
+            columns |= {} if self.own else _place(boxes, kept.values, boxes.format, values("box"))
             columns |= {} if scores is None else {self.score_name: scores}
             columns |= {"class": classes, "index": values(INDEX)}
         return {name: column for name, column in columns.items() if column is not None}
@@ -91,3 +111,48 @@ class KeptRows(Struct, frozen=True):
             return column
         column = column if isinstance(column, Strings) else flat(column).reshape(-1)
         return to_host(replace(self.classes, ids=None, offset=0).read(column, str)[0])
+
+
+class PooledRows(Struct, frozen=True):
+    """Of an ensemble or a fusion, whose classes are those of the result."""
+
+    coco: bool
+    whole: bool  # whether COCO's records keep all their keys
+    fused: bool
+    classed: bool
+    names: Mapping[int, str] | None  # by key, if some model has names
+
+    def __call__(self, batch: Instances, samples: Columns) -> Columns:
+        kept, boxes = samples["kept"], batch.found
+        if not len(rows := kept.values):
+            return {}
+        keys = boxes.values("class")[rows].astype(np.int64)
+        classes = (
+            keys if self.names is None else Strings.of(self.names.get(key, str(key)) for key in keys.tolist())
+        )
+        scores = samples["new_score"].values if "new_score" in samples else boxes.values("scores")[rows]
+        xyxy = samples["new_box"].values if self.fused else to_xyxy(boxes.xywh[rows], "xywh")
+        columns: Columns = {RECORD: boxes.columns[OWN + RECORD].values[rows]} if self.whole else {}
+        columns["image_id"] = batch.ids[kept.owners()]
+        if self.coco:
+            place = {"bbox": to_xywh(xyxy, "xyxy")} if self.fused else _coco_place(boxes, rows)
+            return columns | {"category_id": classes} | ({} if self.whole else place) | {"score": scores}
+        columns |= (
+            _place(boxes, rows, "xyxy", xyxy)
+            | {"score": scores}
+            | ({"class": classes} if self.classed else {})
+        )
+        origin = {"model": boxes.values("model")[rows] + 1, "index": boxes.values(INDEX)[rows]}
+        return columns | ({} if self.fused else origin)
+
+
+def _place(boxes: Boxes, rows: Array, format: str, upright: Array) -> Columns:
+    """The corners of rotated boxes, or else the `upright` ones' numbers."""
+    if "corners" in boxes.columns:
+        return dict(zip(CORNER_NAMES, boxes.corners[rows].T, strict=True))
+    return dict(zip(NAMES[format], upright.T, strict=True))
+
+
+def _coco_place(boxes: Boxes, rows: Array) -> Columns:
+    bbox = {"bbox": boxes.read_as(boxes.format, rows)}
+    return bbox | ({"poly": boxes.corners[rows]} if "corners" in boxes.columns else {})

@@ -101,7 +101,49 @@ def images_of(boxes: BoxSide) -> tuple[list[Image], Array]:
     return list(declared.values()), np.array([numbers.get(key, -1) for key in declared])
 
 
-def pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images: Sequence[Image]) -> Array:
+def pair_all(
+    resolver: Resolver, models: Sequence[BoxSide], truth: BoxSide | None
+) -> tuple[list[Image], list[Array], Array]:
+    """All the images in order, for each input their numbers in it or -1, and flags for those of the truth."""
+    images, theirs = images_of(truth or models[0])
+    known, added, paired = len(images), dict[str, int](), []
+    for found in models if truth else models[1:]:
+        ids = found.grouping.ids
+        places = (
+            _pair_images(resolver, found, truth, images[:known])
+            if truth
+            else _pair_models(resolver, found, images)
+        )
+        for number in np.flatnonzero((places < 0) & (found.grouping.counts > 0)).tolist():
+            places[number] = added.setdefault(str(ids[number]), len(images))
+            images += [{"id": ids[number]}] if places[number] == len(images) else []
+        paired.append(places)
+    numbers = [np.full(len(images), -1) for _ in paired]
+    for own, places in zip(numbers, paired, strict=True):
+        own[places[places >= 0]] = np.flatnonzero(places >= 0)
+    numbers.insert(len(numbers) if truth else 0, np.append(theirs, np.full(len(images) - known, -1)))
+    beyond = max(len(images), len(models[0].grouping.ids)) + 1
+    order = np.argsort(numbers[0] % beyond, kind="stable")  # those without boxes go last
+    return [images[place] for place in order], [own[order] for own in numbers], order < known
+
+
+def _pair_models(resolver: Resolver, found: BoxSide, images: Sequence[Image]) -> Array:
+    """The place of each of a model's images among those of the models before it, or -1."""
+    ids = found.grouping.ids
+    key, match = find_images(ids, images, ["id", "file_name"])
+    note_match(resolver, match, list(map(str, ids)), _spelt(images, key), "--column image=NAME")
+    if found.origin == "position" and len(ids) != len(images) and found.table.count_rows():
+        fault = f"has {len(ids):,} images without ids, and the models before it {len(images):,}"
+        raise InputError(f"{found.file.name} {fault}; paired by position, they must be as many.")
+    if len(ids) and images and not match.found:
+        fault = f"{found.file.name} shares no image with the models before it: it has {examples(ids, 3)}"
+        resolver.doubt(
+            "image-ids", f"{fault}. If these are parts of one model's detections, give their folder."
+        )
+    return match.places
+
+
+def _pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images: Sequence[Image]) -> Array:
     """The place of each of the detections' images among the truth's, or -1."""
     ids, names = detections.grouping.ids, (detections.file.name, truth.file.name)
     theirs = [image["id"] for image in images]

@@ -9,18 +9,17 @@ from evalcli.formats.boxes.table import BoxTable, stem_ids
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.table import ARRAY, Field, Table
 from evalcli.inputs.boxes import roles
+from evalcli.inputs.boxes.geometry import Geometry
 from evalcli.inputs.boxes.grouping import Grouping
 from evalcli.inputs.boxes.tables import Beside, Unnested, list_lengths
-from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Role, columns_in
 from evalcli.inputs.shapes import checked_lengths, row_shape
 from evalcli.names import folded, is_usual
 from evalcli.options import flag
 from evalcli.ragged import Array
 from evalcli.result import Evidence
-from evalcli.settings.detection import DetectionSettings
 
-_OF_BOTH = {"box": "bbox", "class": "category_id", "image": "image_id"}
+_OF_BOTH = {"class": "category_id", "image": "image_id"}
 _COCO_KEYS = {
     "detections": _OF_BOTH | {"scores": "score"},
     "labels": _OF_BOTH | {"area": "area", "crowd": "iscrowd"},
@@ -40,8 +39,16 @@ _ROLES = {
 class BoxSide:
     """The search for what one input holds. `table` has a row for each box, and `side` its columns by role."""
 
-    def __init__(self, resolver: Resolver, settings: DetectionSettings, name: str, file: Table) -> None:
-        self.name, self.truth, self.file = name, name == "labels", file
+    format: str
+    format_by: Evidence
+
+    def __init__(self, geometry: Geometry, name: str, file: Table) -> None:
+        self.name, self.truth, self.file, self.geometry = name, name == "labels", file, geometry
+        resolver, settings, kind = (
+            geometry.resolver,
+            geometry.settings,
+            "labels" if self.truth else "detections",
+        )
         self.side = resolver.side(name, self.file)
         declaring = self.file if isinstance(self.file, BoxTable) else None
         self.images, self.categories = (declaring.images, declaring.categories) if declaring else ([], {})
@@ -49,23 +56,33 @@ class BoxSide:
         self.image_key = self.side.overrides.get("image") if self.images else None
         if self.image_key in self.file.fields:  # else it is a key of the declared images
             self.images, self.image_key = self.images if self.image_key == "image_id" else [], None
-        own_format = declaring.box_format if declaring else None
-        for role, key in _COCO_KEYS[name].items() if own_format else ():
-            if key in self.file.fields and role not in self.side.overrides:
-                self.side.bind(role, key, "file")
-        self.relative = settings.normalized in (name, "both")  # to the image's size
+        self.own_format = declaring.box_format if declaring else None
+        for role, key in _COCO_KEYS[kind].items():
+            self._bind_key(role, key)
+        self.relative = settings.normalized in (kind, "both")  # to the image's size
         self.format_key = "label_box_format" if self.truth else "box_format"
-        self.format, self.format_by = self._find_box(resolver, settings, own_format)
-        if "box" in self.side.chosen:
-            resolver.setting(self.format_key, self.format, self.format_by, name)
-        others = {role: key for role, key in _OTHERS[name].items() if getattr(settings, key) is not None}
+        geometry.find(self)
+        others = {role: key for role, key in _OTHERS[kind].items() if getattr(settings, key) is not None}
         self.others = {role: resolver.extra(key) for role, key in others.items()}
-        self.nested, self.width = self._shape()
-        self.packed = self._packed()  # the roles that follow the four numbers in the box's own column
-        rows = self._find_roles(settings.scores_masks)
+        self.nested, self.width, self.length = self._shape()
+        if self.length > 4:
+            self.format, self.format_by = "cxcywh" if self.length == 5 else "xyxy", "name"
+        self.packed = self._packed()  # the roles that follow the box's numbers in its own column
+        ignoring = [roles.IGNORE] * (self.truth and settings.rules.federated)
+        rows = self._find_roles(
+            [*_ROLES[kind], *ignoring, *geometry.roles(self)], settings.geometry == "segm"
+        )
         self.origin: Literal["column", "file", "position"] = "position"  # of the image ids
         self.table, self.grouping = self._group(rows)
         self.side.check_overrides()
+        self.shapes = geometry.reader(self)
+        if "box" in self.side.chosen and self.length == 4:
+            resolver.setting(self.format_key, self.format, self.format_by, name)
+
+    def _bind_key(self, role: str, key: str) -> None:
+        """One that COCO's format fixes."""
+        if self.own_format and key in self.file.fields and role not in self.side.overrides:
+            self.side.bind(role, key, "file")
 
     def has(self, role: str) -> bool:
         return role in self.side.chosen or role in self.packed
@@ -78,18 +95,26 @@ class BoxSide:
         listed = self.origin == "position" or (self.origin == "file" and not self.relative)
         return bool(self.images) or self.nested or listed
 
-    def _find_box(
-        self, resolver: Resolver, settings: DetectionSettings, own: str | None
-    ) -> tuple[str, Evidence]:
-        """Choose the box's columns, and give their format."""
+    def find_box(self) -> None:
+        """Choose the box's columns, unless the geometry has, and their format."""
+        self.format, self.format_by = self._find_box()
+
+    def _find_box(self) -> tuple[str, Evidence]:
+        resolver, settings, own = self.geometry.resolver, self.geometry.settings, self.own_format
         table, wanted, named = self.file, getattr(settings, self.format_key), None
         by: Evidence = "name"
+        if not (chosen := "box" in self.side.chosen):
+            self._bind_key("box", "bbox")
         if isinstance(table, BoxTextTable):
             by = "file" if table.declared else "values"
             self.side.bind("box", table.box, by, pin="")
             self.relative |= table.relative
             named = "cxcywh" if table.relative else None
-        elif (named := roles.find_box(self.side)) and not self.side.is_fixed("box"):
+        elif (
+            not chosen
+            and (named := roles.find_box(self.side, self.geometry.lengths))
+            and not self.side.is_fixed("box")
+        ):
             columns = self.side.chosen["box"]
             # Columns named x and y do not say which point they are.
             centred = wanted == "cxcywh" and named == "xywh" and folded(columns[0]).endswith("x")
@@ -105,23 +130,44 @@ class BoxSide:
             return own, "file"
         return settings.box_format or "xyxy", "flag" if settings.box_format else "default"
 
-    def _shape(self) -> tuple[bool, int]:
-        """Whether a row holds a list of boxes, and how many numbers a box's column has."""
-        box = self.side.chosen.get("box")
+    def _shape(self) -> tuple[bool, int, int]:
+        """Whether a row holds a list of boxes, how many numbers a box's column has, and how many place it."""
+        box, lengths = self.side.chosen.get("box"), self.geometry.lengths
+        if box is None and (points := self.side.chosen.get(self.geometry.role)):
+            return isinstance(points, str) and self._lists_points(self.file.fields[points]), 4, 4
         if box is None:  # masks alone
-            return any(field.kind == "text" or self._is_empty(field) for field in self._mask_lists()), 4
+            return any(field.kind == "text" or self._is_empty(field) for field in self._mask_lists()), 4, 4
         if isinstance(box, tuple):
-            return bool(self.file.fields[box[0]].shape), 4
+            return bool(self.file.fields[box[0]].shape), len(box), len(box)
         column = self.file.fields[box]
-        known = column.shape[-1] or not self.file.count_rows()
-        width = (column.shape if known else row_shape(self.file, column))[-1] or 4
-        if not 4 <= width <= 6 - self.truth:
-            extra = "5 with a class" if self.truth else "5 with a score, or 6 with a class too"
-            what = "the array" if box == ARRAY else repr(box)
-            raise InputError(
-                f"{self.file.name}: {what} has {width:,} numbers for each box; expected 4, {extra}."
+        known = (
+            column.shape[-1] and (len(lengths) == 1 or None not in column.shape)
+        ) or not self.file.count_rows()
+        shape = self.geometry.flattened(column.shape if known else row_shape(self.file, column))
+        width = shape[-1] or self._commonest_length(column)
+        length = max((length for length in lengths if length <= width), default=0)
+        if not length or width - length > 2 - self.truth or len(shape) > 2:
+            extra = "1 more with a class" if self.truth else "1 more with a score, or 2 with a class too"
+            what, usual = (
+                "the array" if box == ARRAY else repr(box),
+                " or ".join(map(str, lengths[1:] or lengths)),
             )
-        return len(column.shape) == 2, width
+            raise InputError(
+                f"{self.file.name}: {what} has {width:,} numbers for each box; expected {usual}, {extra}."
+            )
+        return len(shape) == 2, width, length
+
+    def _commonest_length(self, column: Field) -> int:
+        """Where the first boxes differ. The others are then refused by their place."""
+        if len(self.geometry.lengths) == 1 or len(column.shape) > 1 or not self.file.count_rows():
+            return 4
+        found = list_lengths(self.file, column.name)
+        return max(self.geometry.lengths, key=lambda length: np.count_nonzero(found == length))
+
+    def _lists_points(self, column: Field) -> bool:
+        """Whether a row holds several objects' points, and not the points of one."""
+        shape = row_shape(self.file, column) if self.file.count_rows() else column.shape
+        return len(shape) == 3 or (len(shape) == 2 and (shape[1] or 0) > 3 and shape[0] not in (2, 3))
 
     def _mask_lists(self) -> list[Field]:
         return [
@@ -136,15 +182,15 @@ class BoxSide:
 
     def _packed(self) -> dict[str, int]:
         names = ("class",) if self.truth else ("scores", "class")
-        places = zip(names, range(4, self.width), strict=False)
+        places = zip(names, range(self.length, self.width), strict=False)
         return {role: place for role, place in places if self.side.overrides.get(role) != "none"}
 
-    def _find_roles(self, masks: bool) -> Table:
+    def _find_roles(self, wanted: list[Role], masks: bool) -> Table:
         """Choose the other columns. Gives the file's rows beside those of the further inputs."""
         side, beside = self.side, {}
         if not self.truth and isinstance(self.file, BoxTextTable) and self.file.score:
             side.bind("scores", self.file.score, "file", pin="")
-        for role in (roles.in_lists(role) if self.nested else role for role in _ROLES[self.name]):
+        for role in (roles.in_lists(role) if self.nested else role for role in wanted):
             if other := self.others.get(role.name):
                 beside[f"<{role.name}>"] = (other.table, other.require(role).name)
                 side.bind(role.name, f"<{role.name}>", "flag")
@@ -161,10 +207,18 @@ class BoxSide:
         if mask := side.find(role):
             if size := side.named(mask.name.removesuffix("counts") + "size"):
                 side.bind("mask_size", size.name, "file", pin="")
+        elif self.geometry.role in side.chosen or len(self.geometry.lengths) > 1:
+            return
         elif self.file.count_rows() and not (self.nested and any(map(self._is_empty, self._mask_lists()))):
             if required:
                 raise side.missing(role, ", or score the boxes with --iou-type bbox")
             roles.refuse_text(side, roles.BOX)
+            for other, geometry in ((roles.KEYPOINTS, "keypoints"), (roles.ROTATED_BOX, "rotated")):
+                suits = geometry == "rotated" or self.geometry.settings.labels is not None
+                if suits and any(is_usual(field.name, other.usual) for field in side.free()):
+                    raise side.missing(
+                        roles.BOX, f", or pass --iou-type {geometry}", f"--iou-type {geometry}"
+                    )
             raise side.missing(roles.BOX, ", or four columns with box=X1+Y1+X2+Y2")
 
     def _group(self, rows: Table) -> tuple[Table, Grouping]:

@@ -24,9 +24,27 @@ _UNKNOWN = -1
 
 
 def numbered(
+    resolver: Resolver, settings: DetectionSettings, source: BoxSource, sides: list[BoxSide]
+) -> BoxSource:
+    """The source, with each model's ids as the labels count them."""
+    count = len(sides) - sides[-1].truth
+    truth, models = list(source.inputs[count:]), []
+    for side, own in zip(sides[:count], source.inputs, strict=False):
+        alone = replace(source, inputs=[own, *truth], models=())
+        models.append(_numbered(resolver, settings, alone, [side, *sides[count:]]).inputs[0])
+    with_ids = [side.file for side, own in zip(sides, models, strict=False) if not own.classes.named]
+    texts = [isinstance(file, BoxTextTable) and file.relative for file in with_ids]
+    if not truth and any(texts) and not all(texts):
+        message = (
+            "The class ids were taken to count alike, but YOLO's text counts from 0 and its JSON from 1."
+        )
+        resolver.doubt("class-offset", f"{message} To number each as the labels do,", "--labels FILE")
+    return replace(source, inputs=[*models, *truth])
+
+
+def _numbered(
     resolver: Resolver, settings: DetectionSettings, source: BoxSource, both: list[BoxSide]
 ) -> BoxSource:
-    """The source, with the detections' ids as the labels count them."""
     found, reader = both[0], source.inputs[0].classes
     if settings.class_offset is not None:
         if settings.class_offset and found.table.count_rows() and (reader.named or not found.has("class")):

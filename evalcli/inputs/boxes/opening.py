@@ -1,5 +1,8 @@
 """Opening the detections and the labels. What the labels declare can say how the detections are read."""
 
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
 from msgspec.structs import replace
 
 from evalcli.errors import InputError, examples
@@ -8,35 +11,62 @@ from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.listing import AMONG_IMAGES
 from evalcli.formats.runs import SPLITS
 from evalcli.formats.table import Request, Table
+from evalcli.inputs.boxes.geometry import Geometry
 from evalcli.inputs.boxes.images import find_images, images_of
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.classes import distinct_texts
 from evalcli.inputs.reading import Resolver
 from evalcli.settings.detection import DetectionSettings
+from evalcli.settings.nms import NmsSettings
 
 
-def open_sides(resolver: Resolver, settings: DetectionSettings) -> tuple[BoxSide, BoxSide | None]:
-    """The detections, and any truth."""
-
-    def request(name: str, **guessed: str) -> Request:
-        own = resolver.request(name, "boxes", **guessed)
-        scored, position = name == "detections", settings.score_position
-        return replace(own, scored=scored, score_position=position, masks=settings.scores_masks)
-
-    truth, keypoints = None, 0
+def open_sides(geometry: Geometry) -> tuple[list[BoxSide], BoxSide | None]:
+    """Each model's detections, and any truth."""
+    resolver, settings, truth, keypoints = geometry.resolver, geometry.settings, None, 0
     if settings.labels is not None:
-        labels = resolver.open_as(replace(request("labels"), split=settings.split))
+        labels = resolver.open_as(replace(_request(geometry, "labels"), split=settings.split))
         _note_split(resolver, settings, labels)
-        truth = BoxSide(resolver, settings, "labels", labels)
-        keypoints = labels.shapes.keypoints if isinstance(labels, BoxTextTable) else 0
-    found = resolver.open_as(replace(request("detections"), keypoints=keypoints))
-    if truth and "format" not in resolver.given("detections") and _lines_name_images(found, truth):
-        found = resolver.open_as(request("detections", format="per-class"))
-        found.choices = {"format": ("per-class", "values")}
+        truth = BoxSide(geometry, "labels", labels)
+        keypoints = labels.shapes.keypoints if isinstance(labels, BoxTextTable) else geometry.after_box
+    names = ["detections"]
+    if isinstance(settings, NmsSettings) and len(settings.models) > 1:
+        names = [f"detections{number}" for number in range(1, 1 + len(settings.models))]
+        resolver.sources |= zip(names, settings.models, strict=True)
+    tables = [_open_detections(geometry, name, truth, keypoints) for name in names]
     for name, table in resolver.tables.items():
         if isinstance(table, BoxTable):
             _account(resolver, name, table)
-    return BoxSide(resolver, settings, "detections", found), truth
+            if settings.iou_type or settings.geometry == "rotated":
+                table.doubts = [doubt for doubt in table.doubts if doubt.name != "rotated-boxes"]
+    return [BoxSide(geometry, *each) for each in zip(names, tables, strict=True)], truth
+
+
+def _request(geometry: Geometry, name: str, **guessed: str) -> Request:
+    settings, scored = geometry.settings, name != "labels"
+    chosen = settings.column if scored else settings.labels_column
+
+    def keys(by_role: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+        named = (chosen[role] for role in by_role if chosen.get(role, "none") != "none")
+        return tuple(dict.fromkeys([*chain(*by_role.values()), *(key for key in named if "+" not in key)]))
+
+    ignoring = {"ignore": ["ignore"]} if settings.rules.federated and not scored else {}
+    return replace(
+        geometry.resolver.request(name, "boxes", **guessed),
+        scored=scored,
+        score_position=settings.score_position,
+        geometry=settings.geometry,
+        lists=keys(geometry.lists),
+        numbers=keys({**geometry.numbers, **ignoring}),
+    )
+
+
+def _open_detections(geometry: Geometry, name: str, truth: BoxSide | None, keypoints: int) -> Table:
+    resolver = geometry.resolver
+    found = resolver.open_as(replace(_request(geometry, name), keypoints=keypoints))
+    if truth and "format" not in resolver.given(name) and _lines_name_images(found, truth):
+        found = resolver.open_as(_request(geometry, name, format="per-class"))
+        found.choices = {"format": ("per-class", "values")}
+    return found
 
 
 def _note_split(resolver: Resolver, settings: DetectionSettings, labels: Table) -> None:

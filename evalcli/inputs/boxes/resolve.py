@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
+from msgspec.structs import replace
 
 from evalcli.columns import Columns
 from evalcli.errors import InputError
@@ -14,14 +14,10 @@ from evalcli.inputs.boxes import doubts, roles
 from evalcli.inputs.boxes.batches import BOX_BYTES, BoxSource
 from evalcli.inputs.boxes.checks import BoxInput
 from evalcli.inputs.boxes.classes import ClassReader, read_classes
+from evalcli.inputs.boxes.ensemble import short_names
+from evalcli.inputs.boxes.geometry import geometry_for
 from evalcli.inputs.boxes.grouping import id_column, image_id
-from evalcli.inputs.boxes.images import (
-    Image,
-    images_of,
-    pair_images,
-    refuse_shared_frames,
-    values_of,
-)
+from evalcli.inputs.boxes.images import Image, pair_all, refuse_shared_frames, values_of
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.numbering import numbered
 from evalcli.inputs.boxes.opening import open_sides
@@ -36,29 +32,27 @@ from evalcli.settings.nms import NmsSettings
 
 
 def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
-    found, truth = open_sides(resolver, settings)
-    both, nms = [found, truth] if truth else [found], settings if isinstance(settings, NmsSettings) else None
-    purpose = "AP" if truth else nms and nms.needs_scores()
-    if purpose and not found.has("scores") and found.table.count_rows():
-        if isinstance(found.file, BoxTextTable):
-            raise InputError(
-                f"{found.file.name}: the lines hold no scores, and {purpose} needs them. {UNSCORED}"
-                + " Poses need their data.yaml as --labels." * (len(found.file.shapes.polygon_sizes) == 1)
-            )
-        raise found.side.missing(roles.SCORES, f", or pass --scores: {purpose} needs them", "--scores FILE")
+    geometry = geometry_for(resolver, settings)
+    models, truth = open_sides(geometry)
+    both, nms = [*models, truth] if truth else models, settings if isinstance(settings, NmsSettings) else None
+    for found in models:
+        _require_scores(found, "AP" if truth else nms.needs_scores() if nms else "")
     for boxes in both:
         refuse_shared_frames(boxes)
         if boxes.origin == "file":  # an image without boxes may have an empty file
             boxes.file.doubts = [doubt for doubt in boxes.file.doubts if doubt.name != "empty-file"]
-    images, numbers, labelled = _pair(resolver, found, truth)
-    catalogue, classes = read_classes(resolver, found, truth)
+    images, numbers, labelled = pair_all(resolver, models, truth)
+    catalogue, classes = read_classes(resolver, models, truth)
     sizes = find_sizes(resolver, settings, both, images, numbers)
-    if truth and settings.protocol != "coco" and sizes is None:
-        message = f"--protocol {settings.protocol} adds a pixel to each side, and the boxes are normalised."
-        raise InputError(f"{message} Pass --image-sizes.")
+    if sizes is None and (reason := geometry.needs_pixels(both)):
+        raise InputError(f"{reason}, and the boxes are normalised. Pass --image-sizes.")
     for boxes, reader in zip(both, classes, strict=True):
         doubts.check_unused(resolver, boxes, reader)
-    if truth and settings.iou_type is None and found.has("mask") and not found.has("box"):
+    if (
+        truth
+        and settings.iou_type is None
+        and any(each.has("mask") and not each.has("box") for each in models)
+    ):
         message = "The detections hold masks alone, and the boxes around them were scored."
         resolver.doubt("masks-as-boxes", f"{message} For mask AP,", "--iou-type segm")
     columns: Columns = {"id": id_column([image_id(image["id"]) for image in images])}
@@ -70,7 +64,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
     if nms and nms.output:
         from evalcli.inputs.boxes.export import kept_rows
 
-        output, passed = kept_rows(nms.output, found, classes[0])
+        output, passed = kept_rows(nms, models, classes, catalogue)
         resolver.outputs.append(output)
     # pycocotools sizes a detection by its box. YOLO's text has none, and a run's two forms should agree.
     from_yolo = any(isinstance(boxes.file, BoxTextTable) for boxes in both)
@@ -79,13 +73,33 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
         for each in zip(both, classes, numbers, strict=True)
     ]
     source = BoxSource(inputs, columns, labelled, sizes, catalogue.others, settings.on_invalid == "skip")
+    declared, facts = catalogue.declared, geometry.facts
+    if truth and settings.rules.federated:
+        from evalcli.inputs.boxes import federated
+
+        source = replace(source, searched=federated.searched(truth, images, classes[-1]))
+        facts["frequencies"] = federated.frequencies(resolver, truth, catalogue)
+    if nms and len(models) > 1:
+        source = replace(source, models=short_names(nms.models))
     source = numbered(resolver, settings, source, both)
     resolver.gallery = gallery_of(settings, columns, truth)
-    resolved = (nms.suppression() if nms else {}) | (settings.scoring() if truth else {})
-    declared = catalogue.declared
-    spec = Spec(resolver.command, resolved, list(declared.values()) or None, {"class_ids": list(declared)})
+    resolved = (nms.suppression() if nms else {}) | (settings.scoring() if truth else {}) | geometry.resolved
+    spec = Spec(
+        resolver.command, resolved, list(declared.values()) or None, {"class_ids": list(declared)} | facts
+    )
     sides = [side for boxes in both for side in (boxes.side, *boxes.others.values())]
     return resolver.reading(spec, source, source, sides)
+
+
+def _require_scores(found: BoxSide, purpose: str) -> None:
+    if not purpose or found.has("scores") or not found.table.count_rows():
+        return
+    if isinstance(found.file, BoxTextTable):
+        raise InputError(
+            f"{found.file.name}: the lines hold no scores, and {purpose} needs them. {UNSCORED}"
+            + " Poses need their data.yaml as --labels." * (len(found.file.shapes.polygon_sizes) == 1)
+        )
+    raise found.side.missing(roles.SCORES, f", or pass --scores: {purpose} needs them", "--scores FILE")
 
 
 def _frozen(
@@ -101,7 +115,9 @@ def _frozen(
         chosen=dict(boxes.side.chosen),
         width=boxes.width,
         packed=boxes.packed,
-        format=boxes.format,
+        shapes=boxes.shapes,
+        format="xyxy" if (rotated := boxes.geometry.settings.geometry == "rotated") else boxes.format,
+        derived=rotated or "box" not in boxes.side.chosen,
         stated=boxes.format_by in ("flag", "name"),
         relative=boxes.relative,
         relative_polygons=isinstance(boxes.file, BoxTextTable) and boxes.has("mask"),
@@ -111,27 +127,8 @@ def _frozen(
         grouping=boxes.grouping,
         numbers=numbers,
         passed=passed,
-        box_bytes=size,
+        box_bytes=size + (boxes.shapes.nbytes if boxes.shapes else 0),
     )
-
-
-def _pair(
-    resolver: Resolver, found: BoxSide, truth: BoxSide | None
-) -> tuple[list[Image], list[Array], Array]:
-    """All the images in order, for each input their numbers in it, and flags for those of the truth."""
-    images, theirs = images_of(truth or found)
-    own, known = theirs, len(images)
-    if truth:
-        places = pair_images(resolver, found, truth, images)
-        unknown = np.flatnonzero((places < 0) & (found.grouping.counts > 0))
-        places[unknown] = known + np.arange(len(unknown))
-        images += [{"id": found.grouping.ids[number]} for number in unknown.tolist()]
-        own, theirs = np.full(len(images), -1), np.append(theirs, np.full(len(unknown), -1))
-        own[places[places >= 0]] = np.flatnonzero(places >= 0)
-    order = np.argsort(
-        own % (max(len(own), len(found.grouping.ids)) + 1), kind="stable"
-    )  # those without boxes go last
-    return [images[place] for place in order], [own[order], theirs[order]][: 1 + bool(truth)], order < known
 
 
 def _slices(

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -19,6 +20,10 @@ def _holds_masks(field: Field) -> bool:
 
 def _holds_boxes(field: Field) -> bool:
     return field.kind in NUMERIC and len(field.shape) in (1, 2)
+
+
+def _holds_lists(field: Field) -> bool:
+    return field.kind in NUMERIC and 1 <= len(field.shape) <= 3
 
 
 _one_class = holding(
@@ -60,6 +65,19 @@ _PREDICTED = "pred_class pred_classes pred_label pred_labels pred_class_id predi
 PREDICTED_CLASS = _one_class("class", _PREDICTED, *CLASS.usual)
 AREA, CROWD = one_number("area", "area areas"), one_number("crowd", "iscrowd crowd", "is_group_of group_of")
 DIFFICULT = one_number("difficult", "difficult is_difficult")
+IGNORE = one_number("ignore", "ignore")
+_TURNS = ("", "box", "bbox", "obb"), ("angle", "angles", "theta", "rot", "rotation", "yaw", "orientation")
+ANGLE = one_number(
+    "angle", " ".join(map("".join, product(*_TURNS, ("", "deg", "degrees", "rad", "radians"))))
+)
+ROTATED_BOX = holding("four corners, or a centre, a size and an angle, for each box", _holds_lists)(
+    "box",
+    "poly polys polygon polygons corners quad quads xyxyxyxy points",
+    "rbox rboxes obb obbs xywhr xywha cxcywha rotated_box rotated_boxes",
+)
+KEYPOINTS = holding("x, y and perhaps a third number for each point", _holds_lists)(
+    "keypoints", "keypoints kpts pred_keypoints gt_keypoints", "joints landmarks pose"
+)
 _masks = holding("COCO polygons or RLE for each object", _holds_masks)
 MASK = _masks("mask", "segmentation segmentations mask masks rle", "counts")
 WIDTH = one_number("width", "image_width img_width", "width w")
@@ -82,14 +100,13 @@ def in_lists(role: Role) -> Role:
     )
 
 
-def find_box(side: Side) -> str | None:
+def find_box(side: Side, lengths: Sequence[int] = (4,)) -> str | None:
     """Choose the box's column or columns, if there are any. Gives the format that their names declare."""
-    if names := _listed(side):
+    if len(names := listed(side, "box")) in lengths:
         side.bind("box", names, "flag", "+".join(names))
         named = ((format, ends.split()) for format, own in _COORDINATES.items() for ends in own)
-        return next(
-            (format for format, ends in named if all(map(str.endswith, map(folded, names), ends))), None
-        )
+        fitting = (format for format, ends in named if all(map(str.endswith, map(folded, names), ends)))
+        return next(fitting, None) if len(names) == 4 else None
     found = [] if side.is_fixed("box") else _coordinates(side.free())
     if len(found) > 1:
         sets = ["+".join(names) for _, names in found]
@@ -100,7 +117,8 @@ def find_box(side: Side) -> str | None:
     if found:
         side.bind("box", found[0][1], "name", "+".join(found[0][1]))
         return found[0][0]
-    field = side.find(BOX) or side.only(BOX)
+    role = BOX._replace(fits=_holds_lists) if 8 in lengths else BOX  # corners can have an axis more
+    field = side.find(role) or side.only(role)
     name = re.sub("^b?box(es)?", "", folded(field.name.rpartition(".")[2])) if field else None
     return name if name in NAMES else None
 
@@ -118,16 +136,27 @@ def refuse_text(side: Side, role: Role) -> None:
         side.require_numbers(name)
 
 
-def _listed(side: Side) -> list[str]:
-    """The four columns of `box=A+B+C+D`."""
-    text = side.overrides.get("box", "")
-    if len(names := re.split("[+,]", text)) != 4 or side.named(text):
+def corner_columns(side: Side) -> list[str]:
+    """Eight such as x1, y1 to x4, y4, counted from 1 or from 0, perhaps after a common prefix."""
+    fields = {folded(field.name): field.name for field in side.free() if field.kind in NUMERIC}
+    for prefix in sorted(name.removesuffix("x3") for name in fields if name.endswith("x3")):
+        first = 0 if f"{prefix}x0" in fields else 1
+        names = [f"{prefix}{axis}{corner}" for corner in range(first, first + 4) for axis in "xy"]
+        if all(name in fields for name in names) and f"{prefix}x{first + 4}" not in fields:
+            return [fields[name] for name in names]
+    return []
+
+
+def listed(side: Side, role: str) -> list[str]:
+    """The columns of `ROLE=A+B+C+D`."""
+    text = side.overrides.get(role, "")
+    if len(names := re.split("[+,]", text)) < 2 or side.named(text):
         return []
     fields = [side.named(name) for name in names]
     for name, field in zip(names, fields, strict=True):
         if field is None or field.kind not in NUMERIC:
             raise InputError(
-                f"{side.table.name}: no column of numbers {name!r} for {side.flag} box. "
+                f"{side.table.name}: no column of numbers {name!r} for {side.flag} {role}. "
                 f"{nearest(name, side.table.fields)}"
             )
     return [field.name for field in fields if field]

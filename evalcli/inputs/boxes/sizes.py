@@ -18,6 +18,7 @@ from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
 from evalcli.ragged import Array
 from evalcli.settings.detection import DetectionSettings
+from evalcli.settings.nms import NmsSettings
 
 
 def find_sizes(
@@ -33,7 +34,8 @@ def find_sizes(
     declared = isinstance(last, BoxTable) and bool(last.pictures)
     if relative and len(both) == 1 and not (given or masked or declared):
         return None
-    listed = _read_sizes(resolver) if given and (relative or masked) else None
+    clipped = isinstance(settings, NmsSettings) and settings.method == "wbf"
+    listed = _read_sizes(resolver) if given and (relative or masked or clipped) else None
     if isinstance(last, BoxTable) and declared and not given:
         listed = list(last.sized_images())
     sizes = _sizes_of(images, listed)
@@ -53,6 +55,11 @@ def find_sizes(
                 "a folder of images or of VOC XML, or a table of image_id, width and height.",
                 "--image-sizes FILE",
             )
+    if clipped and (unknown := np.count_nonzero(np.isnan(sizes[:, 0]))):
+        resolver.warnings.append(
+            f"Fusion clips boxes to their image, and {unknown:,} images have no size, so theirs were "
+            "fused as they stand. Give the sizes with --image-sizes."
+        )
     return sizes
 
 

@@ -1,4 +1,4 @@
-"""Scoring detections, and soft NMS. These run on the CPU whatever the device: natively, or else on NumPy."""
+"""Scoring detections, and all suppression but the plainest. They run on the CPU, natively or on NumPy."""
 
 from evalcli.kernels.optional import load_native
 

@@ -236,7 +236,9 @@ auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8
   return to_array(std::move(figures), {Draws, classes, RANGES, width});
 }
 
+#include "fusion.h"
 #include "masks.h"
+#include "quads.h"
 #include "soft_nms.h"
 
 }  // namespace
@@ -252,4 +254,7 @@ NB_MODULE(_detection, module) {
   module.def("average_precision", average_precision<1>);
   module.def("average_precision", average_precision<8>);
   module.def("soft_nms", soft_nms);
+  module.def("paired_iou", paired_iou);
+  module.def("quad_nms", quad_nms);
+  module.def("cluster", cluster);
 }

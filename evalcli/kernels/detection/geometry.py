@@ -16,6 +16,7 @@ NAMES = {
     "yxyx": ("y1", "x1", "y2", "x2"),
     "xxyy": ("x1", "x2", "y1", "y2"),
 }
+CORNER_NAMES = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")  # of a rotated box
 _CORNERS = {"xyxy": [0, 1, 2, 3], "yxyx": [1, 0, 3, 2], "xxyy": [0, 2, 1, 3]}  # where x1, y1, x2, y2 stand
 
 
@@ -56,3 +57,12 @@ def from_xywh(boxes: Array, format: str) -> Array:
     parts = {"x": x, "y": y, "w": w, "h": h, "cx": x + w / 2, "cy": y + h / 2}
     parts |= {"x1": x, "y1": y, "x2": x + w, "y2": y + h}
     return np.stack([parts[name] for name in NAMES[format]], axis=1)
+
+
+def extents(quads: Array) -> Array:
+    """The upright boxes around (N, 8) rotated ones, as xyxy."""
+    boxes = np.empty((len(quads), 4))
+    for place, pick in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
+        a, b, c, d = quads.T[place % 2 :: 2]
+        pick(pick(a, b), pick(c, d), out=boxes[:, place])
+    return boxes

@@ -3,6 +3,7 @@
 A set of size ranges is four bits: all, small, medium and large. Boxes are (N, 4) float64 xywh.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ def overlapping(
             rows, lengths = group[owners], np.minimum(count - firsts, LEAF)
             pairs = _every_pair(own, places, objects[rows], crowd[rows], firsts, lengths, least)
             parts.append(Pairs(start + tree.order[pairs.detection], rows[pairs.object], pairs.iou))
-    pairs = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+    pairs = joined(parts)
     return pairs.take(np.argsort(pairs.object, kind="stable"))
 
 
@@ -76,10 +77,19 @@ def _every_pair(
     if detection.native:
         return Pairs(*detection.native.overlapping(boxes, order, objects, crowd, starts, counts, least))
     parts = []
-    for block in np.split(np.arange(len(objects)), run_starts(np.cumsum(counts) // _PAIRS)[1:]):
-        places, owners = ranges(starts[block], counts[block]), np.repeat(block, counts[block])
+    for places, owners in meetings(starts, counts, _PAIRS):
         pairs = Pairs(places, owners, box_iou(boxes[order[places]], objects[owners], crowd[owners]))
         parts.append(pairs.take(np.flatnonzero(pairs.iou >= least)))
+    return joined(parts)
+
+
+def meetings(starts: Array, counts: Array, most: int) -> Iterator[tuple[Array, Array]]:
+    """The detection's place and the object of every pair, in at least one block of about `most`."""
+    for block in np.split(np.arange(len(starts)), run_starts(np.cumsum(counts) // most)[1:]):
+        yield ranges(starts[block], counts[block]), np.repeat(block, counts[block])
+
+
+def joined(parts: Sequence[Pairs]) -> Pairs:
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 

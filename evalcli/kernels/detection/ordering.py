@@ -27,6 +27,15 @@ def best_first(groups: Array, scores: Array, runs: tuple[Array, Array] | None = 
     return order
 
 
+def groups_of(offsets: Array, classes: Array | None) -> tuple[Array, Array]:
+    """Each box's image, and a number for its class in that image."""
+    images = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    if classes is None:
+        return images, images
+    keys = count_keys(classes)[0]
+    return images, images * len(keys) + code_keys(classes, keys)
+
+
 def run_starts(values: Array) -> Array:
     """Where each run of equal values begins."""
     opens = np.ones(len(values), bool)

@@ -1,10 +1,12 @@
 // The inner loops of soft_nms.py. Part of detection.cpp.
 
 // Neighbouring boxes lie in blocks, so that a round looks at each block's bounds and best box, but opens few.
-auto soft_nms(Boxes boxes, In<double, -1> scores, In<int64_t, -1> offsets, double threshold, double sigma,
+auto soft_nms(In<double, -1, -1> boxes, In<double, -1> scores, In<int64_t, -1> offsets, double threshold, double sigma,
               double floor) {
   check_offsets(offsets, scores.size());
-  require(boxes.shape(0) == scores.size());
+  const size_t width = boxes.shape(1);
+  require(boxes.shape(0) == scores.size() && (width == 4 || width == 12));
+  auto corners = [&](int64_t row) { return boxes.data() + width * row + 4; };
   std::vector<double> decayed(scores.size(), NAN);
   struct Box { double x1, y1, x2, y2, score; int64_t row; };
   struct Block { Box all; Box *first, *last, *best; };  // `all`: the bounds, with the best one's score and row
@@ -26,7 +28,7 @@ auto soft_nms(Boxes boxes, In<double, -1> scores, In<int64_t, -1> offsets, doubl
     for (size_t group = 0; group + 1 < offsets.size(); ++group) {
       left.clear(), blocks.clear();
       for (int64_t row = offsets.data()[group]; row < offsets.data()[group + 1]; ++row) {
-        const double *b = boxes.data() + 4 * row;
+        const double *b = boxes.data() + width * row;
         require(scores.data()[row] >= 0 && b[0] == b[0] && b[1] == b[1]);
         left.push_back({b[0], b[1], b[2], b[3], scores.data()[row], row});
       }
@@ -51,7 +53,9 @@ auto soft_nms(Boxes boxes, In<double, -1> scores, In<int64_t, -1> offsets, doubl
             if (!meet(a, *--b)) continue;
             const double shared = (std::min(a.x2, b->x2) - std::max(a.x1, b->x1)) *
                                   (std::min(a.y2, b->y2) - std::max(a.y1, b->y1));
-            const double iou = shared / ((a.x2 - a.x1) * (a.y2 - a.y1) + (b->x2 - b->x1) * (b->y2 - b->y1) - shared);
+            const double iou =
+                width > 4 ? quad_iou(corners(a.row), corners(b->row))
+                          : shared / ((a.x2 - a.x1) * (a.y2 - a.y1) + (b->x2 - b->x1) * (b->y2 - b->y1) - shared);
             const double factor = sigma ? std::exp(-iou * iou / sigma) : iou > threshold ? 1 - iou : 1;
             if (!(factor < 1)) continue;
             changed = true;

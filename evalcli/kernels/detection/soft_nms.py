@@ -4,7 +4,8 @@ import numpy as np
 
 from evalcli.kernels import detection
 from evalcli.kernels.detection.ordering import run_starts
-from evalcli.kernels.numpy.nms import _iou as iou
+from evalcli.kernels.detection.quads import framed_iou
+from evalcli.kernels.numpy.nms import box_iou
 from evalcli.ragged import Array
 
 
@@ -14,13 +15,15 @@ def soft_nms(
     """The new scores of float64 xyxy boxes, group by group; NaN for those that fell below `floor`.
 
     With a `sigma` above 0 a score is multiplied by exp(-IoU^2 / sigma), and otherwise by 1 - IoU where the
-    IoU exceeds `threshold`. Among equal scores the earlier box goes first.
+    IoU exceeds `threshold`. Among equal scores the earlier box goes first. Rotated boxes have their
+    eight coordinates after the four of their extent.
     """
     if detection.native:
         decayed: Array = detection.native.soft_nms(boxes, scores, offsets, threshold, sigma, floor)
         return decayed
     decayed = np.full(len(scores), np.nan)
     left, corners = np.arange(len(scores)), boxes.T
+    iou = box_iou if len(corners) == 4 else framed_iou
     groups = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     while len(left):  # each round settles the best box left in every group
         starts = run_starts(groups[left])

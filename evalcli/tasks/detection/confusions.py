@@ -39,7 +39,7 @@ def observe(scorer: Scorer, selection: Selection, scene: Scene) -> Columns:
     scores = np.full(len(scene.counted), np.nan, scene.scores.dtype)
     scores[matches.object] = scene.scores[matches.detection]
     return {
-        "unmatched": selection.lists.with_values(scene.in_file_order(unmatched)),
+        "unmatched": selection.lists.with_values(scene.in_file_order(unmatched & ~scene.excused)),
         "finder_key": scorer.truth.rows.with_values(narrow(finders)),
         "finder_score": scorer.truth.rows.with_values(scores),
     }

@@ -12,8 +12,9 @@ from evalcli.kernels.detection.ordering import best_first
 from evalcli.kernels.detection.precision import interpolated
 from evalcli.ragged import Array
 from evalcli.result import Row
+from evalcli.settings.protocols import COCO
 from evalcli.stats.counts import precision_recall_f1
-from evalcli.tasks.detection.ranking import LEVELS, Ranking
+from evalcli.tasks.detection.ranking import Ranking
 from evalcli.tasks.detection.scoring import table_place
 
 WORST_IMAGES = 10
@@ -76,7 +77,7 @@ class Curves:
 
     def of_class(self, index: int) -> tuple[Row, Row]:
         """A class's precision-recall curve and its best F1. It must have objects."""
-        (true, false), objects, levels = self._rows(index), int(self.objects[index]), LEVELS["coco"]
+        (true, false), objects, levels = self._rows(index), int(self.objects[index]), COCO.levels
         precision = interpolated(np.arange(1, len(true) + 1), np.searchsorted(false, true), objects, levels)
         steps = precision[1:] != precision[:-1]
         corners = np.concatenate([[True], steps[1:] | steps[:-1], [True]])

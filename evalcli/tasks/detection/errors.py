@@ -11,7 +11,7 @@ from evalcli.kernels.detection.precision import PAIRED, Ranked, average_precisio
 from evalcli.ragged import Array, Ragged, offsets_of
 from evalcli.result import Row
 from evalcli.tasks.detection.curves import Curves
-from evalcli.tasks.detection.ranking import LEVELS, Ranking, mean_of_defined
+from evalcli.tasks.detection.ranking import Ranking, mean_of_defined
 from evalcli.tasks.detection.scene import Scene
 from evalcli.tasks.detection.scoring import Scorer, Selection, narrow
 
@@ -57,6 +57,7 @@ def observe(scorer: Scorer, selection: Selection, scene: Scene) -> Columns:
     found = diagnose(scene, wrong, taken)
     codes, crowds = found.types, scene.crowd_pairs
     codes[crowds.detection[scene.same_class(crowds) & (crowds.iou > scene.iou)]] |= EXCUSED
+    codes[scene.excused] |= EXCUSED
     codes[found.fixers[found.fixers >= 0]] |= FIXABLE
     codes[hits.detection], codes[~within] = HIT, BEYOND
     codes = scene.in_file_order(codes)
@@ -82,7 +83,7 @@ def table(curves: Curves) -> tuple[list[Row], int]:
         flags, wanted = _flags(fixed).take(codes), np.zeros((1, classes, RANGES))
         wanted[0, :, 0] = curves.objects - missed * (fixed == MISSED)
         ranked = Ranked(offsets, images, flags, np.ones((np.count_nonzero(flags == PAIRED), 1), np.uint8))
-        each = average_precision(ranked, np.ones((1, 1)), wanted, LEVELS[ranking.protocol])
+        each = average_precision(ranked, np.ones((1, 1)), wanted, ranking.protocol.levels)
         return float(mean_of_defined(each[0, :, 0, 0]))
 
     before, listed = mean_ap(None), []

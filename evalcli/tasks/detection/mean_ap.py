@@ -21,7 +21,7 @@ from evalcli.tasks.detection import confusions, errors, mistakes, thresholds
 from evalcli.tasks.detection.curves import ALL_CLASSES, Curves, working_threshold
 from evalcli.tasks.detection.ranking import Ranking, score_threshold
 from evalcli.tasks.detection.scene import Scene
-from evalcli.tasks.detection.scoring import CAPPED, Scorer, Selection, truth_digests
+from evalcli.tasks.detection.scoring import CAPPED, UNSEARCHED, Scorer, Selection, truth_digests
 from evalcli.tasks.task import SHARE, Statistic, Task
 
 MATCHES, CLUES, FITTING, NAMES = "matches", "clues", "fitting", "class_names"
@@ -79,12 +79,11 @@ class MeanAp(Task):
     def picture(self, batch: Instances, result: Result) -> Picture:
         from evalcli.tasks.detection import verdicts
 
-        scorer, given = Scorer(self.spec, batch), score_threshold(self.spec)
-        threshold = working_threshold(given, result.tables["best_f1"][0])
-        return verdicts.picture(self.spec, scorer, self._scored_in(scorer, result), threshold)
+        threshold = working_threshold(score_threshold(self.spec), result.tables["best_f1"][0])
+        return verdicts.picture(self.spec, *self._scored_in(batch, result), threshold)
 
-    def _scored_in(self, scorer: Scorer, result: Result) -> Selection:
-        return scorer.select()
+    def _scored_in(self, batch: Instances, result: Result) -> tuple[Scorer, Selection]:
+        return (scorer := Scorer(self.spec, batch)), scorer.select()
 
     def label_digests(self, batch: Instances, samples: Columns) -> Array | None:
         return truth_digests(self.spec, batch)
@@ -159,6 +158,8 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
         "detections": len(ranking.scores),
         "capped": int(np.count_nonzero(ranking.ranked.flags == CAPPED)),
     }
+    if ranking.protocol.federated:
+        result.counts["unsearched"] = int(np.count_nonzero(ranking.ranked.flags == UNSEARCHED))
     places = {key: place for place, key in enumerate(ranking.keys.tolist())}
     detections, at_50 = np.diff(ranking.ranked.offsets), ranking.named_thresholds.get("ap50")
     best_f1, pr_curves = [ALL_CLASSES | curves.best_f1], []
@@ -225,9 +226,10 @@ def _warn(ranking: Ranking, result: Result, clues: Array) -> None:
             f"of the mean: {examples(unused, 8)}."
         )
     if counts["capped"]:
+        group = "image" if ranking.protocol.federated else "image and class"
         result.warnings.append(
-            f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each image and "
-            "class, and did not count. Raise it with --recall-at."
+            f"{counts['capped']:,} detections were beyond the cap of {ranking.caps[-1]:,} for each {group}, "
+            "and did not count. Raise it with --recall-at."
         )
     if repeats := len(ranking.ids) - int(ranking.id_ranks.max(initial=-1)) - 1:
         result.warnings.append(

@@ -47,7 +47,7 @@ def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
     for name, each, rows in (("detection", found, best), ("object", truth, truth.rows.offsets[images])):
         boxes = each.xywh[rows]
         mark(f"small {name}", images[(abs(boxes) <= SMALL).all(axis=1) & (boxes % 1 != 0).any(axis=1)])
-        if each.format == "xywh" and not each.stated:
+        if each.format == "xywh" and not (each.stated or each.derived):
             cornered = ((boxes[:, 2:] > boxes[:, :2]) & (boxes[:, :2] > 0)).all(axis=1)
             mark(f"cornered {name}", images[cornered])
             if sizes is not None:
@@ -63,11 +63,11 @@ def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
         mark(clue, owners[missed & near & where])
     rows, objects, owners = (each[missed & (shift == 0)] for each in (rows, objects, owners))
     for format in FORMATS:
-        for flag, overlap in (
-            ("--box-format", box_iou(found.read_as(format, rows), truth.xywh[objects])),
-            ("--label-box-format", box_iou(found.xywh[rows], truth.read_as(format, objects))),
+        for flag, own, overlap in (
+            ("--box-format", found, box_iou(found.read_as(format, rows), truth.xywh[objects])),
+            ("--label-box-format", truth, box_iou(found.xywh[rows], truth.read_as(format, objects))),
         ):
-            mark(f"{flag} {format}", owners[overlap >= 0.5])
+            mark(f"{flag} {format}", owners[(overlap >= 0.5) & (not own.derived)])
     return flags
 
 

@@ -20,10 +20,14 @@ from evalcli.tasks.detection.suppression import suppress, thresholds_of
 from evalcli.tasks.task import SHARE, Statistic
 
 SWEPT = ("ap", "ap50", "ap75")
+MODEL, MODEL_NAMES = "model ", "model_names"
 
 
 class Nms(MeanAp):
-    """A column or tally that depends on the threshold starts with that threshold's place and a colon."""
+    """A column or tally that depends on the threshold starts with that threshold's place and a colon.
+
+    One of a single model of an ensemble starts with MODEL, the model's place and a colon.
+    """
 
     name = "nms"
     Settings = NmsSettings
@@ -37,14 +41,26 @@ class Nms(MeanAp):
         samples |= {} if classes is None else {"box_class": classes}
         if scorer:
             samples |= scorer.objects() | {CLUES: mistakes.clues(scorer.found, scorer.truth, batch.sizes)}
-        for place, (rows, scores) in enumerate(suppress(batch.found, self.spec.settings, self.backend)):
-            own: Columns = {"count": rows.lengths}
+            for place, found in enumerate(batch.models.values()):
+                alone = Scorer(self.spec, structs.replace(batch, found=found))
+                samples |= {
+                    f"{MODEL}{place}:{name}": own for name, own in alone.detections(alone.select()).items()
+                }
+        if batch.models:
+            samples[MODEL_NAMES] = np.full(len(batch), dict(enumerate(batch.models)))
+            samples |= {
+                f"{MODEL}{at}:count": found.rows.lengths for at, found in enumerate(batch.models.values())
+            }
+        for place, kept in enumerate(suppress(batch, self.spec.settings, self.backend)):
+            rows, own = kept.rows, dict[str, Any](count=kept.rows.lengths)
             if scorer:
-                own |= mean_ap.scored(scorer, scorer.select(rows, scores))
+                scorer = scorer if kept.boxes is None else Scorer(self.spec, kept.applied(batch))
+                own |= mean_ap.scored(scorer, scorer.select(rows, kept.scores))
             elif classes is not None:
                 own["class"] = rows.with_values(classes.values[rows.values])
-            samples |= {f"{place}:{name}": column for name, column in own.items()}
-            samples |= {"kept": rows} | ({} if scores is None else {"new_score": rows.with_values(scores)})
+            samples |= {f"{place}:{name}": column for name, column in own.items()} | {"kept": rows}
+            new = {"new_score": kept.scores, "new_box": kept.boxes}
+            samples |= {name: rows.with_values(values) for name, values in new.items() if values is not None}
         return samples
 
     def tally(self, samples: Columns) -> State:
@@ -53,10 +69,12 @@ class Nms(MeanAp):
         for name, column in samples.items():
             if name in ("boxes", "skipped") or name.endswith(":count"):
                 state.add(name, Total(column.sum()))
-            elif name.endswith("class"):
+            elif name.endswith("class") and not name.startswith(MODEL):
                 keys, counts = map(to_host, count_keys(column.values))
                 state.add(name, Keyed(keys, counts))
                 mean_ap.note_names(state, samples, keys)
+        for place, name in samples[MODEL_NAMES][0].items() if MODEL_NAMES in samples else ():
+            state.note(f"{MODEL}{place}:name", [name])
         return state
 
     @classmethod
@@ -77,6 +95,8 @@ class Nms(MeanAp):
             for key, row in zip(classes, result.per_class, strict=True):
                 row.pop("detections", None)  # they are those kept
                 row[name] = by_key.get(key, 0)
+        if "models" in spec.settings:
+            result.tables = {"models": _models(spec, state, result)} | result.tables
         result.warnings += mean_ap.skip_warnings(state) + ["There are no boxes."] * (not total)
         return result
 
@@ -88,14 +108,19 @@ class Nms(MeanAp):
     def outputs(self, settings: Any) -> list[Output]:
         return []  # its own rows come from the reading
 
-    def _scored_in(self, scorer: Scorer, result: Result) -> Selection:
+    def _scored_in(self, batch: Instances, result: Result) -> tuple[Scorer, Selection]:
         best = next((place for place, row in enumerate(result.tables.get("sweep", ())) if row["best"]), 0)
-        return scorer.select(*list(suppress(scorer.found, self.spec.settings, self.backend))[best])
+        kept = list(suppress(batch, self.spec.settings, self.backend))[best]
+        scorer = Scorer(self.spec, kept.applied(batch))
+        return scorer, scorer.select(kept.rows, kept.scores)
+
+    def summarise(self, samples: Columns) -> Columns:
+        return {name: rows for name, rows in super().summarise(samples).items() if not name.startswith(MODEL)}
 
     def _matches(self, samples: Columns) -> Columns:
         if not _is_scored(self.spec):
             return {name: samples[name] for name in ("boxes", "0:count")}
-        unneeded = ("skipped", "box_class", "kept", "new_score", CLUES, NAMES)
+        unneeded = ("skipped", "box_class", "kept", "new_score", "new_box", CLUES, NAMES, MODEL_NAMES)
         return {name: column for name, column in samples.items() if name not in unneeded}
 
     @classmethod
@@ -133,17 +158,31 @@ def _is_scored(spec: Spec) -> bool:
     return "protocol" in spec.settings
 
 
+def _ranking(spec: Spec, rows: Columns, prefix: str) -> Ranking:
+    return Ranking(spec, {name.removeprefix(prefix): column for name, column in rows.items()})
+
+
+def _main_figures(ranking: Ranking) -> Row:
+    metrics = defined(ranking.metrics(*next(ranking.per_class())))
+    return {name: metrics[name] for name in SWEPT if name in metrics}
+
+
 def _sweep(spec: Spec, rows: Columns) -> tuple[int, Ranking, list[Row]]:
     """The place and ranking of the threshold with the best AP, the lowest of equals; and a row for each."""
-
-    def ranking(place: int) -> Ranking:
-        return Ranking(spec, {name.removeprefix(f"{place}:"): column for name, column in rows.items()})
-
     thresholds, table = thresholds_of(spec.settings), []
     for place, threshold in enumerate(thresholds if len(thresholds) > 1 else ()):
-        own = ranking(place)
-        metrics = defined(own.metrics(*next(own.per_class())))
-        figures = {name: metrics[name] for name in SWEPT if name in metrics}
-        table.append({"iou_threshold": threshold, "kept": len(own.scores)} | figures)
+        own = _ranking(spec, rows, f"{place}:")
+        table.append({"iou_threshold": threshold, "kept": len(own.scores)} | _main_figures(own))
     best = max(range(len(table)), key=lambda place: table[place]["ap"] or 0, default=0)
-    return best, ranking(best), [row | {"best": place == best} for place, row in enumerate(table)]
+    marked = [row | {"best": place == best} for place, row in enumerate(table)]
+    return best, _ranking(spec, rows, f"{best}:"), marked
+
+
+def _models(spec: Spec, state: State, result: Result) -> list[Row]:
+    """Each model's boxes as they came, and then the ensemble's."""
+    table, rows = list[Row](), state.rows(MATCHES)
+    for prefix in (f"{MODEL}{place}:" for place in range(spec.settings["models"])):
+        row = {"model": ", ".join(state.notes(f"{prefix}name")), "boxes": state.total(f"{prefix}count")}
+        table.append(row | (_main_figures(_ranking(spec, rows, prefix)) if _is_scored(spec) else {}))
+    figures = {name: result.metrics[name] for name in SWEPT if name in result.metrics}
+    return [*table, {"model": "(ensemble)", "boxes": result.counts["kept"]} | figures]

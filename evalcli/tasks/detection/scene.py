@@ -7,7 +7,6 @@ import numpy as np
 from evalcli.kernels.detection.matching import Pairs
 from evalcli.kernels.detection.ordering import best_first, places_in_runs, run_starts
 from evalcli.ragged import Array
-from evalcli.tasks.detection.overlaps import overlaps
 from evalcli.tasks.detection.scoring import Scorer, Selection
 
 BACKGROUND_IOU = 0.1
@@ -31,8 +30,10 @@ class Scene:
         self.classes, self.scores = selection.classes[self.order], selection.scores[self.order]
         self.object_classes, self.counted = truth.values("class"), ~scorer.ignored
         runs = lists.offsets[truth.images], lists.lengths[truth.images]
-        rows, iou_type = selection.rows[self.order], scorer.settings["iou_type"]
-        pairs = overlaps(scorer.batch, iou_type, rows, scorer.ignored, runs, self.floor)
+        self.excused = scorer.excused(selection)[1][self.order]
+        pairs = scorer.geometry.pairs(
+            scorer.batch, selection.rows[self.order], scorer.shared, runs, self.floor
+        )
         self.crowd_pairs = pairs.take(np.flatnonzero(scorer.ignored[pairs.object]))
         pairs = pairs.take(np.flatnonzero(self.counted[pairs.object]))
         self.pairs = pairs.take(best_first(pairs.detection, pairs.iou))  # the earlier object at equal IoU

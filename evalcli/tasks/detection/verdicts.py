@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalcli.columns import Columns, concat, take
-from evalcli.kernels.detection.geometry import NAMES, to_xyxy
 from evalcli.kernels.detection.ordering import code_keys, count_keys
 from evalcli.ragged import Array, Nullable, Strings
 from evalcli.result import Mark, Picture
@@ -16,14 +15,13 @@ from evalcli.tasks.detection.scoring import Scorer, Selection
 
 VERDICTS = ("true_positive", "false_positive", "false_negative", "ignored", "capped", "found")
 TRUE, FALSE, MISSED, IGNORED, CAPPED, FOUND = range(len(VERDICTS))
-MASK_GRID = 96  # a mask is drawn from at most this many points each way
 _MARKED = ("verdict", "error", "row", "score")
 
 
 def judge(scorer: Scorer, selection: Selection) -> tuple[Columns, Columns]:
     """A row for each detection, and one for each object. `row` and `partner` are places among the batch's."""
     scene, (matches, capped) = Scene(scorer, selection), scorer.matches(selection)
-    verdicts = np.where(capped, CAPPED, FALSE)
+    verdicts = np.select([capped, scene.in_file_order(scene.excused)], [CAPPED, IGNORED], FALSE)
     verdicts[matches.detection] = np.where(scorer.ignored[matches.object], IGNORED, TRUE)
     taken = np.zeros(len(scorer.ignored), bool)
     taken[matches.object] = True
@@ -48,7 +46,9 @@ def rows(spec: Spec, batch: Instances, _samples: Columns) -> Columns:
     scorer = Scorer(spec, batch)
     found, objects = judge(scorer, scorer.select())
     missed = take(objects, np.flatnonzero(objects["verdict"] == MISSED))
-    parts = [_located(found, scorer.found, scorer.truth), _located(missed, scorer.truth, scorer.found)]
+    sides = (found, scorer.found, scorer.truth), (missed, scorer.truth, scorer.found)
+    places = [scorer.geometry.columns(own, judged["row"]) for judged, own, _ in sides]
+    parts = [_located(*side) | place for side, place in zip(sides, places, strict=True)]
     table = take(table := concat(parts), np.argsort(table["image"], kind="stable"))
     alone = table["partner"] < 0
     return {
@@ -62,7 +62,7 @@ def rows(spec: Spec, batch: Instances, _samples: Columns) -> Columns:
         "partner": Nullable(table["partner"], alone),
         "partner_class": _class_names(spec, batch, table["partner_class"], alone),
         "iou": Nullable(table["iou"], alone),
-    } | dict(zip(NAMES["xyxy"], table["box"].T, strict=True))
+    } | {name: table[name] for name in places[0]}
 
 
 def _located(judged: Columns, own: Boxes, others: Boxes) -> Columns:
@@ -72,7 +72,6 @@ def _located(judged: Columns, own: Boxes, others: Boxes) -> Columns:
         "image": own.images[rows],
         "class": own.values("class")[rows].astype(np.int64),
         "index": own.values(INDEX)[rows],
-        "box": to_xyxy(own.xywh[rows], "xywh"),
         "partner": np.append(others.values(INDEX), -1)[partners],
         "partner_class": np.append(others.values("class"), 0)[partners],
     }
@@ -105,21 +104,9 @@ def picture(spec: Spec, scorer: Scorer, selection: Selection, threshold: float) 
             spec, scorer.batch, own.values("class"), np.zeros(len(own.images), bool)
         ).tolist()
         for verdict, error, row, score in zip(*(judged[key].tolist() for key in _MARKED), strict=True):
-            box, pixels = _shape(own, row)
+            shape = scorer.geometry.shape(own, row)
             kind = "" if error < 0 else errors.TYPES[error]
-            marks.append(
-                Mark(VERDICTS[verdict], kind, names[row], None if score != score else score, box, pixels)
-            )
+            marks.append(Mark(VERDICTS[verdict], kind, names[row], None if score != score else score, shape))
     sizes = scorer.batch.sizes
     size = None if sizes is None or np.isnan(sizes[0, 0]) else tuple(sizes[0].tolist())
     return Picture(marks, None if threshold == -np.inf else threshold, size, relative=sizes is None)
-
-
-def _shape(boxes: Boxes, row: int) -> tuple[list[float], Array | None]:
-    """An xywh box, and for a mask the flags of a grid over it."""
-    if "mask" not in boxes.columns or not boxes.values("mask_area")[row]:
-        return boxes.xywh[row].tolist(), None
-    from evalcli.kernels.detection.masks import sampled
-
-    box, mask = boxes.values("mask_box")[row], boxes.columns["mask"].values[row : row + 1]
-    return box.tolist(), sampled(mask, int(boxes.values("mask_shape")[row, 0]), box, MASK_GRID)

@@ -57,13 +57,14 @@ def test_real_runs(data, name, split, iou_type, part, key):
     by_name = {row["name"]: row["ap"] for row in result.per_class}
     for row in answer.get("per_class", {}).values():
         assert by_name[row["name"]] == pytest.approx(row["AP"], abs=1e-12)
-    assert {doubt.name for doubt in result.doubts} == ({"keypoints"} if "pose" in name else set())
+    assert result.doubts == []
 
 
-def test_real_rotated_boxes_are_doubted(data):
+@pytest.mark.parametrize(("name", "remedy"), [("dota8", "rotated"), ("coco8-pose", "keypoints")])
+def test_real_rotated_boxes_and_poses_are_doubted_as_boxes(data, name, remedy):
     folder = data / "detection" / "yolo-ultralytics-8"
-    result = mean_ap(folder / "predictions/dota8-val/labels", folder / "dota8/dota8.yaml")
-    assert {doubt.name for doubt in result.doubts} == {"rotated-boxes"}
+    result = mean_ap(folder / f"predictions/{name}-val/labels", folder / name / f"{name}.yaml")
+    assert {doubt.remedy for doubt in result.doubts} == {f"--iou-type {remedy}"}
 
 
 @settings(max_examples=40)
@@ -298,7 +299,7 @@ def test_polygons_as_masks_need_sizes():
         (YAML, f"1 {TRIANGLE} 0.5", {}, "a.txt, line 1: .* ends with 7 numbers"),
         (YAML, f"1 {TRIANGLE} nan 0.5", {}, "a.txt, line 1: .* ends with 8 numbers"),
         (YAML, f"1 {BOX}\n1 50 50 20 20", {}, "a.txt, line 2: the box is not in fractions"),
-        (YAML + "kpt_shape: [2, 3]", f"1 {BOX} 0.1 0.1", {}, "a.txt, line 1: .*the keypoints of kpt_shape"),
+        (YAML + "kpt_shape: [2, 3]", f"1 {BOX} 0.1 0.1", {}, "a.txt, line 1: .*the labels' keypoints"),
     ],
 )
 def test_bad_data_sets(yaml, labels, given, message):

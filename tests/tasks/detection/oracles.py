@@ -3,8 +3,9 @@
 import contextlib
 import copy
 import io
+import json
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from pycocotools import mask as coco_mask
@@ -15,6 +16,8 @@ FIGURES = [
     *("ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"),
     *("ar1", "ar10", "ar100", "ar_small", "ar_medium", "ar_large"),
 ]
+POSE_FIGURES = [*FIGURES[:3], "ap_medium", "ap_large", "ar20", "ar50", "ar75", "ar_medium", "ar_large"]
+LVIS_FIGURES = [*FIGURES[:6], "ap_rare", "ap_common", "ap_frequent", "ar300", *FIGURES[9:]]
 HEIGHT, WIDTH = 150, 170
 A, B = [0, 0, 10, 10], [50, 50, 10, 10]
 
@@ -91,8 +94,8 @@ def _counts(box):
     return {"size": [HEIGHT, WIDTH], "counts": np.diff([0, *edges, pixels.size]).tolist()}
 
 
-def pycocotools(truth, results, iou_type="bbox", thresholds=None, caps=None):
-    """The 12 figures, each class's AP, and the evaluation itself."""
+def pycocotools(truth, results, iou_type="bbox", thresholds=None, caps=None, sigmas=None, overlaps=None):
+    """The figures, each class's AP, and the evaluation itself. `overlaps(result, object)` replaces its IoU."""
     with contextlib.redirect_stdout(io.StringIO()):
         labels = COCO()
         labels.dataset = copy.deepcopy(truth)
@@ -100,12 +103,48 @@ def pycocotools(truth, results, iou_type="bbox", thresholds=None, caps=None):
         evaluation = COCOeval(labels, labels.loadRes(copy.deepcopy(results)), iou_type)
         if thresholds:
             evaluation.params.iouThrs, evaluation.params.maxDets = np.array(thresholds), caps
+        if sigmas:
+            evaluation.params.kpt_oks_sigmas = np.array(sigmas)
+        if overlaps:
+            evaluation.computeIoU = partial(_overlaps, evaluation, overlaps)
+            for result in evaluation.cocoDt.anns.values():
+                result["area"] = result["own_area"]
         evaluation.evaluate()
         evaluation.accumulate()
         evaluation.summarize()
     per_class = evaluation.eval["precision"][:, :, :, 0, -1].mean(axis=(0, 1))
     figures, per_class = ([None if x < 0 else x for x in each] for each in (evaluation.stats, per_class))
-    return dict(zip(FIGURES, figures, strict=True)), per_class, evaluation.eval
+    names = POSE_FIGURES if iou_type == "keypoints" else FIGURES
+    return dict(zip(names, figures, strict=True)), per_class, evaluation.eval
+
+
+def _overlaps(evaluation, overlaps, image, category):
+    results = sorted(evaluation._dts[image, category], key=lambda each: -each["score"])[:100]
+    return np.array([[overlaps(a, b) for b in evaluation._gts[image, category]] for a in results])
+
+
+def hotcoco_figures(truth, results, iou_type, names, folder, **options):
+    import hotcoco
+
+    for name, value in (("truth", truth), ("results", results)):
+        (folder / f"hot-{name}.json").write_text(json.dumps(value))
+    labels = hotcoco.COCO(str(folder / "hot-truth.json"))
+    evaluation = hotcoco.COCOeval(
+        labels, labels.loadRes(str(folder / "hot-results.json")), iou_type, **options
+    )
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    return named(names, evaluation.stats)
+
+
+def named(names, stats):
+    """A reference tool's figures, with None for its -1."""
+    return {name: None if value < 0 else value for name, value in zip(names, stats, strict=True)}
+
+
+def stored(folder):
+    return json.loads((folder / "expected.json").read_text())
 
 
 def iou(a, b):
@@ -118,16 +157,17 @@ def corners(box, pixel=0):
     return [x, y, x + w + pixel, y + h + pixel]
 
 
-def voc_ap(truth, results, category, eleven_points):
+def voc_ap(truth, results, category, eleven_points, overlap=None, least=0.5):
     """Crowds stand for difficult objects."""
+    overlap = overlap or (lambda a, b: iou(corners(a["bbox"], 1), corners(b["bbox"], 1)))
     objects = [each for each in truth["annotations"] if each["category_id"] == category]
     wanted, used, curve, hits, tries = sum(not each["iscrowd"] for each in objects), set(), [], 0, 0
     for result in sorted(results, key=lambda each: (-each["score"], each["image_id"])):
         if result["category_id"] != category:
             continue
         own = [each for each in objects if each["image_id"] == result["image_id"]]
-        overlaps = [iou(corners(result["bbox"], 1), corners(each["bbox"], 1)) for each in own]
-        best = own[np.argmax(overlaps)] if max(overlaps, default=0) >= 0.5 else None
+        overlaps = [overlap(result, each) for each in own]
+        best = own[np.argmax(overlaps)] if max(overlaps, default=0) >= least else None
         if best and best["iscrowd"]:
             continue
         tries += 1
@@ -144,7 +184,13 @@ def voc_ap(truth, results, category, eleven_points):
     return sum(precision(recall) for recall, _ in curve) / wanted if wanted else None
 
 
-def suppress(results, threshold=0.5, method="hard", sigma=0.5, floor=0.001, agnostic=False):
+def box_overlap(a, b):
+    return iou(corners(a["bbox"]), corners(b["bbox"]))
+
+
+def suppress(
+    results, threshold=0.5, method="hard", sigma=0.5, floor=0.001, agnostic=False, overlaps=box_overlap
+):
     """The records kept, image by image and best first, each with its `index` in the input."""
     kept = []
     for image in dict.fromkeys(each["image_id"] for each in results):
@@ -154,7 +200,7 @@ def suppress(results, threshold=0.5, method="hard", sigma=0.5, floor=0.001, agno
             left.remove(best)
             for each in left:
                 if agnostic or each["category_id"] == best["category_id"]:
-                    overlap = iou(corners(best["bbox"]), corners(each["bbox"]))
+                    overlap = overlaps(best, each)
                     if method == "soft-gaussian":
                         each["score"] *= math.exp(-overlap * overlap / sigma)
                     elif overlap > threshold:

@@ -1,0 +1,262 @@
+"""Keypoints: how many there are, each one's spread, and their columns as points in pixels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from evalcli.columns import Columns, as_ragged, to_host
+from evalcli.errors import InputError, examples
+from evalcli.formats.boxes.table import BoxTable, Skeleton
+from evalcli.formats.boxes.yolo_lines import FRACTION
+from evalcli.formats.table import ARRAY
+from evalcli.inputs.boxes import roles
+from evalcli.inputs.boxes.checks import FAR, side_by_side
+from evalcli.inputs.boxes.geometry import Fault, Geometry
+from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.roles import NUMERIC, Role, one_number
+from evalcli.inputs.shapes import HEAD_ROWS, flat_rows, row_shape, row_sizes
+from evalcli.kernels.detection.geometry import from_xywh, to_xywh
+from evalcli.names import folded
+from evalcli.ragged import Array
+
+_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+COCO_NAMES = ["nose", *(side + part for part in _PAIRED for side in ("left", "right"))]
+COCO_SIGMAS = np.array([0.26, *np.repeat([0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89], 2)]) / 10
+COCO_LIMBS = [[0, 1], [0, 2], [1, 3], [2, 4], [5, 6], [5, 11], [6, 12], [11, 12]]
+COCO_LIMBS += [[joint, joint + 2] for joint in (5, 6, 7, 8, 11, 12, 13, 14)]
+FILLED = 0.53  # the share of a person's box that stands for their area, where the labels give none
+LABELLED = one_number("num_keypoints", "num_keypoints")
+_WIDE = re.compile(r"(?!b?box|cent(?:er|re))(.+)x")
+
+
+class Keypoints(Geometry):
+    role = "keypoints"
+    lists = {"keypoints": ("keypoints",)}  # noqa: RUF012
+    numbers = {"num_keypoints": ("num_keypoints",)}  # noqa: RUF012
+    names: Sequence[str] = ()  # of the labels' points, if they say
+
+    def find(self, boxes: BoxSide) -> None:
+        side = boxes.side
+        if listed := roles.listed(side, "keypoints"):
+            side.bind("keypoints", listed, "flag", "+".join(listed))
+        elif not side.find(roles.KEYPOINTS) and ARRAY in boxes.file.fields:
+            side.only(roles.KEYPOINTS)
+        boxes.find_box()
+        if "keypoints" not in side.chosen and (wide := self._wide_columns(boxes)):
+            side.bind("keypoints", wide, "name", "+".join(wide))
+        if "keypoints" not in side.chosen and boxes.file.count_rows():
+            raise side.missing(roles.KEYPOINTS, ", or score the boxes with --iou-type bbox")
+
+    def _wide_columns(self, boxes: BoxSide) -> list[str]:
+        """Such as nose_x, nose_y and nose_v, in the order of the labels' points."""
+        free = {folded(field.name): field.name for field in boxes.side.scalars(*NUMERIC)}
+        points = [match[1] for name in free if (match := _WIDE.fullmatch(name)) and match[1] + "y" in free]
+        order = COCO_NAMES if boxes.truth and not self.settings.oks_sigmas else list(map(folded, self.names))
+        if set(points) == set(order):
+            points = order
+        elif points and order and not boxes.truth:
+            fault = f"The {boxes.name}' keypoints, {examples(points, 3)}, are not named as the labels' are"
+            self.resolver.doubt("keypoints", f"{fault}, and were paired with them by position.")
+        if boxes.truth:
+            self.names = points
+        flags = [
+            end for end in ("v", "vis", "visibility", "visible") if all(each + end in free for each in points)
+        ]
+        return [free[point + end] for point in points for end in ("x", "y", *flags[:1])]
+
+    def roles(self, boxes: BoxSide) -> list[Role]:
+        return [LABELLED] * boxes.truth
+
+    def reader(self, boxes: BoxSide) -> "PointReader | None":
+        column = boxes.side.chosen.get("keypoints")
+        head = _head(boxes) if column and boxes.table.count_rows() else None
+        if boxes.truth:
+            self._settle_sigmas(boxes, head)
+        if column is None or head is None:
+            return None
+        points = len(self.resolved["oks_sigmas"])
+        width = 2 if head.shape[1] == 2 * points else 3
+        if (stacked := _stacked_points(boxes)) not in (None, points):
+            fault = f"each object has {stacked} keypoints; expected {points}, as in the labels."
+            raise InputError(f"{boxes.file.name}: {fault}")
+        if boxes.truth:
+            self.after_box = points * width
+            self._note_area(boxes)
+        if head.shape[1] == points * width:
+            self._doubt(boxes, head.reshape(-1, width))
+        return PointReader(column, points, width, boxes.truth, boxes.format, 2 * head.shape[1] * 8)
+
+    def _settle_sigmas(self, truth: BoxSide, head: Array | None) -> None:
+        declared = truth.file.skeleton if isinstance(truth.file, BoxTable) else Skeleton()
+        self.names, given = self.names or declared.names, self.settings.oks_sigmas
+        points = _stacked_points(truth) or len(self.names) or declared.points
+        if head is not None and points and head.shape[1] not in (2 * points, 3 * points) and declared.names:
+            points = 0  # the categories were copied from another data set
+        if not points:
+            points = _count_points(head, len(given or COCO_SIGMAS))
+        if given and points != len(given):
+            found = (
+                f"{points} keypoints" if points or head is None else f"{head.shape[1]} numbers of keypoints"
+            )
+            raise InputError(
+                f"--oks-sigmas has {len(given)} values, but {truth.file.name} has {found} for each object."
+            )
+        if given or declared.sigmas:
+            sigmas, source = list(given or declared.sigmas), "as given" if given else "the data set's"
+        elif points == len(COCO_SIGMAS):
+            sigmas, source = COCO_SIGMAS.tolist(), "COCO's"
+            self._doubt_names()
+        elif declared.points:
+            sigmas, source = [1 / points] * points, f"1/{points} each, as in Ultralytics"
+        else:
+            found = (
+                f"{points} keypoints" if points or head is None else f"{head.shape[1]} numbers of keypoints"
+            )
+            fault = f"each object has {found}, and COCO's sigmas are for 17 keypoints"
+            raise InputError(
+                f"{truth.file.name}: {fault}. Give one for each with --oks-sigmas.", "--oks-sigmas SIGMAS"
+            )
+        by = "flag" if given else "file" if declared.sigmas else "default"
+        self.resolver.decide("labels", "sigmas", f"{points}, {source}", by, "--oks-sigmas SIGMA,...")  # type: ignore[arg-type]
+        self.resolved["oks_sigmas"] = sigmas
+        self.facts["limbs"] = _limbs(declared.limbs, points) or COCO_LIMBS * (source == "COCO's")
+
+    def _doubt_names(self) -> None:
+        """Other data sets have 17 points too. Names that say nothing, such as kp0, are no evidence."""
+        names = list(map(folded, self.names))
+        for name, usual in zip(self.names, COCO_NAMES, strict=False):
+            parts = [part for part in ("nose", *_PAIRED) if part in folded(name)]
+            if len(names) == len(COCO_NAMES) and parts and not usual.endswith(parts[0]):
+                fault = f"The sigmas are for COCO's people, but the labels have {name!r} for {usual!r}."
+                self.resolver.doubt("keypoints", f"{fault} For their own,", "--oks-sigmas SIGMAS")
+                return
+
+    def _note_area(self, truth: BoxSide) -> None:
+        if truth.has("area") or truth.has("mask"):
+            return
+        if not truth.has("box"):
+            raise truth.side.missing(roles.AREA, ", or give boxes: the object's size scales each distance")
+        self.resolver.decide(
+            "labels", "area", f"{FILLED} of the box's", "default", "--labels-column area=NAME"
+        )
+
+    def _doubt(self, boxes: BoxSide, points: Array) -> None:
+        places = np.nan_to_num(points[:, :2], posinf=0, neginf=0)
+        if not boxes.relative and (abs(places) <= FRACTION).all() and (places % 1).any():
+            message = (
+                f"The {boxes.name}' keypoints look normalised, and were read as pixels. With --image-sizes,"
+            )
+            self.resolver.doubt(
+                "box-units", message, f"--normalized {'labels' if boxes.truth else 'detections'}"
+            )
+        if boxes.truth and points.shape[1] == 2 and (points == 0).all(axis=1).any():
+            message = "The labels have keypoints at 0, 0, which were scored. If those are not labelled,"
+            self.resolver.doubt(
+                "keypoints", f"{message} save them as -1, -1, or add each point's visibility."
+            )
+
+    def needs_pixels(self, both: Sequence[BoxSide]) -> str:
+        return "Keypoints are compared by their distance in pixels"
+
+
+def _head(boxes: BoxSide) -> Array:
+    """(rows, numbers) of the first rows that have the commonest count of numbers."""
+    column = boxes.side.chosen["keypoints"]
+    read = boxes.table.read([column] if isinstance(column, str) else column, HEAD_ROWS)
+    rows = as_ragged(to_host(side_by_side(read, column)))
+    sizes = row_sizes(rows)
+    size = max(Counter(sizes[sizes > 0].tolist()).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+    return flat_rows(rows, size)[sizes == size] if size else np.zeros((0, 0))
+
+
+def _stacked_points(boxes: BoxSide) -> int | None:
+    """How many there are, if each has an axis of its own."""
+    column = boxes.side.chosen.get("keypoints")
+    if not isinstance(column, str) or not boxes.table.count_rows():
+        return None
+    shape = row_shape(boxes.table, boxes.table.fields[column])
+    if len(shape) > 2 or (len(shape) == 2 and shape[1] not in (2, 3, None)):
+        fault = f"an object's keypoints have the shape {shape}; expected (points, 2) or (points, 3)."
+        raise InputError(f"{boxes.file.name}: {fault}")
+    return shape[0] if len(shape) == 2 else None
+
+
+def _count_points(head: Array | None, expected: int) -> int:
+    """Of a flat list; 0 if its length does not say. Every third number may be a visibility."""
+    if head is None or not head.size or head.shape[1] == 3 * expected:
+        return expected
+    if head.shape[1] % 3 == 0 and np.isin(head[:, 2::3], (0, 1, 2)).all():
+        return int(head.shape[1] // 3)
+    return expected if head.shape[1] == 2 * expected else 0
+
+
+def _limbs(skeleton: Any, points: int) -> list[list[int]]:
+    """Counted from 0, if the skeleton is one of these points. COCO's counts from 1."""
+    try:
+        limbs = np.array(skeleton, np.int64).reshape(-1, 2)
+    except (TypeError, ValueError, OverflowError):
+        return []
+    limbs -= limbs.min(initial=1) > 0
+    return limbs.tolist() if ((limbs >= 0) & (limbs < points)).all() else []
+
+
+class PointReader(Struct, frozen=True):
+    column: str | tuple[str, ...]
+    points: int
+    width: int  # 2, or 3 with a visibility or a confidence
+    truth: bool
+    format: str  # of the box
+    nbytes: int
+
+    def add(self, found: Columns, read: Columns, numbers: Array, scale: Array | None) -> list[Fault]:
+        """Points that are not labelled become NaN. An object without any is ignored."""
+        found |= {role: to_host(column) for role, column in found.items()}
+        rows, size = as_ragged(to_host(side_by_side(read, self.column))), self.points * self.width
+        sizes, values = row_sizes(rows), flat_rows(rows, size).reshape(-1, self.points, self.width)
+        points, miscounted, faults = values[..., :2].astype(np.float64), sizes != size, []
+        with np.errstate(all="ignore"):
+            if self.truth:
+                labelled: Any = (
+                    values[..., 2] > 0 if self.width == 3 else ~((points < 0) | np.isnan(points)).any(axis=2)
+                )
+                count = found.pop("num_keypoints", np.full(len(points), np.nan))
+                found["ignore"] = np.where(np.isnan(count), ~labelled.any(axis=1), count == 0)
+                miscounted &= (sizes > 0) | ~((count == 0) | (found.get("crowd", 0) > 0))
+                if self.width == 3:
+                    faults.append(((values[..., 2] > 3).any(axis=1), lambda _: _NO_VISIBILITY))
+            counted = np.where(labelled[..., None], points, 0) if self.truth else points
+            sound = counted.min() > -FAR and counted.max() < FAR
+            broken = np.zeros(len(points), bool) if sound else ~(abs(counted) < FAR).all(axis=(1, 2))
+            if self.truth:
+                points[~labelled] = np.nan
+                faults.append(self._add_area(found, scale))
+            self._add_box(found, points)
+            found["keypoints"] = points if scale is None else points * scale[:, None]
+        expected = f"expected {size}: {self.width} for each of {self.points} keypoints."
+        return [
+            (miscounted, lambda row: f"the keypoints have {sizes[row]} numbers; {expected}"),
+            (broken, lambda _: "a keypoint's x or y is missing or not finite."),
+            *faults,
+        ]
+
+    def _add_area(self, found: Columns, scale: Array | None) -> Fault:
+        sides = to_xywh(found["box"], self.format)[:, 2:] * (1 if scale is None else scale)
+        area = found.get("area", np.nan)
+        found["area"] = area = np.where(np.isnan(area), sides[:, 0] * sides[:, 1] * FILLED, area)
+        return ~(area >= 0), lambda _: "the object has neither an area nor a box, to scale the distances by."
+
+    def _add_box(self, found: Columns, points: Array) -> None:
+        """The points' extent, where there is none."""
+        if not len(rows := np.flatnonzero(np.isnan(found["box"][:, 0]))):
+            return
+        own = np.ascontiguousarray((points if len(rows) == len(points) else points[rows]).transpose(1, 0, 2))
+        low, high = (np.nan_to_num(pick.reduce(own, axis=0)) for pick in (np.fmin, np.fmax))
+        found["box"] = found["box"].astype(np.float64)
+        found["box"][rows] = from_xywh(np.hstack([low, high - low]), self.format)
+
+
+_NO_VISIBILITY = "a keypoint's third number is above 3; expected its visibility, 0 if it is not labelled."
