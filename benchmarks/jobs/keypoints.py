@@ -1,4 +1,4 @@
-"""A top-down pose model's 36,500 people in 5,000 images that hold 11,000, as on COCO's val2017."""
+"""A top-down pose model's 104,000 people in 5,000 images that hold 11,000, as on COCO's val2017."""
 
 import json
 from functools import partial
@@ -8,11 +8,11 @@ import numpy as np
 from harness import Job, Race, cached, peer
 from jobs.mean_ap import HEIGHT, WIDTH, outline, records
 
-IMAGES, PEOPLE, POSES, POINTS = 5000, 11_000, 36_500, 17
+IMAGES, PEOPLE, POINTS = 5000, 11_000, 17
 
 
-def write(scale: int, folder: Path) -> None:
-    rng, people, poses = np.random.default_rng(0), PEOPLE * scale, POSES * scale
+def write(poses: int, scale: int, folder: Path) -> None:
+    rng, people, poses = np.random.default_rng(0), PEOPLE * scale, poses * scale
     sides = np.exp(rng.uniform(3.2, 5.8, (people, 1))) * [0.5, 1]
     corners = rng.random((people, 2)) * ([WIDTH, HEIGHT] - sides)
     points = corners[:, None] + rng.random((people, POINTS, 2)) * sides[:, None]
@@ -45,8 +45,8 @@ def write(scale: int, folder: Path) -> None:
     (folder / "results.json").write_text(json.dumps(list(records(results))))
 
 
-def race(scale: int) -> Race:
-    folder = cached(f"coco-keypoints-{IMAGES * scale}", partial(write, scale))
+def race(poses: int, scale: int) -> Race:
+    folder = cached(f"coco-keypoints-{IMAGES * scale}-{poses}", partial(write, poses, scale))
     truth, results = folder / "truth.json", folder / "results.json"
     return Race(
         ["mean-ap", results, "--labels", truth, "--iou-type", "keypoints"],
@@ -55,4 +55,7 @@ def race(scale: int) -> Race:
     )
 
 
-JOBS = [Job("mean-ap-keypoints", "hotcoco", 0.9, race)]
+JOBS = [
+    Job("mean-ap-keypoints", "hotcoco", 0.9, partial(race, 104_000)),
+    Job("mean-ap-keypoints-few", "hotcoco", 0.9, partial(race, 36_500)),
+]

@@ -24,8 +24,10 @@ def row_shape(table: Table, field: Field) -> Shape:
         raise InputError(f"{table.name} has no rows.")
     shape: list[int | None] = []
     while is_list(column) and len(shape) < len(field.shape):
-        lengths = np.unique(column.lengths if column.missing is None else column.lengths[~column.missing])
-        shape.append(int(lengths[0]) if len(lengths) == 1 else None)
+        lengths = set(
+            (column.lengths if column.missing is None else column.lengths[~column.missing]).tolist()
+        )
+        shape.append(lengths.pop() if len(lengths) == 1 else None)
         column = column.values
     return (*shape, *(() if isinstance(column, Ragged) else column.shape[1:]))
 

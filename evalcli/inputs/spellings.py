@@ -39,7 +39,7 @@ def match_names(names: Sequence[str], others: Sequence[str]) -> Match:
         uses = Counter(theirs)
         places = {key: place for place, key in enumerate(theirs) if key and uses[key] == 1}
         match = Match(np.array([places.get(key, -1) for key in keys], np.int64), way, keys)
-        if len(np.unique(match.places[match.places >= 0])) == match.found > best.found:
+        if len(set(match.places.tolist()) - {-1}) == match.found > best.found:
             best = match
         if best.found == len(names) or (best.found and way == len(WAYS) - 1):
             break

@@ -150,6 +150,7 @@ nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> fur
         if (key == "category_id") return ids |= 2, in.integer(category);
         for (size_t i = 0; i < further.size(); ++i)
           if (key == further[i]) {
+            if (images.size() == 1 && in.peek() == '[') lists[i].values.reserve((end - in.at) / 16);
             lists[i].values.resize(lists[i].offsets.back());  // the last of equal keys counts
             return in.skip(8, in.peek() == 'n' ? nullptr : &lists[i].values);
           }

@@ -110,6 +110,13 @@ def side_by_side(read: Columns, names: str | tuple[str, ...]) -> Column:
     return read[names] if isinstance(names, str) else np.stack([read[name] for name in names], axis=1)
 
 
+def beyond_bounds(values: Array) -> Array:
+    """Flags the rows with a number that is not finite. Nearly every batch has none, which is quick to see."""
+    if values.min() > -FAR and values.max() < FAR:
+        return np.zeros(len(values), bool)
+    return np.asarray(~(abs(values) < FAR).reshape(len(values), -1).all(axis=1))
+
+
 def _sound(packed: Array, box: Array, format: str) -> bool:
     """A quick test that is true of nearly every batch."""
     return bool(packed.min() > -FAR and packed.max() < FAR) and all(

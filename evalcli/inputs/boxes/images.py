@@ -64,7 +64,10 @@ Image = Mapping[str, Any]  # COCO's keys: an id, and perhaps a file_name, a widt
 
 
 def _spelt(images: Sequence[Image], key: str) -> list[str]:
-    return ["" if image.get(key) is None else str(image_id(image[key])) for image in images]
+    values = [image.get(key) for image in images]
+    if {int, str}.issuperset(map(type, values)):
+        return list(map(str, values))
+    return ["" if value is None else str(image_id(value)) for value in values]
 
 
 def find_images(ids: Sequence[ImageId], images: Sequence[Image], keys: Sequence[str]) -> tuple[str, Match]:
@@ -89,7 +92,7 @@ def find_listed(images: Sequence[Image], listed: Sequence[Image], keys: Sequence
 
 def images_of(boxes: BoxSide) -> tuple[list[Image], Array]:
     """The images that an input declares, or else those that it has, with each one's number in it or -1."""
-    declared = {str(image_id(image["id"])): image for image in boxes.images}
+    declared = dict(zip(_spelt(boxes.images, "id"), boxes.images, strict=True))
     ids = boxes.grouping.ids
     if not declared:
         return [{"id": key} for key in ids], np.arange(len(ids))

@@ -14,7 +14,7 @@ from evalcli.formats.boxes.table import BoxTable, Skeleton
 from evalcli.formats.boxes.yolo_lines import FRACTION
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.boxes import roles
-from evalcli.inputs.boxes.checks import FAR, side_by_side
+from evalcli.inputs.boxes.checks import beyond_bounds, side_by_side
 from evalcli.inputs.boxes.geometry import Fault, Geometry
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.roles import NUMERIC, Role, one_number
@@ -88,7 +88,7 @@ class Keypoints(Geometry):
             self._note_area(boxes)
         if head.shape[1] == points * width:
             self._doubt(boxes, head.reshape(-1, width))
-        return PointReader(column, points, width, boxes.truth, boxes.format, 2 * head.shape[1] * 8)
+        return PointReader(column, points, width, boxes.truth, boxes.format, 16 * points)
 
     def _settle_sigmas(self, truth: BoxSide, head: Array | None) -> None:
         declared = truth.file.skeleton if isinstance(truth.file, BoxTable) else Skeleton()
@@ -217,23 +217,22 @@ class PointReader(Struct, frozen=True):
         found |= {role: to_host(column) for role, column in found.items()}
         rows, size = as_ragged(to_host(side_by_side(read, self.column))), self.points * self.width
         sizes, values = row_sizes(rows), flat_rows(rows, size).reshape(-1, self.points, self.width)
-        points, miscounted, faults = values[..., :2].astype(np.float64), sizes != size, []
+        points = np.stack([values[..., 0], values[..., 1]], axis=2, dtype=np.float64)
+        miscounted, faults = sizes != size, list[Fault]()
         with np.errstate(all="ignore"):
             if self.truth:
-                labelled: Any = (
-                    values[..., 2] > 0 if self.width == 3 else ~((points < 0) | np.isnan(points)).any(axis=2)
-                )
+                labelled: Any = values[..., 2] > 0 if self.width == 3 else (points >= 0).all(axis=2)
                 count = found.pop("num_keypoints", np.full(len(points), np.nan))
                 found["ignore"] = np.where(np.isnan(count), ~labelled.any(axis=1), count == 0)
                 miscounted &= (sizes > 0) | ~((count == 0) | (found.get("crowd", 0) > 0))
-                if self.width == 3:
-                    faults.append(((values[..., 2] > 3).any(axis=1), lambda _: _NO_VISIBILITY))
-            counted = np.where(labelled[..., None], points, 0) if self.truth else points
-            sound = counted.min() > -FAR and counted.max() < FAR
-            broken = np.zeros(len(points), bool) if sound else ~(abs(counted) < FAR).all(axis=(1, 2))
+                points[~labelled] = 0
+                faults += [
+                    ((values[..., 2:] > 3).any(axis=(1, 2)), lambda _: _NO_VISIBILITY),
+                    self._add_area(found, scale),
+                ]
+            broken = beyond_bounds(points)
             if self.truth:
                 points[~labelled] = np.nan
-                faults.append(self._add_area(found, scale))
             self._add_box(found, points)
             found["keypoints"] = points if scale is None else points * scale[:, None]
         expected = f"expected {size}: {self.width} for each of {self.points} keypoints."
@@ -253,8 +252,8 @@ class PointReader(Struct, frozen=True):
         """The points' extent, where there is none."""
         if not len(rows := np.flatnonzero(np.isnan(found["box"][:, 0]))):
             return
-        own = np.ascontiguousarray((points if len(rows) == len(points) else points[rows]).transpose(1, 0, 2))
-        low, high = (np.nan_to_num(pick.reduce(own, axis=0)) for pick in (np.fmin, np.fmax))
+        by_point = points.reshape(len(points), -1).T.copy().reshape(self.points, 2, -1)  # reduces far faster
+        low, high = (np.nan_to_num(pick.reduce(by_point, axis=0).T[rows]) for pick in (np.fmin, np.fmax))
         found["box"] = found["box"].astype(np.float64)
         found["box"][rows] = from_xywh(np.hstack([low, high - low]), self.format)
 

@@ -11,7 +11,7 @@ from evalcli.errors import InputError
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.table import ARRAY, Plan
 from evalcli.inputs.boxes import roles
-from evalcli.inputs.boxes.checks import FAR, box_numbers
+from evalcli.inputs.boxes.checks import beyond_bounds, box_numbers
 from evalcli.inputs.boxes.geometry import Fault, Geometry
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.roles import Role, columns_in
@@ -154,8 +154,7 @@ class CornerReader(Struct, frozen=True):
             around, given = extents(corners), to_host(found.get("area", np.nan))
             found["box"] = around if scale is None else around / np.tile(scale, 2)
         found |= {"corners": corners, "area": np.where(np.isnan(given), areas, given)}
-        sound = around.min() > -FAR and around.max() < FAR
-        broken = np.zeros(len(own), bool) if sound else ~(abs(around) < FAR).all(axis=1)
+        broken = beyond_bounds(around)
         wanted, fault = "a box and its angle", f"has a negative width or height as {self.format}"
         if self.length == 8:
             wanted, fault = (

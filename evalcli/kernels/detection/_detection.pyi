@@ -30,3 +30,14 @@ def quad_nms(quads: Array, order: Array, offsets: Array, threshold: float, /) ->
 def cluster(
     boxes: Array, scores: Array, offsets: Array, threshold: float, /
 ) -> tuple[Array, Array, Array]: ...
+def exponents(
+    points: Array,
+    rows: Array,
+    others: Array,
+    boxes: Array,
+    areas: Array,
+    owners: Array,
+    variances: Array,
+    least: float,
+    /,
+) -> tuple[Array, Array]: ...

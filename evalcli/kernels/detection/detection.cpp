@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -237,6 +238,7 @@ auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8
 }
 
 #include "fusion.h"
+#include "keypoints.h"
 #include "masks.h"
 #include "quads.h"
 #include "soft_nms.h"
@@ -256,5 +258,6 @@ NB_MODULE(_detection, module) {
   module.def("soft_nms", soft_nms);
   module.def("paired_iou", paired_iou);
   module.def("quad_nms", quad_nms);
+  module.def("exponents", exponents);
   module.def("cluster", cluster);
 }

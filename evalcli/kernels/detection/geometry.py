@@ -17,6 +17,7 @@ NAMES = {
     "xxyy": ("x1", "x2", "y1", "y2"),
 }
 CORNER_NAMES = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")  # of a rotated box
+_CACHED = 1 << 12  # rows that stay in the cache while they are turned into columns
 _CORNERS = {"xyxy": [0, 1, 2, 3], "yxyx": [1, 0, 3, 2], "xxyy": [0, 2, 1, 3]}  # where x1, y1, x2, y2 stand
 
 
@@ -62,7 +63,7 @@ def from_xywh(boxes: Array, format: str) -> Array:
 def extents(quads: Array) -> Array:
     """The upright boxes around (N, 8) rotated ones, as xyxy."""
     boxes = np.empty((len(quads), 4))
-    for place, pick in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
-        a, b, c, d = quads.T[place % 2 :: 2]
-        pick(pick(a, b), pick(c, d), out=boxes[:, place])
+    for start in range(0, len(quads), _CACHED):
+        corners = quads[start : start + _CACHED].T.copy().reshape(4, 2, -1)
+        boxes[start : start + _CACHED] = np.vstack([corners.min(axis=0), corners.max(axis=0)]).T
     return boxes

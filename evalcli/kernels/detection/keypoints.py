@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalcli.kernels import detection
 from evalcli.kernels.detection.matching import Pairs, joined, meetings
 from evalcli.ragged import Array
 
-_POINTS = 1 << 15  # compared at a time
-_FAR = (
-    700.0  # exp is slow once its result is subnormal, and such terms change no sum that reaches a threshold
-)
+_POINTS = 1 << 18  # compared at a time
+_NOTHING = -700.0  # an exponent that adds nothing to a sum. Below it, exp is slow.
 
 
 class Poses(NamedTuple):
@@ -23,26 +22,28 @@ def similar(
     points: Array, order: Array, objects: Poses, sigmas: Array, starts: Array, counts: Array, least: float
 ) -> Pairs:
     """As `overlapping` does for boxes. An object with no labelled point is the room around its box."""
-    labelled, variances = ~np.isnan(objects.points[..., 0]), (2 * sigmas) ** 2
-    blank, (x, y) = (
-        np.asarray(~labelled.any(axis=1)),
-        np.ascontiguousarray(np.nan_to_num(objects.points).transpose(2, 0, 1)),
-    )
-    labelled[blank] = True
-    totals, parts = labelled.sum(axis=1), []
+    labelled = np.count_nonzero(~np.isnan(objects.points[..., 0]), axis=1)
+    totals, variances, parts = np.where(labelled, labelled, len(sigmas)), (2 * sigmas) ** 2, []
     for places, owners in meetings(starts, counts, 1 + _POINTS // len(sigmas)):
-        own = points.take(order[places], axis=0)
-        squares = (own[..., 0] - x[owners]) ** 2 + (own[..., 1] - y[owners]) ** 2
-        if len(rows := np.flatnonzero(blank[owners])):
-            squares[rows] = _squares_to_room(own[rows], objects.boxes[owners[rows]])
-        exponents = squares / variances / (objects.areas[owners, None] + np.spacing(1)) / 2
-        oks = (np.exp(-np.minimum(exponents, _FAR)) * labelled[owners]).sum(axis=1) / totals[owners]
+        if detection.native:  # which leaves out the pairs that are plainly too far apart
+            near, exponents = detection.native.exponents(
+                points, order[places], *objects, owners, variances, least
+            )
+            places, owners = places[near], owners[near]
+        else:
+            exponents = _exponents(
+                points[order[places]], Poses(*(each[owners] for each in objects)), variances
+            )
+        oks = np.exp(exponents, out=exponents).sum(axis=1) / totals[owners]  # here, so that both round alike
         parts.append(Pairs(places, owners, oks).take(np.flatnonzero(oks >= least)))
     return joined(parts)
 
 
-def _squares_to_room(points: Array, boxes: Array) -> Array:
-    """The squared distances to boxes that are grown by their own size on every side."""
-    corner, sides = boxes[:, None, :2], boxes[:, None, 2:]
-    beyond = np.maximum(corner - sides - points, 0) + np.maximum(points - (corner + sides * 2), 0)
-    return np.asarray((beyond**2).sum(axis=2))
+def _exponents(points: Array, objects: Poses, variances: Array) -> Array:
+    """(pairs, K)."""
+    gaps = points - objects.points
+    blank = np.flatnonzero(np.isnan(gaps[..., 0]).all(axis=1))
+    corner, sides, own = objects.boxes[blank, None, :2], objects.boxes[blank, None, 2:], points[blank]
+    gaps[blank] = np.maximum(corner - sides - own, 0) + np.maximum(own - (corner + sides * 2), 0)
+    squares = gaps[..., 0] ** 2 + gaps[..., 1] ** 2
+    return np.asarray(np.fmax(squares / variances / (objects.areas[:, None] + np.spacing(1)) / -2, _NOTHING))

@@ -106,7 +106,9 @@ class Keypoints(Geometry):
         return Shape(boxes.xywh[row].tolist(), points=points[labelled], limbs=limbs[whole])
 
     def _points(self, boxes: Boxes) -> Array:
-        return boxes.values("keypoints").reshape(-1, len(self.spec.settings["oks_sigmas"]), 2)
+        return np.ascontiguousarray(boxes.values("keypoints"), np.float64).reshape(
+            -1, len(self.spec.settings["oks_sigmas"]), 2
+        )
 
 
 class Rotated(Geometry):

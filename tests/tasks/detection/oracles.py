@@ -95,7 +95,7 @@ def _counts(box):
 
 
 def pycocotools(truth, results, iou_type="bbox", thresholds=None, caps=None, sigmas=None, overlaps=None):
-    """The figures, each class's AP, and the evaluation itself. `overlaps(result, object)` replaces its IoU."""
+    """The figures, each class's AP, and the evaluation. `overlaps(result, object)` replaces its IoU."""
     with contextlib.redirect_stdout(io.StringIO()):
         labels = COCO()
         labels.dataset = copy.deepcopy(truth)

@@ -31,7 +31,7 @@ def poses(seed, points=17):
 
 @cache
 def rotated_scenes(seed, rectangles=False):
-    """With `poly` and `obb`. The truth's corners are then moved, some inwards, unless they stay `rectangles`."""
+    """With `poly` and `obb`. Unless they stay `rectangles`, some have a corner pushed in."""
     (truth, results), rng = copy.deepcopy(scenes(seed)), np.random.default_rng(seed)
     for each in (*truth["annotations"], *results):
         x, y, w, h = each["bbox"]
