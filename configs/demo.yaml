@@ -35,6 +35,14 @@ jobs:
       miou: 0.7
       iou[person]: 0.5
 
+  scenes:
+    command: panoptic
+    predictions: ../sample_data/panoptic/predictions.json
+    labels: ../sample_data/panoptic/truth.json
+    min:
+      pq: 0.6
+      pq_things: 0.4
+
   boxes:
     command: nms
     detections: ../sample_data/detection/detections.parquet

@@ -7,11 +7,11 @@ from evalcli.errors import EvalError, InputError, ResourceError
 from evalcli.version import __version__
 
 if TYPE_CHECKING:
-    from evalcli.api import accuracy, compare, mean_ap, mean_iou, merge, nms, span_f1, viterbi
+    from evalcli.api import accuracy, compare, mean_ap, mean_iou, merge, nms, panoptic, span_f1, viterbi
     from evalcli.result import Result
 
 __all__ = ["EvalError", "InputError", "ResourceError", "Result", "__version__"]
-__all__ += ["accuracy", "compare", "mean_ap", "mean_iou", "merge", "nms", "span_f1", "viterbi"]
+__all__ += ["accuracy", "compare", "mean_ap", "mean_iou", "merge", "nms", "panoptic", "span_f1", "viterbi"]
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ Name: TypeAlias = Literal[
     "unused-column", "row-order", "own-labels", "class-order", "class-names",  # any command
     "one-score", "own-prediction", "ranked", "unknown-classes", "unnormalised", "equal-scores",  # classifiers
     "ignored-255", "predicted-255",  # masks
+    "segment-areas", "extra-images", "image-axes", "void-255",  # panoptic
     "box-format", "box-units", "score-position", "image-ids", "missing-images", "masks-as-boxes",  # boxes
     "class-offset", "file-per-class", "several-runs", "data-set",
     "tokens", "padding", "unused-scores",  # tags

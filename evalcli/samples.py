@@ -210,3 +210,28 @@ class Emissions(Samples, frozen=True, kw_only=True):
     where: Callable[[str, int], str]  # by the role, emissions or label, and the token
     sequence: Where
     padded: Callable[[Array], Ragged]  # a value for each token -> rows as they were saved, with -1 elsewhere
+
+
+ON_VOID, UNLISTED = -1, -2  # in place of a segment: void, and true pixels that no listed segment owns
+
+
+class Segments(NamedTuple):
+    """One side's segments: by image, then by class, and then in the order listed."""
+
+    images: Array
+    classes: Array  # places among the spec's classes
+    ids: Array  # as the file numbers them
+    pixels: Array
+    areas: Array  # float64: those that the file states, or else the pixels
+    crowd: Array
+
+
+class Scenes(Samples, frozen=True, kw_only=True):
+    """Images cut into segments, and the pixels that each true segment shares with each predicted one."""
+
+    truth: Segments
+    found: Segments
+    pairs: tuple[Array, Array]  # distinct pairs of rows of `truth` and of `found`, or ON_VOID or UNLISTED
+    shared: Array  # (pairs,) pixels
+    void: Array  # (images,) pixels of the truth
+    mismatched: Array  # (images,) true segments that only the PNG or only the JSON holds

@@ -21,6 +21,7 @@ Array = NDArray[Any]
 ANIMALS = ["badger", "bird", "boar", "cat", "deer", "dog", "fox", "hare", "rabbit", "squirrel"]
 LOOKALIKES = [("hare", "rabbit"), ("dog", "fox"), ("cat", "fox"), ("badger", "boar"), ("bird", "squirrel")]
 STREET = ["road", "sidewalk", "building", "vegetation", "sky", "person", "car", "traffic sign"]
+COUNTABLE = ["person", "car", "traffic sign"]
 OBJECTS = {"person": 0.4, "bicycle": 1.3, "car": 1.8, "bus": 2.2, "traffic light": 0.45}  # width over height
 TAGS = ["O", "B-LOC", "I-LOC", "B-ORG", "I-ORG", "B-PRODUCT", "I-PRODUCT"]
 ENTITIES = {
@@ -96,13 +97,15 @@ def street(rng: Generator) -> list[tuple[str, Array]]:
     return [(name, np.array(box, float)) for name, box in things]
 
 
-def paint(things: list[tuple[str, Array]], void: int | None) -> Image.Image:
-    image = Image.new("L", (256, 128), STREET.index("sky"))
+def paint(things: list[tuple[str, Array]], void: int | None, instances: bool = False) -> Image.Image:
+    """Class ids; with `instances`, an object has 100 times its place in `things` on top."""
+    image = Image.new("I" if instances else "L", (256, 128), STREET.index("sky"))
     draw = ImageDraw.Draw(image)
-    for name, corners in things:
+    for place, (name, corners) in enumerate(things):
+        value = STREET.index(name) + 100 * place * (instances and name in COUNTABLE)
         box = [*np.minimum(corners[:2], corners[2:]), *np.maximum(corners[:2], corners[2:])]
         shape = draw.ellipse if name in ("vegetation", "person", "traffic sign") else draw.rectangle
-        shape(box, fill=STREET.index(name), outline=void if name in ("person", "car") else None)
+        shape(box, fill=value, outline=void if name in ("person", "car") else None)
     if void is not None:
         draw.rectangle([0, 123, 256, 128], fill=void)  # the camera car's bonnet
     return image
@@ -128,6 +131,35 @@ def segmentation(folder: Path, rng: Generator, images: int = 40) -> None:
         sites.append(f"{name},{'night' if night else 'day'}")
     write_lines(folder / "classes.txt", STREET)
     write_lines(folder / "images.csv", sites)
+
+
+def panoptic(folder: Path, rng: Generator, images: int = 12) -> None:
+    """Such streets in COCO's panoptic format. Some objects are missed, and some people are crowds."""
+    sites = ["night" if index % 3 == 2 else "day" for index in range(images)]
+    annotations: dict[str, list[dict[str, Any]]] = {"truth": [], "predictions": []}
+    for index, site in enumerate(sites):
+        truth, noise = street(rng), 1.6 if site == "night" else 0.7
+        seen = [(kind, box + rng.normal(0, noise, 4)) for kind, box in truth]
+        seen = [(kind, box) for kind, box in seen if kind not in COUNTABLE or rng.random() > 0.1]
+        for side, things, void in (("truth", truth, -1), ("predictions", seen, None)):
+            ids, name = np.asarray(paint(things, void, instances=True)) + 1, f"street_{index:03d}.png"
+            segments = [{"id": id, "category_id": id % 100} for id in np.unique(ids[ids > 0]).tolist()]
+            for segment in segments if side == "truth" else ():
+                crowd = STREET[segment["category_id"] - 1] == "person" and rng.random() < 0.15
+                segment |= {"iscrowd": int(crowd), "area": int((ids == segment["id"]).sum())}
+            (folder / side).mkdir(exist_ok=True)
+            colours = np.stack([ids % 256, ids // 256, 0 * ids], axis=-1)
+            Image.fromarray(colours.astype(np.uint8)).save(folder / side / name)
+            annotations[side].append({"image_id": index, "file_name": name, "segments_info": segments})
+    data_set = {
+        "info": {"description": "Synthetic street scenes"},
+        "images": [{"id": id, "width": 256, "height": 128, "site": site} for id, site in enumerate(sites)],
+        "categories": [
+            {"id": id, "name": name, "isthing": int(name in COUNTABLE)} for id, name in enumerate(STREET, 1)
+        ],
+    }
+    write_lines(folder / "truth.json", [json.dumps(data_set | {"annotations": annotations["truth"]})])
+    write_lines(folder / "predictions.json", [json.dumps({"annotations": annotations["predictions"]})])
 
 
 def detection(folder: Path, rng: Generator, images: int = 80) -> None:
@@ -224,7 +256,7 @@ def tagging(folder: Path, rng: Generator, sentences: int = 300, longest: int = 3
 
 
 def main(root: Path) -> None:
-    for seed, make in enumerate([classification, segmentation, detection, tagging]):
+    for seed, make in enumerate([classification, segmentation, detection, tagging, panoptic]):
         (root / make.__name__).mkdir(parents=True, exist_ok=True)
         make(root / make.__name__, np.random.default_rng(seed))
 

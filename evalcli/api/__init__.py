@@ -20,6 +20,11 @@ def mean_iou(predictions: Any, labels: Any = None, **settings: Any) -> Result:
     return _run("mean-iou", predictions=predictions, labels=labels, **settings)
 
 
+def panoptic(predictions: Any, labels: Any = None, **settings: Any) -> Result:
+    """Panoptic quality, from COCO's panoptic format or from arrays of (class, instance)."""
+    return _run("panoptic", predictions=predictions, labels=labels, **settings)
+
+
 def viterbi(emissions: Any, transitions: Any = None, **settings: Any) -> Result:
     """Each sequence's best tag path, scored if there are labels."""
     return _run("viterbi", emissions=emissions, transitions=transitions, **settings)

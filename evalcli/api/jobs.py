@@ -45,8 +45,9 @@ def options_of(command: str) -> dict[str, Option]:
     for struct in others:
         # In a comparison, A and B stand for the task's argument, and neither model's rows are written.
         is_compared = _compared(command) and struct is others[0]
+        of_one_model = getattr(struct, "of_one_model", ())
         for name, option in options_in(struct).items():
-            if not (is_compared and (option.is_argument or option.path == "write")):
+            if not (is_compared and (option.is_argument or option.path == "write" or name in of_one_model)):
                 options[name] = option
     return options
 

@@ -58,6 +58,7 @@ FORMATS = (
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
     Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),
     Format("images", IMAGES, "images.table:open_images", (), "images"),
+    Format("panoptic", (".json",), "panoptic:open_panoptic", (), "segments", "panoptic:is_panoptic"),
 )
 TABLES = {ending: row for row in FORMATS if row.content == "table" for ending in row.endings}
 MANIFESTS = [ending for row in FORMATS if row.manifest for ending in row.endings]

@@ -7,6 +7,7 @@ from evalcli.inputs.reading import Reading, Resolver
 RESOLVERS = {
     "accuracy": "classification.resolve",
     "mean-iou": "masks.resolve",
+    "panoptic": "panoptic.resolve",
     "viterbi": "tags.emissions",
     "nms": "boxes.resolve",
     "mean-ap": "boxes.resolve",

@@ -18,6 +18,7 @@ WORDS = {
     "labels": LABELS,
     "predictions": PREDICTIONS,
     "classes": "classes names tags config classnames",
+    "categories": "categories",
     "transitions": "transitions trans",
     "lengths": "lengths counts lens",
     "scores": "scores confidences",

@@ -13,12 +13,14 @@ from evalcli.engine.scan import Scan
 from evalcli.engine.totals import WHOLE, Totals
 from evalcli.errors import InputError
 from evalcli.formats.boxes.table import BoxTable
+from evalcli.formats.panoptic import PanopticTable
 from evalcli.formats.table import ARRAY, Plan, Table
 from evalcli.inputs.batch import Shard
 from evalcli.inputs.boxes.roles import BOX, find_box
 from evalcli.inputs.classes import load_class_names
 from evalcli.inputs.reading import Reading
 from evalcli.inputs.roles import Side
+from evalcli.inspect import panoptic
 from evalcli.inspect.neighbours import is_labels, is_named_as, neighbours
 from evalcli.inspect.survey import ColumnSurvey, Survey, survey
 from evalcli.names import LABEL_NAMES, is_usual
@@ -71,9 +73,12 @@ class Trial(NamedTuple):
 def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
     """What an input holds, and how the command that is suggested for it reads it."""
     found, table = survey(path)
+    if table is None and (document := panoptic.document_of(path)):
+        return found, inspect(document, labels)[1]
     is_data_set = (
         isinstance(table, BoxTable) and bool(table.categories or table.images) and "score" not in table.fields
     )
+    is_data_set = is_data_set or panoptic.is_data_set(path, table)
     is_truth = labels is None and (is_data_set or (is_labels(path) and not _holds_predictions(table)))
     theirs = _guesses_for_labels(path) if is_truth else []
     own = [] if is_truth and is_data_set else list(_guesses(found, table, labels))
@@ -86,7 +91,8 @@ def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
                 arguments=_pinned(guess, outcome).arguments, works=True, notes=[*guess.notes]
             )
         refusals.append((guess, outcome))
-    refusals = refusals[len(theirs) :] or [(Guess("nms", path), InputError(""))]
+    fallback = Guess("panoptic" if isinstance(table, PanopticTable) else "nms", path)
+    refusals = refusals[len(theirs) :] or [(fallback, InputError(""))]
     guess, refusal = next((pair for pair in refusals if pair[0].value("--labels") == labels), refusals[0])
     if is_truth:
         guess = Guess("mean-ap" if guess.command == "nms" else guess.command, "PREDICTIONS")
@@ -144,6 +150,10 @@ def _describe(found: Survey, trial: Trial) -> None:
 def _guesses(found: Survey, table: Table | None, labels: str | None) -> Iterator[Guess]:
     """The likeliest first."""
     beside = [labels] if labels else neighbours(found.path, "labels")
+    if isinstance(table, PanopticTable):
+        others = [labels] if labels else panoptic.labels_beside(found.path)
+        yield from (Guess("panoptic", found.path).given(labels=each) for each in others or [None])
+        return
     named = any(is_usual(column.name, LABEL_NAMES) or is_labels(column.name) for column in found.columns)
     own_labels = not labels and len(found.columns) > 1 and (named or found.format == "CoNLL")
     choices: list[str | None] = [None, *beside] if own_labels else [*beside] if labels else [*beside, None]
@@ -167,6 +177,8 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
         commands.append("nms")
     for column in found.columns:
         axes = _axes(column) + (found.files > 1 and column.name == ARRAY and column.kind == "int")
+        if panoptic.holds_pairs(column, axes):
+            commands.append("panoptic")
         if column.kind == "bytes" or axes >= 2 + (column.kind == "float"):
             commands.append("mean-iou")
         elif axes == 2:
@@ -200,6 +212,14 @@ def _with_partners(guess: Guess, found: Survey) -> Iterator[Guess]:
         yield from (guess.given(classes=names) for names in neighbours(guess.path, "classes"))
         yield _with_class_count(guess, found)
         return
+    if guess.command == "panoptic":
+        lists = neighbours(guess.path, "classes") + neighbours(guess.path, "categories")
+        yield from (guess.given(classes=names) for names in lists if names.lower().endswith(".json"))
+        kinds = panoptic.guess_kinds(guess.path, guess.value("--labels"))
+        guess = guess.given(
+            "--things and --stuff are a guess from the instance numbers that were seen.", **kinds
+        )
+        yield from (guess.given(classes=names) for names in lists)
     if guess.command == "viterbi":
         for role in ("transitions", "lengths"):
             guess = guess.given(**{role: next(iter(neighbours(guess.path, role)), None)})

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "accuracy": "accuracy.task:Accuracy",
     "mean-iou": "mean_iou:MeanIou",
+    "panoptic": "panoptic.task:Panoptic",
     "viterbi": "tagging.viterbi:Viterbi",
     "nms": "detection.nms:Nms",
     "mean-ap": "detection.mean_ap:MeanAp",

@@ -47,7 +47,7 @@ class Named(NamedTuple):
 
 
 def list_masks(
-    resolver: Resolver, name: str, role: Role, channels: Channels, train_ids: bool
+    resolver: Resolver, name: str, role: Role, channels: Channels | None = None, train_ids: bool = False
 ) -> ImageFiles | None:
     """`train_ids` chooses between the files that Cityscapes keeps side by side for each image."""
     if not (listing := resolver.listing(name)):
@@ -56,11 +56,13 @@ def list_masks(
     if kind := next((kind for kind in _KINDS[:: 1 if train_ids else -1] if kind in kinds), None):
         listing = replace(listing, files=[file for file in listing.files if cityscapes_kind(file) == kind])
         resolver.decide(name, "Cityscapes files", kind, "name", f"--read {name}.files=PATTERN")
-    first, member, request = listing.files[0], listing.member, resolver.request(name, "images")
+    first, member, request = listing.files[0], listing.member, resolver.request(name, "images", "segments")
     if (format := choose(listing, request)[0]).content == "images":
         from evalcli.formats.images.photos import image_size
 
         return ImageFiles(name, listing, None, 2 * math.prod(image_size(first)))
+    if format.content == "segments":
+        raise InputError(f"{first} lists panoptic segments, not masks. Score it with evalcli panoptic.")
     if format.name not in ("npy", "npz"):
         return None
     table = open_file(first, request)
@@ -69,7 +71,7 @@ def list_masks(
     arrays = [table.members[member]] if member and member in table.members else table.members.values()
     axes = max(len(squeezed((array.rows, *array.shape))) for array in arrays)
     field = table.fields.get(member or next(iter(table.fields)))
-    axes -= bool(role is LABEL and field and channels.in_labels(table, field))
+    axes -= bool(role is LABEL and field and channels and channels.in_labels(table, field))
     return ImageFiles(name, replace(listing, member=member), axes, max(array.nbytes for array in arrays))
 
 

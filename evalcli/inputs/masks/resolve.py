@@ -6,37 +6,30 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from msgspec.structs import replace
 
 from evalcli import kernels
-from evalcli.columns import as_strings, to_host
+from evalcli.columns import to_host
 from evalcli.errors import InputError
-from evalcli.formats.folder import FolderTable
-from evalcli.formats.images.table import MaskFiles
-from evalcli.formats.listing import natural_order
 from evalcli.formats.table import ARRAY, Field, Plan
 from evalcli.formats.token_rows import OneSequence
-from evalcli.inputs import ids
 from evalcli.inputs.batch import Shard, Source
-from evalcli.inputs.id_columns import declines_ids
 from evalcli.inputs.masks.batches import MaskReader, Numbering, OneImage
 from evalcli.inputs.masks.channels import Channels
 from evalcli.inputs.masks.classes import Seen, choose_ids, find_classes, find_colours
-from evalcli.inputs.masks.files import ImageFiles, Named, is_per_image, list_masks, partners
+from evalcli.inputs.masks.files import is_per_image, list_masks
 from evalcli.inputs.masks.pixels import PixelReader
 from evalcli.inputs.masks.presets import PRESETS, shifted
-from evalcli.inputs.masks.roles import LABEL, PREDICTION, find_columns, find_ids, find_masks
+from evalcli.inputs.masks.roles import find_columns
+from evalcli.inputs.masks.sides import ROLES, doubt_name_order, file_sides, pair_stacks
 from evalcli.inputs.pairing import open_sides, pair_rows
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import NUMERIC, Side
 from evalcli.inputs.rows import SCALED_BYTES, Sizing
 from evalcli.inputs.shapes import squeezed
-from evalcli.inputs.spellings import match_names
 from evalcli.kernels.digest import digest
 from evalcli.samples import Spec
 from evalcli.settings.mean_iou import MeanIouSettings
 
-_ROLES = (PREDICTION, LABEL)
 _ENCODED_BYTES = 1 << 21  # a guess at a decoded mask's size
 _FILES_PER_BATCH = 16
 _IMAGE_BYTES = 1 << 10  # what each image's counts take, however small it is
@@ -104,7 +97,7 @@ def _open(
     resolver: Resolver, channels: Channels, train_ids: bool
 ) -> tuple[Sequence[Side], Source, PixelReader]:
     names = "predictions", "predictions" if resolver.settings.labels is None else "labels"
-    found = [list_masks(resolver, *each, channels, train_ids) for each in zip(names, _ROLES, strict=True)]
+    found = [list_masks(resolver, *each, channels, train_ids) for each in zip(names, ROLES, strict=True)]
     if names[1] != "labels" and found[1] and not found[1].listing.member:
         if found[1].axes is None:
             message = f"{found[1].listing.source} holds no labels. Give their folder with --labels."
@@ -112,14 +105,14 @@ def _open(
         found = [None, None]
     files = [found[at] if is_per_image(resolver, found, at, names[1 - at]) else None for at in (0, 1)]
     if any(files):
-        sides = _file_sides(resolver, names, files)
+        sides = file_sides(resolver, names, files)
     else:
         sides = open_sides(resolver, "predictions")
         _wrap_single_image(*sides, channels)
         find_columns(*sides)
-        _pair_stacks(resolver, *sides)
+        pair_stacks(resolver, *sides)
     encoded, nbytes = {}, 0
-    for role, side, own in zip(_ROLES, sides, files, strict=True):
+    for role, side, own in zip(ROLES, sides, files, strict=True):
         if (field := side.column(role.name)).kind not in NUMERIC:
             encoded[role.name] = own.listing.member if own else None
             nbytes += own.nbytes if own else _ENCODED_BYTES
@@ -139,47 +132,9 @@ def _open(
     source = pair_rows(
         resolver, sides, Sizing(_IMAGE_BYTES + min(cells * _CELL_BYTES, SCALED_BYTES), 1, nbytes, 4, few)
     )
-    unnamed = any("id" not in side.chosen for side in sides) and not any(map(declines_ids, sides))
-    if unnamed and any(files) and sides[0].table.rows != 1:
-        message = (
-            "One side has no names, so the files were paired with its rows in name order. If that is right,"
-        )
-        resolver.doubt("row-order", message, "--column id=none")
+    if any(files):
+        doubt_name_order(resolver, sides)
     return sides, source, reader
-
-
-def _file_sides(
-    resolver: Resolver, names: Sequence[str], found: Sequence[ImageFiles | None]
-) -> tuple[Side, Side]:
-    """Sides of which at least one is a file for each image, with ids that pair them."""
-    sides: dict[int, Side] = {}
-    named: dict[int, Named] = {}
-    listings = {index: own.listing for index, own in enumerate(found) if own}
-    listings = {index: replace(own, files=natural_order(own.files)) for index, own in listings.items()}
-    for index, (name, role) in enumerate(zip(names, _ROLES, strict=True)):
-        if index in listings:
-            named[index] = Named.of(listings[index])
-            continue
-        side = sides[index] = resolver.side(name, resolver.open(name))
-        find_masks(side, role, separate=True)
-        if column := find_ids(side, role):
-            texts = as_strings(ids.read_ids(side, column)).tolist()
-            named[index] = Named(side.table.name, texts, texts)
-    by_position = "none" in (resolver.settings.column.get("id"), resolver.settings.labels_column.get("id"))
-    for index, listing in listings.items():
-        files, keys = listing.files, None
-        if len(listings) == 2 and (by_position or not any(each.several for each in listings.values())):
-            keys = named[0].names if not by_position else named[index].names  # partners, whatever their names
-        elif len(listings) == 2:
-            places, _, keys = partners(resolver, named[0], named[1])
-            files = [files[place] for place in places] if index else files  # so that no join is left
-        elif len(named) == 2:
-            other = named[1 - index]
-            keys = [other.shown[place] for place in partners(resolver, named[index], other).places]
-        resolver.tables[names[index]] = table = MaskFiles(listing.source.name, files, keys)
-        sides[index] = resolver.side(names[index], table)
-        sides[index].bind(_ROLES[index].name, "mask", "file")
-    return sides[0], sides[1]
 
 
 def _wrap_single_image(first: Side, second: Side, channels: Channels) -> None:
@@ -193,21 +148,6 @@ def _wrap_single_image(first: Side, second: Side, channels: Channels) -> None:
         len(tables[1].files) <= 1 and channels.in_labels(tables[1], tables[1].fields[ARRAY])
     ):
         first.table, second.table = map(OneSequence, tables)
-
-
-def _pair_stacks(resolver: Resolver, first: Side, second: Side) -> None:
-    """Folders of arrays are read end to end. If their names pair up at all, they must do so throughout."""
-    a, b = first.table, second.table
-    if a is b or not (isinstance(a, FolderTable) and isinstance(b, FolderTable)) or len(b.fields) > 1:
-        return
-    named = Named.of(a.listing), Named.of(b.listing)
-    if not match_names(named[0].names, named[1].names).found:
-        return
-    second.table = b = b.ordered([b.files[place] for place in partners(resolver, *named).places])
-    for index in np.flatnonzero(a.file_rows != b.file_rows)[:1]:
-        raise InputError(
-            " but ".join(f"{side.files[index]} has {side.file_rows[index]:,} rows" for side in (a, b)) + "."
-        )
 
 
 def _is_one_image(side: Side, label: Field) -> bool:
