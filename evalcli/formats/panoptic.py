@@ -4,15 +4,16 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 import numpy as np
 from msgspec import Meta, Raw, Struct
 
 from evalcli import limits
 from evalcli.columns import Column, Columns, as_strings, concat_column, take
 from evalcli.errors import InputError, examples
-from evalcli.formats.boxes.coco_records import decode
+from evalcli.formats.boxes.coco_records import NULL, decode
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import END, Field, Piece, Plan, Request, Table
@@ -25,7 +26,9 @@ SEGMENT = np.dtype([("id", np.int64), ("category", np.int64), ("crowd", bool), (
 LAST_ID = (1 << 24) - 1  # white
 _CHUNK = 1 << 9  # annotations that are Python objects at one time
 _FIRST_KEY = re.compile(rb'"(segments_info|category_id)"')
+_OUTSIDE = re.compile(r"$|/|[A-Za-z]:|(.*/)?\.\.(/|$)|.*\0", re.DOTALL)
 
+T = TypeVar("T")
 Whole = Annotated[int, Meta(ge=-(1 << 31), lt=1 << 31)]
 Flag = bool | Annotated[int, Meta(ge=0, le=1)]
 
@@ -51,8 +54,8 @@ class Annotation(Struct, gc=False):
 
 class Document(Struct):
     annotations: list[Raw]
-    categories: list[Category] | None = None
-    images: Raw = Raw(b"null")
+    categories: Raw = NULL
+    images: Raw = NULL
 
 
 def is_panoptic(listing: Listing, request: Request) -> bool:
@@ -83,11 +86,24 @@ def read_categories(path: str) -> list[Category] | None:
     data = read_utf8(path, limits.JSON_BYTES)
     if b'"isthing"' not in data:
         return None
-    return decode(data, list[Category], path) if _is_list(data) else decode(data, _Listed, path).categories
+    listed = (
+        decode(data, Raw, path)
+        if _is_list(data)
+        else decode(data, dict[str, Raw], path).get("categories", NULL)
+    )
+    return _categories(listed, path)
 
 
-class _Listed(Struct):
-    categories: list[Category]
+def _categories(data: Raw, where: str) -> list[Category]:
+    return [] if data == NULL else _record(data, list[Category], f"{where}, categories")
+
+
+def _record(data: Raw, kind: type[T], where: str) -> T:
+    """From valid JSON. Whole numbers may be written as 7.0 or "7"."""
+    try:
+        return msgspec.json.decode(data, type=kind, strict=False)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InputError(f"{where}: {error}.") from error
 
 
 def _is_list(data: bytes) -> bool:
@@ -111,6 +127,7 @@ class PanopticTable(Table):
         self.fields = {key: _field(key, self.columns[key]) for key in ("image_id", "file_name")}
         self.fields[SEGMENTS] = Field(SEGMENTS, "other", (None,), stored="segments")
         self._check_ids()
+        self._check_names()
 
     @classmethod
     def of(cls, value: Any, name: str) -> "PanopticTable":
@@ -123,13 +140,11 @@ class PanopticTable(Table):
 
     def _parse(self, where: str, data: bytes) -> Iterator[Columns]:
         whole = Document(decode(data, list[Raw], where)) if _is_list(data) else decode(data, Document, where)
-        self.categories += whole.categories or []
+        self.categories += _categories(whole.categories, where)
         self._images.append((where, bytes(whole.images)))
         for start in range(0, len(whole.annotations), _CHUNK):
             places = range(start, min(start + _CHUNK, len(whole.annotations)))
-            rows = [
-                decode(bytes(whole.annotations[at]), Annotation, f"{where}, annotation {at}") for at in places
-            ]
+            rows = [_record(whole.annotations[at], Annotation, f"{where}, annotation {at}") for at in places]
             segments = [
                 (each.id, each.category_id, bool(each.iscrowd), each.area)
                 for row in rows
@@ -154,6 +169,12 @@ class PanopticTable(Table):
         for key in keys[1:][keys[1:] == keys[:-1]][:1]:
             raise InputError(f"{self.locate(key >> 24)}: two segments have the id {key & LAST_ID}.")
 
+    def _check_names(self) -> None:
+        for row, name in enumerate(self.relative_names()):
+            if _OUTSIDE.match(name):
+                fault = f"the file_name is {examples([name])}; expected a path within the folder of PNGs"
+                raise InputError(f"{self.locate(row)}: {fault}, without `..`.")
+
     def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         whole = Piece.of({name: self.columns[name] for name in columns})
         return whole.split(plan.rows_of(1 << 10), start, stop)
@@ -170,26 +191,29 @@ class PanopticTable(Table):
     def set_column(self, name: str, column: Column) -> None:
         self.columns[name], self.fields[name] = column, _field(name, column)
 
-    def relative_names(self) -> list[str]:
-        """Each PNG's path within its folder, which none may leave."""
-        names = [name.replace("\\", "/") for name in self.columns["file_name"].tolist()]
-        for row, name in enumerate(names):
-            if not name or re.search(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0", name):
-                fault = f"the file_name is {examples([name])}; expected a path within the folder of PNGs"
-                raise InputError(f"{self.locate(row)}: {fault}, without `..`.")
-        return names
+    def relative_names(self, rows: slice | Array = slice(None)) -> list[str]:
+        """Each PNG's path within its folder."""
+        return [name.replace("\\", "/") for name in self.columns["file_name"][rows].tolist()]
 
     def place_pngs(self, folders: Sequence[Location]) -> list[Location]:
         """Add the column of each PNG's location, given a folder for each document."""
         rows = zip(self.columns["<document>"].tolist(), self.relative_names(), strict=True)
         files = [folders[document].child(name) for document, name in rows]
+        owners: dict[Location, tuple[int, Any]] = {}
+        images = self.columns["image_id"].tolist()
+        for row in np.flatnonzero(self.columns[SEGMENTS].lengths).tolist():
+            first, image = owners.setdefault(files[row], (row, images[row]))
+            if image != images[row]:
+                fault = f"both name {files[row]}; expected a PNG for each image"
+                raise InputError(f"{self.locate(first)} and {self.locate(row)} {fault}.")
         self.columns[PNG], self.fields[PNG] = np.fromiter(files, object), Field(PNG, "text")
         return files
 
     def first_name(self, document: int) -> str | None:
         """Of the first PNG that a document names."""
-        rows = np.flatnonzero(self.columns["<document>"] == document)
-        return self.relative_names()[rows[0]] if len(rows) else None
+        return next(
+            iter(self.relative_names(np.flatnonzero(self.columns["<document>"] == document)[:1])), None
+        )
 
     def add_image_keys(self, keys: Sequence[str]) -> None:
         """Add a column for each of these that the entries of `images` have."""

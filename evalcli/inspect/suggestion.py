@@ -151,8 +151,11 @@ def _guesses(found: Survey, table: Table | None, labels: str | None) -> Iterator
     """The likeliest first."""
     beside = [labels] if labels else neighbours(found.path, "labels")
     if isinstance(table, PanopticTable):
-        others = [labels] if labels else panoptic.labels_beside(found.path)
-        yield from (Guess("panoptic", found.path).given(labels=each) for each in others or [None])
+        guess, others = (
+            Guess("panoptic", found.path),
+            [labels] if labels else panoptic.labels_beside(found.path),
+        )
+        yield from [guess.given(labels=each) for each in others] or [guess]
         return
     named = any(is_usual(column.name, LABEL_NAMES) or is_labels(column.name) for column in found.columns)
     own_labels = not labels and len(found.columns) > 1 and (named or found.format == "CoNLL")

@@ -1,9 +1,11 @@
-"""Small seeded jobs for mean-iou."""
+"""Small seeded jobs for mean-iou and panoptic."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
+
+from tests.tasks.panoptic import scenes
 
 IMAGES = 24
 CLASSES = 6
@@ -70,4 +72,33 @@ def parquet(folder, parts, model=0):
     return "mean-iou", {"predictions": str(target), "num_classes": CLASSES}
 
 
+def panoptic_pairs(model):
+    rng, noise = np.random.default_rng(0), np.random.default_rng(1 + model)
+    return [scenes.random_pair(rng, noise) for _ in range(IMAGES)]
+
+
+def panoptic_json(folder, parts, model=0):
+    """The parts are JSONs of the predictions, each with its folder. One true area is wrong."""
+    truth, found = zip(*panoptic_pairs(model), strict=True)
+    next(each for own in truth[9:] for each in own.segments if not each["iscrowd"])["area"] += 1
+    images = [{"id": id, "site": site} for id, site in enumerate(SITES)]
+    labels = scenes.write_side(folder / "gt.json", truth, images=images, categories=scenes.CATEGORIES)
+    for part in range(parts):
+        rows = rows_of(part, parts)
+        scenes.write_side(folder / f"model-{model}-{part}.json", found[rows], range(IMAGES)[rows])
+    return "panoptic", {"predictions": str(folder / f"model-{model}-*.json"), "labels": labels}
+
+
+def panoptic_npy(folder, parts, model=0):
+    for target, stack in zip(
+        two_folders(folder, model), scenes.as_arrays(panoptic_pairs(model))[::-1], strict=True
+    ):
+        for part in range(parts):
+            np.save(made(target) / f"part-{part:02}.npy", stack[rows_of(part, parts)])
+    files = with_sites(folder, range(IMAGES), *two_folders(folder, model))[1]
+    del files["num_classes"]
+    return "panoptic", files | scenes.KINDS | {"crowd_instance": 0}
+
+
 CASES = {"mean-iou-png": png, "mean-iou-npy": npy, "mean-iou-parquet": parquet}
+CASES |= {"panoptic-json": panoptic_json, "panoptic-npy": panoptic_npy}

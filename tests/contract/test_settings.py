@@ -18,6 +18,7 @@ from evalcli.reports.settings import GateSettings
 from evalcli.tasks import COMMANDS, task_type
 from tests.contract.conftest import assert_same, assert_within_scales, run
 from tests.tasks.detection.oracles import scenes
+from tests.tasks.panoptic import every_setting
 from tests.tasks.tag_oracles import encode, random_spans, tag_names
 
 ROWS = 24
@@ -280,6 +281,8 @@ JOBS = {
     "mean-iou 255": masks_of_255,
     "mean-iou preset": preset_masks,
     "mean-iou colours": coloured_masks,
+    "panoptic json": every_setting.documents,
+    "panoptic arrays": lambda rng: every_setting.arrays(rng, two_tables, ROWS),
     "span-f1 lengths": lambda rng: tagged(rng, "predictions", "prediction") | cut_short(rng),
     "span-f1 mask": lambda rng: tagged(rng, "predictions", "prediction") | masked(rng),
     "viterbi crf": crf,

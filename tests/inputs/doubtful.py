@@ -10,6 +10,7 @@ from PIL import Image
 from sklearn.metrics import log_loss
 
 from tests.classifier import frame
+from tests.tasks.panoptic import scenes
 
 ROWS = 60
 TRUTH = np.arange(ROWS) % 2
@@ -260,6 +261,72 @@ def the_object_is_255():
 @sample("predicted-255")
 def the_predicted_object_is_255():
     return Sample(masks([0, 0, 1, 1], [0, 0, 255, 255]), {"miou": 1})
+
+
+def panoptic(images=2):
+    """A thing and some stuff in each image, in other shares, and a perfect prediction."""
+    own = [scenes.scene([1] * (1 + 8 * at) + [2] * (9 - 8 * at), {1: 1, 2: 7}) for at in range(images)]
+    scenes.write("", list(zip(own, own, strict=True)))
+    return "panoptic pred.json --labels gt.json"
+
+
+@sample("segment-areas")
+def areas_from_before_resizing():
+    command = panoptic()
+    scenes.edit("gt.json", lambda whole: whole["annotations"][0]["segments_info"][1].update(area=36))
+    return Sample(command, {"pq": 1})
+
+
+@sample("extra-images")
+def labels_of_some_images():
+    command = panoptic()
+    scenes.edit("gt.json", lambda whole: whole["annotations"].pop())
+    return Sample(command, {"pq": 1, "images": 1})
+
+
+@sample("image-ids")
+def panoptic_images_numbered_afresh():
+    command = panoptic()
+    scenes.edit(
+        "pred.json", lambda whole: [row.update(image_id=1 - row["image_id"]) for row in whole["annotations"]]
+    )
+    return Sample(command, {"pq": 1})
+
+
+@sample("own-labels")
+def the_true_pngs_on_both_sides():
+    return Sample(panoptic() + " --prediction-folder gt", {"pq": 1}, {"PATH": "pred"})
+
+
+@sample("class-order")
+def categories_with_other_ids():
+    def swap(whole):
+        whole["categories"] = [{"id": 2, "name": "class 1"}, {"id": 1, "name": "class 2"}]
+        for row in whole["annotations"]:
+            row["segments_info"][0]["category_id"] = 2
+
+    command = panoptic()
+    scenes.edit("pred.json", swap)
+    return Sample(command, {"pq": 1})
+
+
+@sample("class-order")
+def segments_one_class_up():
+    labels = np.stack([np.arange(ROWS * 3).reshape(ROWS, 1, 3) % 3, np.zeros((ROWS, 1, 3), int)], axis=-1)
+    np.savez("both.npz", label=labels, prediction=labels + np.array([1, 0]))
+    return Sample("panoptic both.npz --things 0-3", {"pq": 1}, {"OLD=NEW": "1=0,2=1,3=2"})
+
+
+@sample("image-axes")
+def samples_of_points():
+    np.save("points.npy", np.ones((3, 5, 2), int))
+    return Sample("panoptic points.npy --labels points.npy --things 1", {"images": 3, "tp": 3})
+
+
+@sample("void-255")
+def only_the_background_and_255():
+    np.save("masks.npy", [[[[0, 0], [255, 1]]]])
+    return Sample("panoptic masks.npy --labels masks.npy --things 1 --stuff 0", {"void_pixels": 1})
 
 
 @sample("box-format")

@@ -41,39 +41,12 @@ def decode_mask(data: bytes, where: str, colours: Collection[int] = ()) -> Array
         if not data.startswith(png.SIGNATURE):
             return _decode_other(data, where)
         image = png.parse_png(data, where)
-        pixels = _decode_png(image, where)
+        pixels = decode_png(image, where)
     palette = image.palette[: len(image.palette) // 3 * 3] if colours else b""
     listed = [int.from_bytes(palette[at : at + 3]) for at in range(0, len(palette), 3)]
     if listed and len(set(listed).intersection(colours)) == len(listed) > pixels.max():
         return np.asarray(np.frombuffer(palette, np.uint8).reshape(-1, 3)[pixels])
     return pixels
-
-
-def read_segment_ids(path: Location) -> Array:
-    """(H, W) ids of a panoptic PNG: R + 256 G + 65536 B, of a palette's colours too, or else grey levels."""
-    with path.open() as file:
-        data, where = file.read(), str(path)
-    if not data.startswith(png.SIGNATURE):
-        raise InputError(f"{where} is not a PNG; expected one whose colours are segment ids.")
-    with decoding(where):
-        image = png.parse_png(data, where)
-        if (ids := image.fast_ids(where)) is not None:
-            return ids
-        pixels = _decode_png(image, where)
-    if image.colour == png.PALETTE:
-        palette = np.frombuffer(image.palette, np.uint8, len(image.palette) // 3 * 3).reshape(-1, 3)
-        if pixels.max() >= len(palette):
-            raise damaged(where, "a pixel lies beyond its palette")
-        return np.asarray(_colour_ids(palette)[pixels])
-    return pixels if pixels.ndim == 2 else pixels[..., 0] if pixels.shape[2] == 2 else _colour_ids(pixels)
-
-
-def _colour_ids(colours: Array) -> Array:
-    ids = colours[..., 2].astype(np.uint32)
-    for channel in (1, 0):
-        ids <<= 8
-        ids |= colours[..., channel]
-    return ids
 
 
 def _read_array(path: Location, member: str | None, zipped: bool) -> Array:
@@ -103,7 +76,7 @@ def _lossy(where: str) -> InputError:
     return InputError(f"{where} {fault}. Save the masks again as PNG, from their source.")
 
 
-def _decode_png(image: png.Png, where: str) -> Array:
+def decode_png(image: png.Png, where: str) -> Array:
     if (pixels := image.fast_pixels(image.inflate(where), where)) is not None:
         return pixels
     from PIL.PngImagePlugin import PngImageFile

@@ -48,19 +48,11 @@ class Png(Struct, frozen=True):
 
     def fast_pixels(self, rows: Array, where: str) -> Array | None:
         """(H, W) values, if the image has one byte a pixel and the native module is there."""
-        return self._unfiltered("unfilter", np.uint8, rows, where) if CHANNELS[self.colour] == 1 else None
-
-    def fast_ids(self, where: str) -> Array | None:
-        """(H, W) of R + 256 G + 65536 B, if the image has 8-bit colours and the native module is there."""
-        return self._unfiltered("unfilter_ids", np.uint32, None, where) if CHANNELS[self.colour] > 2 else None
-
-    def _unfiltered(self, loop: str, dtype: type, rows: Array | None, where: str) -> Array | None:
         native = load_native("evalcli.formats.images._unfilter")
-        if native is None or self.interlaced or self.bits != 8:
+        if native is None or self.interlaced or self.bits != 8 or CHANNELS[self.colour] != 1:
             return None
-        rows = self.inflate(where) if rows is None else rows
-        pixels: Array = np.empty((self.height, self.width), dtype)
-        if not getattr(native, loop)(rows.reshape(self.height, -1), pixels):
+        pixels = np.empty((self.height, self.width), np.uint8)
+        if not native.unfilter(rows.reshape(self.height, -1), pixels):
             raise damaged(where, "a row has an unknown filter")
         return pixels
 

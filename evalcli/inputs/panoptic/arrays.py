@@ -9,6 +9,7 @@ from evalcli.inputs.masks.files import ImageFiles, list_masks
 from evalcli.inputs.masks.roles import find_columns, find_masks
 from evalcli.inputs.masks.sides import ROLES, file_sides, pair_stacks
 from evalcli.inputs.pairing import open_sides
+from evalcli.inputs.panoptic.pairing import doubt_file_ids
 from evalcli.inputs.panoptic.pixels import Arrays, shape_error
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import NUMERIC, Side
@@ -32,8 +33,11 @@ def open_arrays(
 ) -> Sequence[Side]:
     """Both sides, of which one at most is among the `documents`."""
     ready = documents[0] or documents[1]
-    if any(files):
-        return file_sides(resolver, names, files, ready)
+    if named := files[0] or files[1]:
+        sides = file_sides(resolver, names, files, ready)
+        if ready:
+            doubt_file_ids(resolver, ready, named.listing.stems())
+        return sides
     if not ready:
         sides = open_sides(resolver, names[0])
         find_columns(*sides)

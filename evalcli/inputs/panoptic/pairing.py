@@ -1,4 +1,4 @@
-"""Pairing the images of two panoptic JSONs."""
+"""Pairing the images of a panoptic JSON with the other side's."""
 
 import os
 from collections.abc import Sequence
@@ -40,7 +40,9 @@ def pair_documents(resolver: Resolver, predicted: Side, true: Side) -> None:
     )
     note_match(resolver, match, theirs, ours, "--column id=NAME")
     if not asked:
-        _doubt_ids(resolver, sides, firsts, match.places)
+        rows_of = (np.array([*own.values()]) for own in firsts)
+        files = [table_of(side).relative_names(own) for side, own in zip(sides, rows_of, strict=True)]
+        _doubt_ids(resolver, files[1], files[0], match.places, _BY_NAME)
     partners = dict(zip((ours[place] for place in match.places), firsts[1].values(), strict=True))
     if extra := [name for name in ours if name not in partners]:
         _pass_over(resolver, predicted, extra, "images without labels", "--column id=NAME")
@@ -69,18 +71,22 @@ def _first_rows(resolver: Resolver, side: Side, names: Sequence[str]) -> dict[st
     return rows
 
 
+def doubt_file_ids(resolver: Resolver, document: Side, names: Sequence[str]) -> None:
+    """For files of these `names` that were paired with a document's images."""
+    if "id" not in document.overrides:
+        table = table_of(document)
+        by_id = match_names(names, as_strings(table.columns["image_id"]).tolist()).places
+        _doubt_ids(resolver, names, table.relative_names(), by_id, document.asking("id", "file_name"))
+
+
 def _doubt_ids(
-    resolver: Resolver, sides: Sequence[Side], firsts: Sequence[dict[str, int]], by_id: Array
+    resolver: Resolver, names: Sequence[str], others: Sequence[str], by_id: Array, remedy: str
 ) -> None:
-    """In case the PNGs' names pair every true image too, and not as the ids do."""
-    files = [table_of(side).relative_names() for side in sides]
-    ours, theirs = ([own[row] for row in rows.values()] for own, rows in zip(files, firsts, strict=True))
-    by_name = match_names(theirs, ours).places
+    """In case the files' names pair every image too, and not as the ids do."""
+    by_name = match_names(names, others).places
     for at in np.flatnonzero(by_name != by_id)[:1] if by_name.min() >= 0 else ():
-        message = (
-            f"The image ids pair {theirs[at]!r} with {ours[by_id[at]]!r}, not with {ours[by_name[at]]!r}."
-        )
-        resolver.doubt("image-ids", f"{message} To go by the names,", _BY_NAME)
+        pairs = f"{names[at]!r} with {others[by_id[at]]!r}, not with {others[by_name[at]]!r}"
+        resolver.doubt("image-ids", f"The image ids pair {pairs}. To go by the names,", remedy)
 
 
 def doubt_shared_pngs(resolver: Resolver, predicted: Side, true: Side) -> None:

@@ -1,7 +1,6 @@
 """Each image as one integer for each pixel, which tells its segments apart."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,8 @@ from msgspec import Struct
 
 from evalcli.columns import is_list, to_host
 from evalcli.errors import InputError
+from evalcli.formats.images.masks import read_mask
+from evalcli.formats.images.segment_ids import read_segment_ids
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.shapes import dense, squeezed
 from evalcli.ragged import Array, Ragged
@@ -23,15 +24,14 @@ class Codes(NamedTuple):
     values: Array  # (images, ...) integers
     where: Where  # by image
     channel: np.dtype[np.integer] | None = None  # each value is two of these side by side; None for ids
-    instances: Array | None = None  # the instance numbers that the second of the two stands for
+    numbers: Array | None = None  # the ids or instance numbers, where the values only index them
 
     def split(self, values: Array) -> tuple[Array, Array]:
         """Some of the values as int64 classes and instance numbers, or as zeros and segment ids."""
-        if self.channel is None:
-            return np.zeros_like(values), values
-        classes, numbers = values.astype(self.values.dtype).view(self.channel).reshape(-1, 2).T
-        numbers = numbers if self.instances is None else self.instances[numbers]
-        return classes.astype(np.int64), numbers.astype(np.int64)
+        classes = np.zeros(len(values), np.int64)
+        if self.channel is not None:
+            classes[:], values = values.astype(self.values.dtype).view(self.channel).reshape(-1, 2).T
+        return classes, (values if self.numbers is None else self.numbers[values]).astype(np.int64)
 
 
 class Pngs(Struct, frozen=True):
@@ -40,11 +40,10 @@ class Pngs(Struct, frozen=True):
     def stacks(self, batch: Batch) -> bool:
         return False
 
-    def read(self, batch: Batch) -> Codes:
-        from evalcli.formats.images.masks import read_segment_ids
-
-        (file,) = batch[f"{self.role}:png"]
-        return Codes(read_segment_ids(file)[None], lambda _: str(file))
+    def read(self, batch: Batch, rows: slice) -> Codes:
+        (file,) = batch[f"{self.role}:png"][rows]
+        pixels, ids = read_segment_ids(file)
+        return Codes(pixels[None], lambda _: str(file), None, ids)
 
 
 class Arrays(Struct, frozen=True):
@@ -57,11 +56,12 @@ class Arrays(Struct, frozen=True):
         """Whether all of a batch can be read as one array."""
         return not (self.in_files or isinstance(batch[self.role], Ragged))
 
-    def read(self, batch: Batch) -> Codes:
-        column, where = batch[self.role], partial(batch.where, self.role)
-        if self.in_files:
-            from evalcli.formats.images.masks import read_mask
+    def read(self, batch: Batch, rows: slice) -> Codes:
+        def where(image: int) -> str:
+            return batch.where(self.role, rows.start + image)
 
+        column = batch[self.role][rows]
+        if self.in_files:
             values = read_mask(column[0], self.member)[None]
         else:
             values = to_host(dense(column, where, "values") if is_list(column) else column)
@@ -105,8 +105,12 @@ def _paired(values: Array, where: Where) -> Codes:
     instances = None
     if values.itemsize == 8:
         if values.min() < _INT32.min or values.max() > _INT32.max:
+            classes = values[..., 0]
+            for place in np.argwhere(classes != classes.astype(np.int32))[:1]:
+                raise InputError(
+                    f"{where(int(place[0]))}: a class is {classes[*place]}; expected 32 bits at most."
+                )
             instances, places = np.unique(values[..., 1], return_inverse=True)
-            classes = values[..., 0].astype(np.float64).clip(_INT32.min, _INT32.max)  # no class is so large
             values = np.stack([classes, places.reshape(classes.shape)], axis=-1)
         values = values.astype(np.int32)
     joined = np.ascontiguousarray(values).view(f"i{2 * values.itemsize}")[..., 0]
@@ -117,8 +121,8 @@ def runs(batch: Batch, *readers: Pngs | Arrays) -> Iterator[tuple[int, Codes, Co
     """Runs of equally shaped images, decoded one at a time: the first one's row, and each reader's codes."""
     together = all(reader.stacks(batch) for reader in readers)
     for start in [0] if together else range(len(batch)):
-        part = batch if together else batch.take(slice(start, start + 1))
-        labels, predictions = (reader.read(part) for reader in readers)
+        rows = slice(start, len(batch) if together else start + 1)
+        labels, predictions = (reader.read(batch, rows) for reader in readers)
         true, predicted = labels.values.shape[1:], predictions.values.shape[1:]
         if squeezed(true) != squeezed(predicted):
             raise InputError(

@@ -1,8 +1,11 @@
 """Deciding how panoptic segmentations are read, with one sample for each image."""
 
+import math
 from collections.abc import Sequence
 
 from evalcli.errors import InputError
+from evalcli.formats.images.photos import image_size
+from evalcli.formats.panoptic import PNG
 from evalcli.inputs.masks.sides import doubt_name_order
 from evalcli.inputs.pairing import pair_rows
 from evalcli.inputs.panoptic.arrays import array_reader, image_files, open_arrays
@@ -19,7 +22,6 @@ from evalcli.samples import Spec
 from evalcli.settings.panoptic import PanopticSettings
 
 _ROLES = ("prediction", "label")
-_PNG_BYTES = 1 << 22  # a guess at a decoded image's size
 _FILES_PER_BATCH = 32
 _IMAGE_BYTES = 1 << 12  # what each image's segments take, however small it is
 _MERGED = {
@@ -95,7 +97,8 @@ def _open(
     if document := documents[1] or documents[0]:
         table_of(document).add_image_keys(resolver.by)
         document.bind("file_name", "file_name", "file")  # for --by-table
-    nbytes = sum(own.nbytes for own in files if own) + _PNG_BYTES * sum(map(bool, documents))
+    nbytes = sum(own.nbytes for own in files if own)
+    nbytes += sum(3 * math.prod(image_size(table_of(side).columns[PNG][0])) for side in documents if side)
     few = min(1 + (sides[0].table.rows or 0) // 64, _FILES_PER_BATCH) if nbytes else None
     source = pair_rows(resolver, sides, Sizing(_IMAGE_BYTES, 1.5, nbytes, 4, few))
     if any(files) or (any(documents) and not all(documents)):
