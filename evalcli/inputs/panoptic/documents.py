@@ -22,8 +22,9 @@ def open_document(resolver: Resolver, name: str, role: str) -> Side | None:
         if format.content == "segments":
             table = resolver.open(name, "segments")
         elif listing.files[0].ending == ".json" and "format" not in resolver.given(name):
+            fault = "has no `segments_info`" if listing.files[0].size() else "is empty"
             raise InputError(
-                f"{listing.files[0]} has no `segments_info`; expected COCO's panoptic format, with an "
+                f"{listing.files[0]} {fault}; expected COCO's panoptic format, with an "
                 "annotation for each image. Boxes and instance masks are scored by mean-ap."
             )
     elif is_panoptic_value(resolver.sources[name]):
