@@ -100,7 +100,8 @@ static bool image(In<uint8_t, -1, -1> rows, Pixels<Code> pixels, Codes &codes) {
   return true;
 }
 
-template <class Codes> static bool unfilter(In<uint8_t, -1, -1> rows, Pixels<typename Codes::Code> pixels, Codes &codes) {
+template <class Codes>
+static bool unfilter(In<uint8_t, -1, -1> rows, Pixels<typename Codes::Code> pixels, Codes &codes) {
   return rows.shape(1) == 3 * pixels.shape(1) + 1 ? image<3>(rows, pixels, codes) : image<4>(rows, pixels, codes);
 }
 
