@@ -16,9 +16,9 @@ Name: TypeAlias = Literal[
     "ignored-255", "predicted-255",  # masks
     "segment-areas", "extra-images", "image-axes", "void-255",  # panoptic
     "box-format", "box-units", "score-position", "image-ids", "missing-images", "masks-as-boxes",  # boxes
-    "class-offset", "file-per-class", "several-runs", "data-set",
+    "class-offset", "file-per-class", "several-runs", "data-set", "keypoints", "rotated-boxes", "lvis",
     "tokens", "padding", "unused-scores",  # tags
-    "multi-label", "offsets", "keypoints", "rotated-boxes", "lvis",  # not scored yet
+    "multi-label", "offsets",  # not scored yet
     "limit-range", "unlike-settings",  # gates and comparisons
 ]  # fmt: skip
 NAMES: tuple[str, ...] = get_args(Name)

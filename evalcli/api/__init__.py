@@ -31,12 +31,12 @@ def viterbi(emissions: Any, transitions: Any = None, **settings: Any) -> Result:
 
 
 def nms(detections: Any, scores: Any = None, **settings: Any) -> Result:
-    """Non-maximum suppression within each image and class."""
+    """Suppression or fusion of boxes within each image and class. A list of paths is an ensemble."""
     return _run("nms", detections=detections, scores=scores, **settings)
 
 
 def mean_ap(detections: Any, labels: Any, **settings: Any) -> Result:
-    """Average precision of detections, by the COCO or the VOC protocol."""
+    """Average precision of boxes, masks, keypoints or rotated boxes."""
     return _run("mean-ap", detections=detections, labels=labels, **settings)
 
 

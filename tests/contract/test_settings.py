@@ -269,6 +269,42 @@ def yolo_run(rng):
     }
 
 
+def poses(rng):
+    true, found, classes = boxes(rng)
+    owners = {"image_id": np.repeat(np.arange(ROWS), 3), "category_id": classes.ravel()}
+    return {  # each box's numbers stand for two points
+        "detections": table(
+            "model.parquet", **owners, keypoints=found.reshape(-1, 4), score=rng.random(3 * ROWS)
+        ),
+        "labels": table("truth.parquet", **owners, keypoints=true.reshape(-1, 4), area=[900] * 3 * ROWS),
+        "iou_type": "keypoints",
+        "oks_sigmas": [0.1, 0.2],
+    }
+
+
+def rotated(rng):
+    true, found, classes = boxes(rng)
+    owners = {"image_id": np.repeat(np.arange(ROWS), 3), "category_id": classes.ravel()}
+    owners["angle"] = rng.uniform(-90, 90, 3 * ROWS)
+    return {
+        "detections": table(
+            "model.parquet", **owners, cxcywh=found.reshape(-1, 4), score=rng.random(3 * ROWS)
+        ),
+        "labels": table("truth.parquet", **owners, cxcywh=true.reshape(-1, 4)),
+        "protocol": "dota",
+        "angle_unit": "degrees",
+        "counterclockwise": True,
+        "output": "rows.csv",
+    }
+
+
+def ensemble(rng):
+    own = box_tables(rng)
+    other = pd.read_parquet(own["detections"]).assign(score=rng.random(3 * ROWS))[::2]
+    models = [own["detections"], table("other.parquet", **other)]
+    return own | {"detections": models, "method": "wbf", "model_weights": [2, 1], "output": "rows.csv"}
+
+
 def soft(rng):
     own = {"method": "soft-gaussian", "sigma": 0.2, "score_threshold": 0.1, "output": "rows.csv"}
     return box_tables(rng) | own | {"class_agnostic": True, "max_detections": 2}
@@ -292,6 +328,11 @@ JOBS = {
     "mean-ap tables": box_tables,
     "mean-ap masks": coco_masks,
     "mean-ap yolo": yolo_run,
+    "mean-ap poses": poses,
+    "mean-ap rotated": rotated,
+    "nms poses": poses,
+    "nms rotated": rotated,
+    "nms ensemble": ensemble,
     "nms yolo": yolo_run,
     "nms arrays": lambda rng: box_arrays(rng) | {"iou_threshold": [0.1, 0.6]},
     "nms texts": box_texts,

@@ -413,18 +413,21 @@ def entities_as_offsets():
 
 @sample("keypoints")
 def keypoints_beside_boxes():
-    return Sample(coco(keypoints=[1, 2, 2]), {"ap": 1})
+    """The boxes are right, and the poses far away."""
+    pose = {"keypoints": [10, 10, 2] * 17, "area": 400}
+    return Sample(coco(truth=lambda each: each | pose, keypoints=[300, 90, 1] * 17), {"ap": 0})
 
 
 @sample("rotated-boxes")
 def an_angle():
-    boxes("p.csv", image="a", score=0.5, theta=0, **{"class": 1})
-    return Sample("nms p.csv", {"kept": 4})
+    planks = [[10, 45, 90, 55]] * 2
+    boxes("p.csv", planks, image="a", score=[0.5, 0.4], theta_deg=[45, -45], **{"class": 1})
+    return Sample("nms p.csv", {"kept": 2})
 
 
 @sample("lvis")
 def federated_labels():
-    return Sample(coco(lambda at: {"neg_category_ids": []}), {"ap": 1})
+    return Sample(coco(lambda at: {"neg_category_ids": [], "not_exhaustive_category_ids": []}), {"ar300": 1})
 
 
 @sample("file-per-class")
@@ -465,8 +468,8 @@ def ids_that_could_count_from_1():
 @sample("rotated-boxes")
 def four_corners_in_yolos_text():
     lines("l/a.txt", ["0 0.5 0.1 0.9 0.5 0.5 0.9 0.1 0.5"])
-    lines("p/a.txt", ["0 0.5 0.5 0.8 0.8 0.9"])
-    return Sample("mean-ap p --labels l", {"ap": 1})
+    lines("p/a.txt", ["0 0.1 0.1 0.9 0.1 0.9 0.9 0.1 0.9 0.9"])  # the square around it, of twice the area
+    return Sample("mean-ap p --labels l --match-iou 0.6", {"ap": 0})
 
 
 @sample("keypoints")
