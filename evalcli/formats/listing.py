@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
-from pathlib import PurePath
 
 from msgspec import Struct
 
@@ -160,8 +159,11 @@ def _left_out_of_state(files: Sequence[Location]) -> set[Location]:
 
 def _table_log(source: Location, files: Sequence[Location]) -> list[Doubt]:
     """A doubt if a file lies in a table whose log says which files count. Its own folder is refused."""
-    own = {file.parent.path for file in files} if FAMILIES.get(files[0].ending) == "Parquet" else ()
-    paths = [PurePath(os.path.normpath(path)) for path in own]
+    if FAMILIES.get(files[0].ending) != "Parquet":
+        return []
+    from pathlib import PurePath
+
+    paths = [PurePath(os.path.normpath(path)) for path in {file.parent.path for file in files}]
     for folder in sorted({str(above) for path in paths for above in (path, *path.parents)}):
         for kind in (kind for log, kind in TABLE_LOGS.items() if Location.of(folder).child(log).is_folder()):
             fault = f"is a {kind} table, whose files can hold deleted rows. Export it as plain Parquet"

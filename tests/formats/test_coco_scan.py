@@ -1,14 +1,16 @@
 """Whatever the native reader accepts, it reads as the general parser does."""
 
 import json
+import math
 import random
+from decimal import Decimal
 
 import msgspec
 import numpy as np
 import pytest
 
 from evalcli.formats.boxes import coco_records
-from evalcli.formats.boxes.coco_records import Annotation, scan, to_columns, unwrap_rles
+from evalcli.formats.boxes.coco_records import Annotation, number_lists, scan, to_columns, unwrap_rles
 from evalcli.ragged import Strings
 from tests.conftest import unavailable
 
@@ -76,6 +78,31 @@ def test_records():
             assert exactly(columns) == exactly(to_columns(records, with_masks)), data
             accepted += 1
     assert 1000 < accepted < 4500
+
+
+def test_further_keys_are_read_as_lists_of_numbers():
+    rng, accepted = random.Random(2), 0
+    for _ in range(3000):
+        lists = [f"[{', '.join(number(rng) for _ in range(rng.randrange(7)))}]" for _ in range(2)]
+        value = rng.choice([lists[0], f"[{lists[0]}, {lists[1]}]", "[1, null, true]", number(rng), *VALUES])
+        data = mutated(f'{{"image_id": 1, "category_id": 2, "keypoints": {value}, "id": 1{" " * 32}}}', rng)
+        if columns := scan(data, False, ["keypoints"]):
+            expected = number_lists([each.get("keypoints") for each in json.loads(b"[%b]" % data)])
+            np.testing.assert_array_equal(columns["keypoints"].values, expected.values, data)
+            np.testing.assert_array_equal(columns["keypoints"].offsets, expected.offsets, data)
+            accepted += 1
+    assert 1000 < accepted < 2500
+
+
+def test_decimals_are_rounded_as_python_rounds_them():
+    """Among them are those that lie halfway between two floats, or as near to it as 19 digits come."""
+    rng, texts = random.Random(3), []
+    for _ in range(20_000):
+        value = rng.uniform(0.001, 1) * 10 ** rng.randint(0, 8)
+        halfway = (Decimal(value) + Decimal(math.nextafter(value, math.inf))) / 2
+        texts += [repr(value), repr(-float(np.float32(value))), f"{halfway:.{rng.randint(1, 21)}f}"]
+    record = f'{{"image_id": 1, "category_id": 1, "keypoints": [{", ".join(texts)}]}}'
+    assert scan(record.encode(), False, ["keypoints"])["keypoints"].values.tolist() == list(map(float, texts))
 
 
 def test_compressed_masks():

@@ -1,5 +1,6 @@
 // A fast reader for plain COCO records: an image_id and an integer category_id beside numbers, a bbox and other
 // values whose texts are ASCII. It declines all else, and the general parser takes over.
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -13,9 +14,65 @@
 
 namespace {
 
+#if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+struct Ten {
+  uint64_t power = 1, inverse = 0;  // the latter is 2^(63 + bits) / power, rounded down
+  int bits = 0;
+};
+constexpr auto TENS = [] {
+  std::array<Ten, 20> tens{};
+  for (size_t i = 1; i < tens.size(); ++i) {
+    const uint64_t power = 10 * tens[i - 1].power;
+    const int bits = 64 - __builtin_clzll(power);
+    tens[i] = {power, uint64_t((__uint128_t(1) << (63 + bits)) / power), bits};
+  }
+  return tens;
+}();
+
+// Appends up to eight digits to `value`, and gives their number.
+inline int eight_digits(const char *at, uint64_t &value) {
+  constexpr uint64_t ONES = 0x0101010101010101;
+  uint64_t word;
+  std::memcpy(&word, at, 8);
+  word ^= '0' * ONES;
+  const uint64_t others = (word | (word + (127 - 9) * ONES)) & 128 * ONES;
+  const int count = others ? __builtin_ctzll(others) / 8 : 8;
+  word = word << (32 - 4 * count) << (32 - 4 * count);  // what follows the digits becomes leading zeros
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  value = value * TENS[count].power + uint32_t(word * 10000 + (word >> 32));
+  return count;
+}
+
+// The end of a usual number such as 12.34, or null. There must be 32 bytes to read.
+inline const char *decimal(const char *start, double &value) {
+  uint64_t size = 0;
+  const int whole = eight_digits(start, size);
+  if (!whole || whole == 8 || (*start == '0' && whole > 1)) return nullptr;
+  const char *at = start + whole;
+  if (*at != '.') return value = int64_t(size), (*at | 32) == 'e' ? nullptr : at;
+  int places = eight_digits(++at, size);
+  if (places == 8) {
+    places += eight_digits(at + 8, size);
+    for (; places >= 16 && places < 20 && unsigned(at[places] - '0') < 10; ++places) size = 10 * size + (at[places] - '0');
+  }
+  if (!places || places + (*start == '0' ? 0 : whole) > 19 || (at[places] | 32) == 'e') return nullptr;
+  if (!size) return value = 0, at + places;
+  // Scaled to 62 bits, the quotient lies within 2 of this one. If both ends round alike, so does it.
+  const int shift = __builtin_clzll(size);
+  const int64_t least = __uint128_t(size << shift) * TENS[places].inverse >> 66;
+  const uint64_t exponent = uint64_t(1023 + 3 - TENS[places].bits - shift) << 52;
+  std::memcpy(&value, &exponent, 8);
+  value *= least;
+  return double(least) == double(least + 2) ? at + places : nullptr;
+}
+#else
+inline const char *decimal(const char *, double &) { return nullptr; }
+#endif
+
 // The text ends with a NUL, which no rule accepts, so the scanner never passes it.
 struct Scanner {
-  const char *at;
+  const char *at, *end;
 
   char peek() {
     while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t') ++at;
@@ -40,27 +97,27 @@ struct Scanner {
   }
 
   bool number(double &value) {
-    static constexpr double tens[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
     const bool negative = peek() == '-';
+    const char *after = end - at > 32 ? decimal(at + negative, value) : nullptr;
+    if (!after || (negative && !value)) return any_number(value);
+    at = after, value = negative ? -value : value;
+    return true;
+  }
+
+  bool any_number(double &value) {
     const char *start = at;
     int64_t whole;
+    uint64_t unused = 0;
     if (!integer(whole)) return false;
-    const char *point = at;
-    uint64_t size = std::abs(whole);
-    if (*at == '.' && !(++at, digits(size))) return false;
-    if (*at == 'e' || *at == 'E') {
-      at += 1 + (at[1] == '+' || at[1] == '-');
-      if (!digits(size)) return false;
-    } else if (at - start <= 16) {  // both terms are exact, so the quotient is rounded once
-      value = at == point ? double(whole) : double(size) / (negative ? -1 : 1) / tens[at - point - 1];
-      return true;
-    }
+    if (*at != '.' && (*at | 32) != 'e') return value = whole, true;
+    if (*at == '.' && !(++at, digits(unused))) return false;
+    if ((*at | 32) == 'e' && !(at += 1 + (at[1] == '+' || at[1] == '-'), digits(unused))) return false;
 #ifdef __cpp_lib_to_chars
     return std::from_chars(start, at, value).ec == std::errc();
 #else
-    char *end;  // short of `at` in a locale with a decimal comma
-    value = std::strtod(start, &end);
-    return end == at && std::isfinite(value);
+    char *stop;  // short of `at` in a locale with a decimal comma
+    value = std::strtod(start, &stop);
+    return stop == at && std::isfinite(value);
 #endif
   }
 
@@ -101,7 +158,9 @@ struct Scanner {
     }
     if (take(']')) return true;
     do {
-      if (!depth || !skip(depth - 1, numbers)) return false;
+      if (numbers && peek() >= '-' && *at <= '9') {
+        if (!number(numbers->emplace_back())) return false;
+      } else if (!depth || !skip(depth - 1, numbers)) return false;
     } while (take(','));
     return take(']');
   }
@@ -120,18 +179,17 @@ using Texts = Lists<uint8_t>;
 // Records with commas between them, as coco_records.py gives them; None if it declines.
 nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> further) {
   static constexpr const char *OPTIONAL[] = {"score", "area", "iscrowd"};
+  constexpr size_t SAMPLE = 64;  // records, which show how many there will be
   std::vector<int64_t> images, categories;
   std::vector<double> boxes, optional[3];  // the latter stay empty until a record has their key
   Texts masks, names;  // the latter are the image ids, if all are text
   std::vector<Lists<double>> lists(further.size());
-  Scanner in{records.c_str()};
-  const char *end = in.at + records.size();
+  const char *start = records.c_str(), *end = start + records.size();
+  Scanner in{start, end};
   size_t mask_bytes = 0;
   bool plain;
   {
     nb::gil_scoped_release unlocked;
-    const size_t usual = (end - in.at) / 64;
-    images.reserve(usual), categories.reserve(usual), boxes.reserve(4 * usual);
     if (with_masks) masks.values.reserve(end - in.at);
     do {
       int64_t &image = images.emplace_back(), &category = categories.emplace_back();
@@ -150,7 +208,6 @@ nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> fur
         if (key == "category_id") return ids |= 2, in.integer(category);
         for (size_t i = 0; i < further.size(); ++i)
           if (key == further[i]) {
-            if (images.size() == 1 && in.peek() == '[') lists[i].values.reserve((end - in.at) / 16);
             lists[i].values.resize(lists[i].offsets.back());  // the last of equal keys counts
             return in.skip(8, in.peek() == 'n' ? nullptr : &lists[i].values);
           }
@@ -161,9 +218,9 @@ nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> fur
         }
         for (int i : {0, 1, 2})
           if (key == OPTIONAL[i]) return number(optional[i]);
-        const char *start = (in.peek(), in.at);
+        const char *first = (in.peek(), in.at);
         const bool skipped = in.skip();
-        if (key == "segmentation") mask = {start, size_t(in.at - start)};
+        if (key == "segmentation") mask = {first, size_t(in.at - first)};
         return skipped;
       }) && ids == 3;
       boxes.insert(boxes.end(), box, box + 4);
@@ -171,6 +228,13 @@ nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> fur
       if (mask.size() > 4) mask_bytes += mask.size();
       if (with_masks) masks.add(mask), masks.close();
       for (auto &list : lists) list.close();
+      if (images.size() == SAMPLE) {  // room that is held and not used costs as much as copying does
+        auto reserve = [times = 1.1 * (end - start) / (in.at - start)](auto &...columns) {
+          (columns.reserve(times * columns.size()), ...);
+        };
+        reserve(images, categories, boxes, optional[0], optional[1], optional[2]);
+        for (auto &list : lists) reserve(list.values, list.offsets);
+      }
     } while (plain && in.take(','));
   }
   const size_t count = images.size(), named = names.offsets.size() - 1;
@@ -199,7 +263,7 @@ nb::tuple unwrap(nb::bytes texts, In<int64_t, -1> offsets) {
     nb::gil_scoped_release unlocked;
     runs.values.reserve(offsets.data()[count]);
     for (size_t row = 0; row < count; runs.close(), ++row) {
-      Scanner in{first + offsets.data()[row]};
+      Scanner in{first + offsets.data()[row], first + texts.size()};
       std::string_view counts;
       int64_t *size = &sizes[2 * row];
       int seen = 0;

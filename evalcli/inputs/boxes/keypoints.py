@@ -20,6 +20,7 @@ from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.roles import NUMERIC, Role, one_number
 from evalcli.inputs.shapes import HEAD_ROWS, flat_rows, row_shape, row_sizes
 from evalcli.kernels.detection.geometry import from_xywh, to_xywh
+from evalcli.kernels.detection.keypoints import placed
 from evalcli.names import folded
 from evalcli.ragged import Array
 
@@ -88,7 +89,7 @@ class Keypoints(Geometry):
             self._note_area(boxes)
         if head.shape[1] == points * width:
             self._doubt(boxes, head.reshape(-1, width))
-        return PointReader(column, points, width, boxes.truth, boxes.format, 16 * points)
+        return PointReader(column, points, width, boxes.truth, boxes.format, 8 * points)
 
     def _settle_sigmas(self, truth: BoxSide, head: Array | None) -> None:
         declared = truth.file.skeleton if isinstance(truth.file, BoxTable) else Skeleton()
@@ -217,23 +218,24 @@ class PointReader(Struct, frozen=True):
         found |= {role: to_host(column) for role, column in found.items()}
         rows, size = as_ragged(to_host(side_by_side(read, self.column))), self.points * self.width
         sizes, values = row_sizes(rows), flat_rows(rows, size).reshape(-1, self.points, self.width)
-        points = np.stack([values[..., 0], values[..., 1]], axis=2, dtype=np.float64)
         miscounted, faults = sizes != size, list[Fault]()
+        labelled: Any = np.ones(values.shape[:2], bool)
         with np.errstate(all="ignore"):
             if self.truth:
-                labelled: Any = values[..., 2] > 0 if self.width == 3 else (points >= 0).all(axis=2)
-                count = found.pop("num_keypoints", np.full(len(points), np.nan))
+                labelled = values[..., 2] > 0 if self.width == 3 else (values >= 0).all(axis=2)
+                count = found.pop("num_keypoints", np.full(len(values), np.nan))
                 found["ignore"] = np.where(np.isnan(count), ~labelled.any(axis=1), count == 0)
                 miscounted &= (sizes > 0) | ~((count == 0) | (found.get("crowd", 0) > 0))
-                points[~labelled] = 0
                 faults += [
                     ((values[..., 2:] > 3).any(axis=(1, 2)), lambda _: _NO_VISIBILITY),
                     self._add_area(found, scale),
                 ]
-            broken = beyond_bounds(points)
-            if self.truth:
-                points[~labelled] = np.nan
-            self._add_box(found, points)
+            points, around = placed(values, np.ascontiguousarray(labelled))
+            broken, boxless = beyond_bounds(around), np.isnan(found["box"][:, :1])
+            if boxless.any():
+                found["box"] = np.where(
+                    boxless, from_xywh(to_xywh(around, "xyxy"), self.format), found["box"]
+                )
             found["keypoints"] = points if scale is None else points * scale[:, None]
         expected = f"expected {size}: {self.width} for each of {self.points} keypoints."
         return [
@@ -247,15 +249,6 @@ class PointReader(Struct, frozen=True):
         area = found.get("area", np.nan)
         found["area"] = area = np.where(np.isnan(area), sides[:, 0] * sides[:, 1] * FILLED, area)
         return ~(area >= 0), lambda _: "the object has neither an area nor a box, to scale the distances by."
-
-    def _add_box(self, found: Columns, points: Array) -> None:
-        """The points' extent, where there is none."""
-        if not len(rows := np.flatnonzero(np.isnan(found["box"][:, 0]))):
-            return
-        by_point = points.reshape(len(points), -1).T.copy().reshape(self.points, 2, -1)  # reduces far faster
-        low, high = (np.nan_to_num(pick.reduce(by_point, axis=0).T[rows]) for pick in (np.fmin, np.fmax))
-        found["box"] = found["box"].astype(np.float64)
-        found["box"][rows] = from_xywh(np.hstack([low, high - low]), self.format)
 
 
 _NO_VISIBILITY = "a keypoint's third number is above 3; expected its visibility, 0 if it is not labelled."

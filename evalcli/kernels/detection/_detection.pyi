@@ -30,6 +30,7 @@ def quad_nms(quads: Array, order: Array, offsets: Array, threshold: float, /) ->
 def cluster(
     boxes: Array, scores: Array, offsets: Array, threshold: float, /
 ) -> tuple[Array, Array, Array]: ...
+def placed(values: Array, labelled: Array, /) -> tuple[Array, Array]: ...
 def exponents(
     points: Array,
     rows: Array,

@@ -258,6 +258,7 @@ NB_MODULE(_detection, module) {
   module.def("soft_nms", soft_nms);
   module.def("paired_iou", paired_iou);
   module.def("quad_nms", quad_nms);
+  module.def("placed", placed);
   module.def("exponents", exponents);
   module.def("cluster", cluster);
 }

@@ -1,4 +1,31 @@
-// The inner loop of keypoints.py. Part of detection.cpp.
+// The inner loops of keypoints.py. Part of detection.cpp.
+
+nb::tuple placed(In<double, -1, -1, -1> values, In<bool, -1, -1> labelled) {
+  const size_t objects = values.shape(0), count = values.shape(1), width = values.shape(2);
+  require(width >= 2 && labelled.shape(0) == objects && labelled.shape(1) == count);
+  std::vector<double> points, boxes;
+  {
+    nb::gil_scoped_release unlocked;
+    points.resize(2 * objects * count), boxes.resize(4 * objects);
+    for (size_t row = 0; row < objects; ++row) {
+      double low[] = {INFINITY, INFINITY}, high[] = {-INFINITY, -INFINITY};
+      bool any = false, missing = false;
+      for (size_t k = row * count; k < (row + 1) * count; ++k) {
+        if (!labelled.data()[k]) {
+          points[2 * k] = points[2 * k + 1] = NAN;
+          continue;
+        }
+        for (int axis : {0, 1}) {
+          const double at = points[2 * k + axis] = values.data()[width * k + axis];
+          low[axis] = std::min(low[axis], at), high[axis] = std::max(high[axis], at);
+          any = true, missing |= at != at;
+        }
+      }
+      for (int side = 0; any && side < 4; ++side) boxes[4 * row + side] = missing ? NAN : (side < 2 ? low : high)[side % 2];
+    }
+  }
+  return nb::make_tuple(to_array(std::move(points), {objects, count, 2}), to_array(std::move(boxes), {objects, 4}));
+}
 
 // Which pairs could reach `least`, and their exponents.
 nb::tuple exponents(In<double, -1, -1, 2> points, In<int64_t, -1> rows, In<double, -1, -1, 2> others, Boxes boxes,

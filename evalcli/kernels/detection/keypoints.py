@@ -18,6 +18,21 @@ class Poses(NamedTuple):
     areas: Array
 
 
+def placed(values: Array, labelled: Array) -> tuple[Array, Array]:
+    """From (N, K, 2 or 3): the points, NaN where not `labelled`, and the xyxy box around the others.
+
+    A box is NaN if one of its points is, and zeros if it has none.
+    """
+    values = np.ascontiguousarray(values, np.float64)
+    if detection.native:
+        return detection.native.placed(values, labelled)
+    points, wanted = values[..., :2], labelled[..., None]
+    low, high = points.min(1, where=wanted, initial=np.inf), points.max(1, where=wanted, initial=-np.inf)
+    boxes = np.where(labelled.any(axis=1, keepdims=True), np.hstack([low, high]), 0)
+    boxes[np.isnan(boxes).any(axis=1)] = np.nan
+    return np.where(wanted, points, np.nan), boxes
+
+
 def similar(
     points: Array, order: Array, objects: Poses, sigmas: Array, starts: Array, counts: Array, least: float
 ) -> Pairs:

@@ -8,6 +8,7 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.kernels.detection.geometry import CORNER_NAMES, NAMES, to_xyxy
 from evalcli.kernels.detection.matching import Pairs, overlapping
+from evalcli.kernels.digest import digest
 from evalcli.ragged import Array
 from evalcli.result import Shape
 from evalcli.samples import Boxes, Instances, Spec
@@ -92,7 +93,10 @@ class Keypoints(Geometry):
         return similar(self._points(batch.found), rows, objects, sigmas, *runs, least)
 
     def signature(self, truth: Boxes, steps: int) -> list[Array]:
-        return [np.nan_to_num(np.rint(self._points(truth) * steps), nan=-0.5)]
+        """One weighted sum of the coordinates' bits, which costs less than a digest of each."""
+        points = self._points(truth).reshape(len(truth.images), 2 * len(self.spec.settings["oks_sigmas"]))
+        bits = np.fmax(np.rint(points * steps) + 0.0, -np.inf).view(np.uint64)  # one zero, and no NaN
+        return [(bits ^ bits >> np.uint64(32)) @ (digest(np.arange(bits.shape[1])) | np.uint64(1))]
 
     def shape(self, boxes: Boxes, row: int) -> Shape:
         points = self._points(boxes)[row]
