@@ -21,7 +21,7 @@ def test_it_reads_what_typer_reads(command, monkeypatch):
     monkeypatch.setattr(job, "run_command", lambda *read: by_typer.append(read))
     flags = [flag(name) for name in options_of(command)]
     for _ in range(150):
-        pieces = [["p"]] * len(command.split())
+        pieces = [["p"]] * (len(command.split()) + rng.choice([0, 0, 0, 2]))
         for name in rng.choices(rng.sample(flags, 4), k=rng.randrange(5)):
             value = rng.choice(VALUES)
             pieces.append(rng.choice([[name], [name, value], [name, value], [f"{name}={value}"]]))

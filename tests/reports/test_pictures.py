@@ -68,6 +68,25 @@ def test_masks_are_drawn_by_their_outlines(tmp_path):
     assert abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 == pytest.approx(80 * 20 + 20 * 40, rel=0.02)
 
 
+def test_a_rotated_box_is_drawn_by_its_corners(tmp_path):
+    truth = scene(tmp_path)[1]
+    truth["annotations"] = [truth["annotations"][0] | {"poly": [40, 10, 60, 30, 40, 50, 20, 30]}]
+    mean_ap([], truth, iou_type="rotated", images=tmp_path / "photos", html=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert marks(page) == {"false negative: cat": "M200 50 300 150 200 250 100 150Z"}
+
+
+def test_a_pose_is_drawn_by_its_labelled_points_and_their_limbs(tmp_path):
+    truth = scene(tmp_path)[1]
+    truth["categories"][0] |= {"keypoints": ["nose", "tail", "paw"], "skeleton": [[1, 2], [2, 3]]}
+    truth["annotations"] = [truth["annotations"][0] | {"keypoints": [20, 10, 2, 60, 40, 1, 0, 0, 0]}]
+    report = {"images": tmp_path / "photos", "html": tmp_path / "report.html"}
+    mean_ap([], truth, iou_type="keypoints", oks_sigmas=[0.1] * 3, **report)
+    page = report["html"].read_text()
+    assert marks(page) == {"false negative: cat": "M100 50 300 200"}
+    assert 'd="M100 50h0M300 200h0"' in page
+
+
 @pytest.mark.parametrize(
     ("content", "note"),
     [

@@ -229,7 +229,7 @@ class CocoTable(BoxTable):
         if (masked := columns.pop(MASK_BYTES)) and "segmentation" not in self._further:
             self.mask_bytes += masked
             self._kinds["segmentation"] = Field("segmentation", "text")
-        shaped = masked or any(len(columns[key].values) for key in self._further if key in columns)
+        shaped = masked or any(type(column) is Ragged and len(column.values) for column in columns.values())
         for key, column in columns.items():
             if isinstance(column, Strings):
                 self._kinds[key] = Field(key, "text")

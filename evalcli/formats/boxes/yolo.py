@@ -41,7 +41,7 @@ class YoloDataSet(BoxTextTable):
         points, width = manifest.keypoint_shape()
         super().__init__(listing.source.name, files, stems, replace(request, keypoints=points * width))
         if self.shapes.posed:
-            self.skeleton = Skeleton(points=points, sigmas=manifest.sigmas(points))
+            self.skeleton = Skeleton(manifest.keypoint_names(points), (), points, manifest.sigmas(points))
         self.categories, self.lists_empty = dict(enumerate(names)), True
         self.pictures, self.sources = pictures, list(self.split.parts)
         self.images = [

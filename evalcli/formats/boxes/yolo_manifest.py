@@ -57,6 +57,14 @@ class Manifest:
         limits.check(shape[0], limits.KEYPOINTS, "keypoints", self.file)
         return shape[0], shape[1]
 
+    def keypoint_names(self, points: int) -> list[str]:
+        """Those of the first class that names them all."""
+        by_class = self.values.get("kpt_names")
+        lists = by_class.values() if isinstance(by_class, dict) else [by_class]
+        return next(
+            (list(map(str, own)) for own in lists if isinstance(own, list) and len(own) == points), []
+        )
+
     def sigmas(self, points: int) -> list[float]:
         sigmas = self.values.get("kpt_oks_sigmas", [])
         sound = isinstance(sigmas, list) and all(

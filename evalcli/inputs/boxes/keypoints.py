@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ COCO_LIMBS = [[0, 1], [0, 2], [1, 3], [2, 4], [5, 6], [5, 11], [6, 12], [11, 12]
 COCO_LIMBS += [[joint, joint + 2] for joint in (5, 6, 7, 8, 11, 12, 13, 14)]
 FILLED = 0.53  # the share of a person's box that stands for their area, where the labels give none
 LABELLED = one_number("num_keypoints", "num_keypoints")
+_VISIBLE = ("v", "vis", "visibility", "visible")
 _WIDE = re.compile(r"(?!b?box|cent(?:er|re))(.+)x")
 
 
@@ -54,20 +56,32 @@ class Keypoints(Geometry):
 
     def _wide_columns(self, boxes: BoxSide) -> list[str]:
         """Such as nose_x, nose_y and nose_v, in the order of the labels' points."""
-        free = {folded(field.name): field.name for field in boxes.side.scalars(*NUMERIC)}
+        free = {folded(field.name): field.name for field in boxes.side.scalars(*NUMERIC, "text")}
         points = [match[1] for name in free if (match := _WIDE.fullmatch(name)) and match[1] + "y" in free]
-        order = COCO_NAMES if boxes.truth and not self.settings.oks_sigmas else list(map(folded, self.names))
-        if set(points) == set(order):
-            points = order
-        elif points and order and not boxes.truth:
-            fault = f"The {boxes.name}' keypoints, {examples(points, 3)}, are not named as the labels' are"
-            self.resolver.doubt("keypoints", f"{fault}, and were paired with them by position.")
+        if not points:
+            return []
+        points = self._in_order(boxes, points)
         if boxes.truth:
             self.names = points
-        flags = [
-            end for end in ("v", "vis", "visibility", "visible") if all(each + end in free for each in points)
-        ]
-        return [free[point + end] for point in points for end in ("x", "y", *flags[:1])]
+        flags = [end for end in _VISIBLE if all(each + end in free for each in points)]
+        columns = [free[point + end] for point in points for end in ("x", "y", *flags[:1])]
+        for column in columns:
+            boxes.side.require_numbers(column)
+        return columns
+
+    def _in_order(self, boxes: BoxSide, points: list[str]) -> list[str]:
+        """That of the labels' names, or of COCO's, or of their own numbers; or else as they are."""
+        own_sigmas = boxes.truth and self.settings.oks_sigmas
+        order = list(map(folded, self.names)) or COCO_NAMES * (not own_sigmas)
+        if set(points) == set(order):
+            return order
+        stems = {point.rstrip(digits) for point in points}
+        if len(stems) == 1 and stems.isdisjoint(points):
+            return sorted(points, key=lambda point: (len(point), point))
+        if not boxes.truth and len(points) > 1:
+            fault = f"The labels do not name their keypoints as the {boxes.name} do: {examples(points, 3)}"
+            self.resolver.doubt("keypoints", f"{fault}. They were paired by position.")
+        return points
 
     def roles(self, boxes: BoxSide) -> list[Role]:
         return [LABELLED] * boxes.truth

@@ -138,11 +138,13 @@ def refuse_text(side: Side, role: Role) -> None:
 
 def corner_columns(side: Side) -> list[str]:
     """Eight such as x1, y1 to x4, y4, counted from 1 or from 0, perhaps after a common prefix."""
-    fields = {folded(field.name): field.name for field in side.free() if field.kind in NUMERIC}
+    fields = {folded(field.name): field.name for field in side.free() if field.kind in (*NUMERIC, "text")}
     for prefix in sorted(name.removesuffix("x3") for name in fields if name.endswith("x3")):
         first = 0 if f"{prefix}x0" in fields else 1
         names = [f"{prefix}{axis}{corner}" for corner in range(first, first + 4) for axis in "xy"]
         if all(name in fields for name in names) and f"{prefix}x{first + 4}" not in fields:
+            for name in names:
+                side.require_numbers(fields[name])
             return [fields[name] for name in names]
     return []
 

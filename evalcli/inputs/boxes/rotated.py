@@ -61,6 +61,7 @@ class Rotated(Geometry):
         if not boxes.table.count_rows():
             return None
         if "box" not in side.chosen:
+            roles.refuse_text(side, roles.BOX)
             raise side.missing(roles.ROTATED_BOX, ", or eight columns with box=X1+Y1+...+Y4")
         if boxes.length == 8:
             return CornerReader(8, boxes.format, 0.0)

@@ -25,7 +25,8 @@ def placed(values: Array, labelled: Array) -> tuple[Array, Array]:
     """
     values = np.ascontiguousarray(values, np.float64)
     if detection.native:
-        return detection.native.placed(values, labelled)
+        points, boxes = detection.native.placed(values, labelled)
+        return points, boxes
     points, wanted = values[..., :2], labelled[..., None]
     low, high = points.min(1, where=wanted, initial=np.inf), points.max(1, where=wanted, initial=-np.inf)
     boxes = np.where(labelled.any(axis=1, keepdims=True), np.hstack([low, high]), 0)

@@ -105,6 +105,39 @@ def test_tables(seed, form, ending):
     )
 
 
+PARTS = ["eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"]
+BODY = ["nose", *(f"{side}_{part}" for part in PARTS for side in ("left", "right"))]
+
+
+def wide(names):
+    """A person's exact pose, with the columns in alphabetical order."""
+    points = np.reshape(person()["keypoints"], (-1, 3))
+    row = {
+        f"{name}_{axis}": [own[at]]
+        for name, own in zip(names, points, strict=True)
+        for at, axis in enumerate("xy")
+    }
+    return pd.DataFrame(dict(sorted(row.items()))).assign(image_id=1, category_id=1, score=0.9)
+
+
+@pytest.mark.parametrize("names", [BODY, [f"kp{place}" for place in range(17)]])
+def test_columns_keep_their_meaning_against_labels_without_names(names):
+    result = score(wide(names), labels(person()))
+    assert (result.metrics["ap"], result.doubts) == (pytest.approx(1), [])
+
+
+def test_other_columns_are_paired_by_position_with_a_doubt():
+    assert [doubt.name for doubt in score(wide("qponmlkjihgfedcba"), labels(person())).doubts] == [
+        "keypoints"
+    ]
+
+
+def test_a_stray_cell_among_the_points_is_named():
+    wide(BODY).assign(nose_y="n/a?").to_csv("found.csv", index=False)
+    with pytest.raises(InputError, match=r"found\.csv, line 2: column 'nose_y' holds the text"):
+        score("found.csv", labels(person()))
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_dict_of_arrays_for_each_image(seed):
     truth, results = poses(seed)
@@ -144,6 +177,14 @@ def test_a_data_yaml_gives_the_sigmas(points, width, extra, sigma):
     assert pd.read_csv("rows.csv")["iou"][0] == pytest.approx(
         np.exp(-64 / (2 * sigma) ** 2 / (0.53 * 8000) / 2)
     )
+
+
+def test_a_data_yaml_can_name_the_points():
+    data = yolo_set(2, 2, "kpt_names:\n  0: [wrist, thumb]")
+    write("set/labels/val/a.txt", "0 0.5 0.5 0.5 0.8 0.1 0.1 0.9 0.9")
+    found = {"image": ["a"], "class": [0], "score": [1], "thumb_x": [180], "thumb_y": [90]}
+    result = score(found | {"wrist_x": [20], "wrist_y": [10]}, data)
+    assert (result.metrics["ap"], result.doubts) == (pytest.approx(1), [])
 
 
 @pytest.mark.parametrize(

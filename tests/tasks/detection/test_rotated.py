@@ -242,6 +242,19 @@ def test_bad_input(found, settings, message):
         nms(found, iou_type="rotated", **settings)
 
 
+@pytest.mark.parametrize("names", [CORNERS, ["cx", "cy", "w", "h", "angle_deg"]])
+def test_a_stray_cell_is_named(names):
+    for name in names:
+        pd.DataFrame([[1] * len(names)], columns=names).assign(**{name: "#REF!"}).to_csv("a.csv", index=False)
+        with pytest.raises(InputError, match=f"a.csv, line 2: column '{name}' holds the text"):
+            nms("a.csv", iou_type="rotated")
+
+
+def test_no_detections():
+    result = score([], {"image_id": [1], "category_id": [1], "poly": [SQUARE]})
+    assert (result.metrics["ap"], result.counts["detections"]) == (0, 0)
+
+
 def test_a_turned_box_on_the_border_of_two_size_ranges_is_in_both():
     boxes = table(cx=np.arange(20) * 100.1, cy=7.3, w=32, h=32, angle=np.arange(20) * 17)
     half = score(boxes[:10], boxes.drop(columns="score"), angle_unit="degrees").metrics
