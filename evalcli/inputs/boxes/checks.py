@@ -20,7 +20,7 @@ from evalcli.samples import INDEX
 
 SKIP = "Pass --on-invalid skip to leave out and count such boxes."
 FAR = 1e30  # a coordinate beyond this counts as infinite, so that no area overflows
-_SCALARS = {"scores", "class", "area", "crowd", "difficult", "ignore", "angle", "num_keypoints"}
+SCALARS = ("scores", "class", "area", "crowd", "difficult", "ignore")
 
 
 class BoxInput(Struct, frozen=True):
@@ -29,6 +29,7 @@ class BoxInput(Struct, frozen=True):
     truth: bool
     table: Table  # with a row for each box
     chosen: Chosen
+    scalars: Sequence[str]  # the chosen roles that have one value for each box
     width: int  # of the box's own column
     packed: Mapping[str, int]  # the roles that follow its numbers there
     shapes: ShapeReader | None
@@ -65,7 +66,7 @@ def checked(
     packed = box_numbers(read, chosen["box"], boxes.width) if "box" in chosen else np.full((count, 4), np.nan)
     found: Columns = {"box": packed[:, :4], INDEX: read[INDEX]}
     found |= {role: packed[:, place] for role, place in boxes.packed.items()}
-    for role in chosen.keys() & _SCALARS:
+    for role in boxes.scalars:
         found[role] = scalars(read[str(chosen[role])], where, role)
         if role != "class" and isinstance(found[role], Strings):
             raise InputError(

@@ -32,6 +32,7 @@ class Geometry:
 
     lengths: ClassVar[tuple[int, ...]] = (4,)  # how many numbers can place a box
     role: ClassVar[str] = ""  # one that can stand in for the box
+    makes_box: ClassVar[bool] = False  # whether its reader always puts an xyxy box in place of the input's
     lists: ClassVar[Mapping[str, Sequence[str]]] = {}  # by role, the keys of COCO's records that it reads
     numbers: ClassVar[Mapping[str, Sequence[str]]] = {}  # the same for single numbers
 

@@ -12,7 +12,7 @@ from evalcli.formats.boxes.yolo_lines import UNSCORED
 from evalcli.inputs.batch import SLICE
 from evalcli.inputs.boxes import doubts, roles
 from evalcli.inputs.boxes.batches import BOX_BYTES, BoxSource
-from evalcli.inputs.boxes.checks import BoxInput
+from evalcli.inputs.boxes.checks import SCALARS, BoxInput
 from evalcli.inputs.boxes.classes import ClassReader, read_classes
 from evalcli.inputs.boxes.ensemble import short_names
 from evalcli.inputs.boxes.geometry import geometry_for
@@ -113,11 +113,12 @@ def _frozen(
         truth=boxes.truth,
         table=boxes.table,
         chosen=dict(boxes.side.chosen),
+        scalars=sorted(boxes.side.chosen.keys() & {*SCALARS, *boxes.geometry.numbers}),
         width=boxes.width,
         packed=boxes.packed,
         shapes=boxes.shapes,
-        format="xyxy" if (rotated := boxes.geometry.settings.geometry == "rotated") else boxes.format,
-        derived=rotated or "box" not in boxes.side.chosen,
+        format="xyxy" if boxes.geometry.makes_box else boxes.format,
+        derived=boxes.geometry.makes_box or "box" not in boxes.side.chosen,
         stated=boxes.format_by in ("flag", "name"),
         relative=boxes.relative,
         relative_polygons=isinstance(boxes.file, BoxTextTable) and boxes.has("mask"),

@@ -28,6 +28,7 @@ _TURN = 2 * np.pi + 0.01
 
 class Rotated(Geometry):
     lengths = (4, 5, 8)
+    makes_box = True
     lists = {"box": ("bbox", "poly", "rbox", "obb", "segmentation")}  # noqa: RUF012
     numbers = {"angle": ("angle", "theta", "rotation"), "difficult": ("difficult",)}  # noqa: RUF012
 
