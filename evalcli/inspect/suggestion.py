@@ -29,6 +29,7 @@ from evalcli.result import Doubt
 
 TRIAL_BYTES = 1 << 26
 TRIALS = 12  # for each guess
+_OWN_RULES = ("--iou-type keypoints", "--iou-type rotated", "--protocol lvis")
 
 
 class Suggestion(Struct, kw_only=True):
@@ -86,6 +87,7 @@ def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
     for guess in (*theirs, *own):
         guess, outcome = _mended(guess, iter(range(TRIALS)))
         if isinstance(outcome, Trial):
+            guess, outcome = _by_its_own_rules(guess, outcome)
             _describe(found, outcome)
             return found, Suggestion(
                 arguments=_pinned(guess, outcome).arguments, works=True, notes=[*guess.notes]
@@ -100,6 +102,21 @@ def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
     else:
         guess = guess.given(str(refusal), labels="LABELS" if "--labels FILE" in refusal.remedies else None)
     return found, Suggestion(arguments=guess.arguments, works=False, notes=[*guess.notes])
+
+
+def _by_its_own_rules(guess: Guess, trial: Trial) -> tuple[Guess, Trial]:
+    """With the geometry or the protocol that a doubt names, if that works too."""
+    formats = {
+        each.value for each in trial.reading.decisions if (each.input, each.subject) == ("labels", "format")
+    }
+    for doubt in (doubt for doubt in trial.doubts if doubt.remedy in _OWN_RULES):
+        remedy = "--protocol dota" if "dota" in formats else doubt.remedy
+        note = f"{remedy} is a guess, made because: {doubt.message}"
+        other = guess._replace(flags=(*guess.flags, *remedy.split()), notes=(*guess.notes, note))
+        other, outcome = _mended(other, iter(range(TRIALS)))
+        if isinstance(outcome, Trial):
+            return other, outcome
+    return guess, trial
 
 
 def _pinned(guess: Guess, trial: Trial) -> Guess:
@@ -270,6 +287,8 @@ def _mended(guess: Guess, trials: Iterator[int]) -> tuple[Guess, Trial | InputEr
     for other, _ in zip(_remedied(guess, refusal), trials, strict=False):
         mended, outcome = _mended(other, trials)
         if isinstance(outcome, Trial):
+            return mended, outcome
+        if shlex.join(other.flags[-2:]) in _OWN_RULES:  # then what it still lacks is the news
             return mended, outcome
     return guess, refusal
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalcli.columns import Column, is_list
 from evalcli.errors import InputError
@@ -18,6 +19,7 @@ from evalcli.result import Decision, Doubt
 
 SAMPLE_BYTES = 1 << 27
 DISTINCT = 6  # values kept of a column
+_BOXES = Request("input", ("boxes",), scored=True, lists=("keypoints", "poly"))
 
 
 class ColumnSurvey(Struct, kw_only=True):
@@ -70,7 +72,7 @@ def _open(path: str) -> Table:
     with suppress(InputError):  # a run's folder, or labels among their images
         listing = list_files(path, boxes=True)
         beside = listing.passed_over.keys() & {AMONG_IMAGES, IN_A_RUN}
-        if beside and choose(listing, Request("input", ("boxes",)))[0].content == "boxes":
+        if beside and choose(listing, replace(_BOXES, scored=False))[0].content == "boxes":
             return _open_boxes(listing)
     listing, request = list_files(path), Request("input", ("table", "tags", "images", "segments"))
     if listing.files[0].ending in (".xml", *MANIFESTS):
@@ -85,9 +87,11 @@ def _open(path: str) -> Table:
 
 def _open_boxes(listing: Listing) -> Table:
     try:
-        return open_table(listing, Request("input", ("boxes",), scored=True))
-    except InputError:  # true boxes have no scores
-        return open_table(listing, Request("input", ("boxes",)))
+        return open_table(listing, _BOXES)
+    except InputError as error:
+        if "--iou-type rotated" in error.remedies:
+            return open_table(listing, replace(_BOXES, geometry="rotated", lists=("bbox",)))
+        return open_table(listing, Request("input", ("boxes",)))  # true boxes have no scores
 
 
 def _images(path: str, files: Sequence[Location]) -> Survey:

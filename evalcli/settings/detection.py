@@ -133,6 +133,10 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
     def rules(self) -> Protocol:
         return protocol_of({"protocol": self.protocol, "iou_type": self.geometry})
 
+    def of_input(self, name: str) -> "DetectionSettings":
+        """Those that apply to the labels, or to one model's detections."""
+        return self
+
     def implied(self) -> dict[str, Any]:
         return {"iou_type": PROTOCOLS[self.protocol].geometries[0]}
 

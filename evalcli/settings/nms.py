@@ -1,14 +1,16 @@
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from evalcli import limits
-from evalcli.errors import InputError
+from evalcli.errors import InputError, nearest
 from evalcli.options import flag, listed_paths, option
 from evalcli.settings.detection import DetectionSettings, Score
 
 SOFT_FLOOR = 0.001
 HARD_IOU, FUSION_IOU = 0.5, 0.55
+OF_A_MODEL = ("box-format", "class-offset", "classes", "normalized")
 
 
 class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
@@ -43,6 +45,10 @@ class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
         tuple[Annotated[float, Meta(gt=0, le=1e30)], ...] | None,
         option("For wbf, the weight of each model; by default 1.", "WEIGHT,..."),
     ] = None
+    for_models: Annotated[
+        dict[str, str],
+        option(f"Keep a flag to some models, counted from 1: {', '.join(OF_A_MODEL)}.", "FLAG=N+N"),
+    ] = {}  # noqa: RUF012
     sigma: Annotated[float, option("The width of soft-gaussian's decay.", gt=0, le=1e6)] = 0.5
     class_agnostic: Annotated[bool, option("Let boxes of different classes suppress each other.")] = False
     score_threshold: Annotated[
@@ -86,6 +92,25 @@ class NmsSettings(DetectionSettings, kw_only=True, frozen=True):
         for name in (name for name in ("scores", "class_ids", "lengths") if getattr(self, name) is not None):
             if count > 1:
                 raise InputError(f"{flag(name)} belongs to one model. Save it in each model's own file.")
+
+        for name, (key, numbers) in zip(self.for_models, self._kept_to(), strict=True):
+            if flag(key)[2:] not in OF_A_MODEL:
+                raise InputError(f"--for-models does not take {name!r}. {nearest(name, OF_A_MODEL)}")
+            if getattr(self, key) is None or count == 1:
+                raise InputError(f"--for-models {name} needs {flag(key)}, and several models.")
+            if not numbers <= set(map(str, range(1, count + 1))):
+                found = f"--for-models {name} is {self.for_models[name]!r}"
+                raise InputError(f"{found}; expected numbers from 1 to {count}, as in {name}=1+2.")
+
+    def _kept_to(self) -> list[tuple[str, set[str]]]:
+        return [(key.replace("-", "_"), set(text.split("+"))) for key, text in self.for_models.items()]
+
+    def of_input(self, name: str) -> DetectionSettings:
+        number = name.removeprefix("detections")
+        others = {key: None for key, numbers in self._kept_to() if number not in numbers}
+        if name == "labels":
+            others.pop("normalized", None)  # its value says whether it is theirs
+        return replace(self, for_models={}, **others) if others else self
 
     @property
     def models(self) -> list[str]:

@@ -80,6 +80,23 @@ def test_the_suggestion_gives_the_reference_figure(data, follow, path, metric, p
 
 
 @pytest.mark.parametrize(
+    ("path", "labels", "protocol", "iou_type"),
+    [
+        ("keypoints-coco-crowdpose/coco4_dt.json", "coco4_gt.json", "coco", "keypoints"),
+        ("dota-v1-7/dt", "labelTxt", "dota", "rotated"),
+        ("lvis-val-100/dt_bbox.json", "gt.json", "lvis", "bbox"),
+        ("yolo-ultralytics-8/predictions/dota8-val", "dota8/dota8.yaml", "coco", "rotated"),
+        ("yolo-ultralytics-8/predictions/coco8-pose-val", "coco8-pose/coco8-pose.yaml", "coco", "keypoints"),
+    ],
+)
+def test_the_suggestion_goes_by_the_data_sets_own_rules(data, follow, path, labels, protocol, iou_type):
+    folder = data / "detection"
+    result = follow(folder / path, "--labels", folder / path.split("/")[0] / labels)
+    assert (result["settings"]["protocol"], result["settings"]["iou_type"]) == (protocol, iou_type)
+    assert result["doubts"] == []
+
+
+@pytest.mark.parametrize(
     ("path", "command"),
     [
         ("classification/labels.npy", "accuracy"),

@@ -301,7 +301,9 @@ def rotated(rng):
 def ensemble(rng):
     own = box_tables(rng)
     other = pd.read_parquet(own["detections"]).assign(score=rng.random(3 * ROWS))[::2]
+    other = other.assign(category_id=other["category_id"] + 1)
     models = [own["detections"], table("other.parquet", **other)]
+    own |= {"class_offset": 1, "for_models": {"class_offset": 2}}
     return own | {"detections": models, "method": "wbf", "model_weights": [2, 1], "output": "rows.csv"}
 
 

@@ -39,6 +39,8 @@ class Listed(Member):
 
 
 def open_memory(source: Any, request: Request) -> Table:
+    if _has_tensor_cells(source):  # which Arrow does not take
+        source = source.reset_index(drop=not any(source.index.names)).to_dict("list")
     is_series = hasattr(source, "__array__") and not hasattr(source, "columns")  # offers a stream too
     if hasattr(source, "__arrow_c_stream__") and not is_series:
         from evalcli.formats.arrow.table import FrameTable
@@ -55,6 +57,13 @@ def open_memory(source: Any, request: Request) -> Table:
         source = [np.asarray(image) for image in source]
     source = np.asarray(source)[None] if hasattr(source, "getpixel") else source
     return ArrayTable(request.name, "memory", members_of(source, request.name))
+
+
+def _has_tensor_cells(source: Any) -> bool:
+    """Whether it is a pandas frame with an array of several axes in a cell."""
+    if not (hasattr(source, "iloc") and hasattr(source, "columns") and len(source)):
+        return False
+    return any(getattr(cell, "ndim", 0) > 1 for cell in source.iloc[0])
 
 
 def members_of(source: Any, name: str) -> dict[str, Member]:

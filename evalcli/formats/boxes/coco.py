@@ -40,6 +40,8 @@ CHUNK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 18
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 KEYS = Annotation.__struct_fields__
+TURNING = ("angle", "theta", "rotation", "rbox", "obb")
+_BOX = re.compile(rb'"bbox"\s*:\s*\[([^]]*)')
 
 
 class Category(Struct):
@@ -83,11 +85,13 @@ class Chunk(NamedTuple):
 
     def columns(self, with_masks: bool = False) -> Columns:
         with_masks = with_masks and "segmentation" not in self.further
-        if plain := scan(self.read(), with_masks, self.further) if self.span else None:
+        data = self.read() if self.span else b""
+        nested = any(f'"{key.partition(".")[0]}"'.encode() in data for key in self.further if "." in key)
+        if plain := scan(data, with_masks, self.further) if data and not nested else None:
             return plain
         columns = to_columns(self.records(Annotation), with_masks)
         records = self.records(dict[str, Any]) if self.further else []
-        return columns | {key: number_lists([record.get(key) for record in records]) for key in self.further}
+        return columns | {key: number_lists([_at(record, key) for record in records]) for key in self.further}
 
     def cut(self, start: int, stop: int) -> Iterator["Chunk"]:
         """The list that lies in these bytes, cut where records seem to end. Nothing if there is none."""
@@ -105,6 +109,12 @@ class Chunk(NamedTuple):
                     yield self._replace(span=(start, near + border.start(1)))
                     start = near + border.end(1)
         yield self._replace(span=(start, stop))
+
+
+def _at(record: Mapping[str, Any], key: str) -> Any:
+    """The key can be a path such as attributes.rotation."""
+    outer, _, inner = key.partition(".")
+    return record[outer].get(inner) if inner and isinstance(record.get(outer), dict) else record.get(key)
 
 
 def open_coco(listing: Listing, request: Request) -> "CocoTable":
@@ -153,6 +163,7 @@ class CocoTable(BoxTable):
         self.chunks: list[Chunk] = []
         self._kinds: dict[str, Field] = {}
         self._numbers, self._further = request.numbers, (*request.lists, *request.numbers)
+        self._outlines = request.lists if request.rotated else ()
         for source in sources:
             whole, span = self._open(source._replace(further=self._further))
             if not self._add_in_chunks(list(whole.cut(*span))):
@@ -162,6 +173,8 @@ class CocoTable(BoxTable):
             self._note(to_columns([Annotation(0, 0, [0] * 4, 0)], False))
         self.fields = {key: self._kinds[key] for key in (*KEYS, *self._further) if key in self._kinds}
         self.fields |= self._other_fields()
+        if request.geometry == "bbox" and self.rows and not self.mask_bytes:
+            self._refuse_angles()
 
     @classmethod
     def of(cls, value: Any, request: Request) -> "CocoTable":
@@ -191,7 +204,15 @@ class CocoTable(BoxTable):
         first, start = (np.frombuffer(each, np.uint8).ctypes.data for each in (data, found.annotations))
         start -= first
         span = (start, start + len(found.annotations)) if 0 <= start < size else (0, 0)
+        self.unread = [*self.unread, *_turned(data, span[0], self._further)]
         return whole._replace(data_set=True), span
+
+    def _refuse_angles(self) -> None:
+        if not np.isnan(self._load(0, ["bbox"])["bbox"]).all():
+            return
+        if {box.count(b",") for box in _BOX.findall(self.chunks[0].read())} == {4}:
+            fault = f"{self.name}: each bbox has five numbers; expected four. If the last is an angle,"
+            raise InputError(f"{fault} pass --iou-type rotated.", "--iou-type rotated")
 
     def _add_in_chunks(self, chunks: Sequence[Chunk]) -> bool:
         """The cuts were right if every chunk parses."""
@@ -242,7 +263,8 @@ class CocoTable(BoxTable):
         return self._with_numbers(columns)
 
     def _with_numbers(self, columns: Columns) -> Columns:
-        """One in place of each list that should hold one, or else NaN."""
+        """One in place of each list that should hold one, or else NaN; and four corners in place of five."""
+        columns |= {key: _opened(columns[key]) for key in self._outlines if type(columns.get(key)) is Ragged}
         for key in filter(columns.__contains__, self._numbers):
             lists = columns[key]
             columns[key] = np.where(
@@ -260,7 +282,7 @@ class CocoTable(BoxTable):
         else:
             first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
         others = {key: value for key, value in first.items() if key not in KEYS and key not in self._kinds}
-        self.unread = [key for key, value in others.items() if value]
+        self.unread = [*self.unread, *(key for key, value in others.items() if value)]
         kinds: dict[type, Kind] = {str: "text", bool: "text", int: "float", float: "float"}
         return {key: Field(key, kinds[type(value)]) for key, value in others.items() if type(value) in kinds}
 
@@ -288,6 +310,22 @@ class CocoTable(BoxTable):
         earlier = zip(self.chunks[:index], self.chunk_rows, strict=False)
         place += sum(rows for other, rows in earlier if other.name == chunk.name)
         return f"{chunk.name}, {'annotation' if chunk.data_set else 'result'} {place}"
+
+
+def _turned(data: bytes, start: int, read: Sequence[str]) -> list[str]:
+    """The keys by which some annotation is rotated. CVAT gives every box a rotation, if only of 0."""
+    keys = (
+        key for key in TURNING if key not in read and f'"{key}"'.encode() in data[start : start + HEAD_BYTES]
+    )
+    return [key for key in keys if re.search(rb'"%b"\s*:\s*(\[\s*)?-?[0.]*[1-9]' % key.encode(), data)]
+
+
+def _opened(outlines: Ragged) -> Ragged:
+    """Without the fifth point of those that end where they began."""
+    last = outlines.offsets[:-1][outlines.lengths == 10, None] + [8, 9]
+    kept = np.ones(len(outlines.values), bool)
+    kept[last[(outlines.values[last] == outlines.values[last - 8]).all(axis=1)]] = False
+    return outlines.where(kept)
 
 
 def _parsed(chunks: Sequence[Chunk]) -> Iterator[Columns]:

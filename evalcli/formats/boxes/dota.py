@@ -61,4 +61,6 @@ def _objects(file: Location) -> Iterator[tuple[int, list[str]]]:
 def is_dota(listing: Listing, request: Request) -> bool:
     first = next((fields for file in listing.files for _, fields in lines(read(file))), [])
     numbers = [bool(_NUMBER.fullmatch(field)) for field in first[:9]]
+    if request.rotated and not request.scored and len(first) == 10 and all(numbers):  # with class ids
+        return first[8].isdecimal() and first[9] in ("0", "1", "2")
     return bool(_HEADER.match(" ".join(first))) or numbers == [True] * 8 + [False]

@@ -279,6 +279,8 @@ class CocoWriter(Writer):
             rows = to_rows(columns)
             if RECORD in columns:
                 rows = [_KEYS.decode(row.pop(RECORD)) | row for row in rows]
+            for row in rows if "segmentation" in columns else ():  # a column of JSON
+                row["segmentation"] = msgspec.Raw(row["segmentation"])
             data = msgspec.json.encode(rows)[1:-1]
         self.put((b"," if self.started else b"[") + data)
         self.started = True

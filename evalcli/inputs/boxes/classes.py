@@ -53,6 +53,7 @@ class ClassReader(Struct, frozen=True):
     constant: int | None = None  # the key of every box, for an input without classes
     offset: int = 0  # taken off each id first
     of_truth: bool = False  # then the flags for the detections' ids are no advice
+    of_ensemble: bool = False
 
     def read(self, values: Column, where: Callable[[int], str]) -> tuple[Array, Array | None]:
         """The keys, and flags for the boxes that have no class, if there are any."""
@@ -97,6 +98,7 @@ class ClassReader(Struct, frozen=True):
             advice += f" {self.listed_by} numbers its names from 0; leave it out to match classes by id."
         elif not self.of_truth:
             advice += " To match classes by name, list the detections' names in id order with --classes."
+        advice += " In an ensemble, --for-models keeps such a flag to some models." * self.of_ensemble
         listing = f"the {len(ids):,} of {self.listed_by} ({low} to {high})"
         return f"the class id {value} is not among {listing}. {advice}"
 
@@ -105,8 +107,8 @@ def read_classes(
     resolver: Resolver, models: Sequence[BoxSide], truth: BoxSide | None
 ) -> tuple[Catalogue, list[ClassReader]]:
     """The result's classes, and a reader for each input. --classes serves a truth that declares none."""
-    owns = [_declared(resolver, boxes, "classes") for boxes in models]
-    theirs = [_declared(resolver, truth, "label_classes")] if truth else []
+    owns = [_declared(boxes, "classes") for boxes in models]
+    theirs = [_declared(truth, "label_classes")] if truth else []
     for boxes, own in zip(models, owns, strict=True):
         if truth and not own[0]:
             _prefer_names(boxes, list(theirs[0][0].values()))
@@ -147,9 +149,9 @@ def _prefer_names(detections: BoxSide, declared: Sequence[str]) -> None:
             return
 
 
-def _declared(resolver: Resolver, boxes: BoxSide, key: str) -> Listed:
+def _declared(boxes: BoxSide, key: str) -> Listed:
     """The classes that the setting `key` declares, or else the file itself, and which of them it is."""
-    if names := load_class_names(getattr(resolver.settings, key)):
+    if names := load_class_names(getattr(boxes.settings, key)):
         return dict(enumerate(names)), flag(key)
     categories = boxes.categories
     by_id = {key: name for key, name in categories.items() if isinstance(key, int) and abs(key) < -NAMED}
@@ -179,7 +181,8 @@ def _reader(
     renamed = (
         None if listing == catalogue.declared else np.array(catalogue.keys_of(list(listing.values()), where))
     )
-    return ClassReader(np.array(list(listing)), renamed, by_text, listed_by=listed_by, of_truth=boxes.truth)
+    ids, numbered = np.array(list(listing)), boxes.name[-1].isdigit()
+    return ClassReader(ids, renamed, by_text, listed_by=listed_by, of_truth=boxes.truth, of_ensemble=numbered)
 
 
 def _texts(boxes: BoxSide, name: str) -> set[str]:

@@ -138,11 +138,14 @@ def _pair_models(resolver: Resolver, found: BoxSide, images: Sequence[Image]) ->
     if found.origin == "position" and len(ids) != len(images) and found.table.count_rows():
         fault = f"has {len(ids):,} images without ids, and the models before it {len(images):,}"
         raise InputError(f"{found.file.name} {fault}; paired by position, they must be as many.")
-    if len(ids) and images and not match.found:
-        fault = f"{found.file.name} shares no image with the models before it: it has {examples(ids, 3)}"
-        resolver.doubt(
-            "image-ids", f"{fault}. If these are parts of one model's detections, give their folder."
-        )
+    named = _by_file_name(found, images)
+    if named is not None and ((named >= 0) & (named != match.places)).any():
+        fault = f"{found.file.name} and the first model number their images differently"
+        if (named < 0).any():
+            raise InputError(f"{fault}, and list other files. Give all the images with --labels.")
+        resolver.decide(found.name, "pairing", "by the file_name of both", "file", "--column image=NAME")
+        resolver.warnings.append(f"{fault}, so file_name paired them.")
+        return named
     return match.places
 
 
@@ -164,7 +167,7 @@ def _pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images
         "", "pairing", f"by the images' {key}", "flag" if truth.image_key else "values", overrule, pin
     )
     named = None if truth.image_key else _by_file_name(detections, images)
-    if named is not None and (named != places).any():
+    if named is not None and (named >= 0).all() and (named != places).any():
         resolver.decide("", "pairing", "by the file_name of both", "file", overrule)
         message = f"{names[0]} and {names[1]} number their images differently, so file_name paired them."
         resolver.warnings.append(message)
@@ -245,7 +248,7 @@ def _pair_lists(resolver: Resolver, detections: BoxSide, truth: BoxSide) -> Arra
 
 
 def _by_file_name(detections: BoxSide, images: Sequence[Image]) -> Array | None:
-    """For detections that name each image's file beside its id, if the truth has all those files."""
+    """For detections that name each image's file beside its id: the places of those files, or -1."""
     side, ids = detections.side, detections.grouping.ids
     if detections.origin != "column" or "image" in side.overrides or not any(_spelt(images[:1], "file_name")):
         return None
@@ -253,8 +256,7 @@ def _by_file_name(detections: BoxSide, images: Sequence[Image]) -> Array | None:
     names = [own.get(str(key), "") for key in ids]
     if not own and (field := side.named("file_name")) and field in side.free() and not field.shape:
         names = [name or "" for name in values_of(detections, field.name, f"column {field.name!r}")]
-    places = match_names(names, _spelt(images, "file_name")).places if all(names) else None
-    return places if places is not None and (places >= 0).all() else None
+    return match_names(names, _spelt(images, "file_name")).places if all(names) else None
 
 
 def _doubt_numbered_files(

@@ -33,12 +33,16 @@ COCO_LIMBS += [[joint, joint + 2] for joint in (5, 6, 7, 8, 11, 12, 13, 14)]
 FILLED = 0.53  # the share of a person's box that stands for their area, where the labels give none
 LABELLED = one_number("num_keypoints", "num_keypoints")
 _VISIBLE = ("v", "vis", "visibility", "visible")
-_WIDE = re.compile(r"(?!b?box|cent(?:er|re))(.+)x")
+_NUMBERED = re.compile(r"(?!b?box)(\D*)x(\d+)")  # x0, kp_x_0
+_NAMED = (
+    re.compile(r"(?!b?box|cent(?:er|re))(.+)x()"),
+    re.compile(r"()x(?!min|max|cent)(\D{3,})"),
+)  # nose_x, x_nose
 
 
 class Keypoints(Geometry):
     role = "keypoints"
-    lists = {"keypoints": ("keypoints",)}  # noqa: RUF012
+    lists = {"keypoints": ("keypoints",), "visible": ("keypoints_visible",)}  # noqa: RUF012
     numbers = {"num_keypoints": ("num_keypoints",)}  # noqa: RUF012
     names: Sequence[str] = ()  # of the labels' points, if they say
 
@@ -48,43 +52,46 @@ class Keypoints(Geometry):
             side.bind("keypoints", listed, "flag", "+".join(listed))
         elif not side.find(roles.KEYPOINTS) and ARRAY in boxes.file.fields:
             side.only(roles.KEYPOINTS)
+        self._find_wide(boxes, _NUMBERED)  # before x1, y1, x2, y2 are taken for a box
         boxes.find_box()
-        if "keypoints" not in side.chosen and (wide := self._wide_columns(boxes)):
-            side.bind("keypoints", wide, "name", "+".join(wide))
+        for pattern in _NAMED:
+            self._find_wide(boxes, pattern)
         if "keypoints" not in side.chosen and boxes.file.count_rows():
             raise side.missing(roles.KEYPOINTS, ", or score the boxes with --iou-type bbox")
 
-    def _wide_columns(self, boxes: BoxSide) -> list[str]:
-        """Such as nose_x, nose_y and nose_v, in the order of the labels' points."""
+    def _find_wide(self, boxes: BoxSide, pattern: re.Pattern[str]) -> None:
+        """A column for each number. The pattern's groups are the parts of a name before and after its x."""
         free = {folded(field.name): field.name for field in boxes.side.scalars(*NUMERIC, "text")}
-        points = [match[1] for name in free if (match := _WIDE.fullmatch(name)) and match[1] + "y" in free]
-        if not points:
-            return []
-        points = self._in_order(boxes, points)
-        if boxes.truth:
-            self.names = points
-        flags = [end for end in _VISIBLE if all(each + end in free for each in points)]
-        columns = [free[point + end] for point in points for end in ("x", "y", *flags[:1])]
+        matches = filter(None, map(pattern.fullmatch, () if "keypoints" in boxes.side.chosen else free))
+        parts = {match[1] + match[2]: match.groups() for match in matches if "y".join(match.groups()) in free}
+        if len(parts) < (3 if pattern is _NUMBERED else 1):
+            return
+        points = self._in_order(boxes, list(parts))
+        flags = [axis for axis in _VISIBLE if all(axis.join(each) in free for each in parts.values())]
+        columns = [free[axis.join(parts[point])] for point in points for axis in ("x", "y", *flags[:1])]
         for column in columns:
             boxes.side.require_numbers(column)
-        return columns
+        boxes.side.bind("keypoints", columns, "name", "+".join(columns))
 
     def _in_order(self, boxes: BoxSide, points: list[str]) -> list[str]:
         """That of the labels' names, or of COCO's, or of their own numbers; or else as they are."""
-        own_sigmas = boxes.truth and self.settings.oks_sigmas
-        order = list(map(folded, self.names)) or COCO_NAMES * (not own_sigmas)
+        order, stems = list(map(folded, self.names)) or COCO_NAMES, {point.rstrip(digits) for point in points}
         if set(points) == set(order):
-            return order
-        stems = {point.rstrip(digits) for point in points}
-        if len(stems) == 1 and stems.isdisjoint(points):
-            return sorted(points, key=lambda point: (len(point), point))
-        if not boxes.truth and len(points) > 1:
+            if points != order and not self.names:
+                message = f"AP is low, and the {boxes.name}' keypoints were put in COCO's order. For another,"
+                self.resolver.doubt("keypoints", message, boxes.side.asking("keypoints", "COLUMNS"), "poor")
+            points = order
+        elif len(stems) == 1 and stems.isdisjoint(points):
+            points = sorted(points, key=lambda point: (len(point), point))
+        elif not boxes.truth and len(points) > 1:
             fault = f"The labels do not name their keypoints as the {boxes.name} do: {examples(points, 3)}"
             self.resolver.doubt("keypoints", f"{fault}. They were paired by position.")
+        if boxes.truth:
+            self.names = points
         return points
 
     def roles(self, boxes: BoxSide) -> list[Role]:
-        return [LABELLED] * boxes.truth
+        return [LABELLED, roles.VISIBLE] * boxes.truth
 
     def reader(self, boxes: BoxSide) -> "PointReader | None":
         column = boxes.side.chosen.get("keypoints")
@@ -103,7 +110,17 @@ class Keypoints(Geometry):
             self._note_area(boxes)
         if head.shape[1] == points * width:
             self._doubt(boxes, head.reshape(-1, width))
-        return PointReader(column, points, width, boxes.truth, boxes.format, 8 * points)
+        visible, order = boxes.side.chosen.get("visible"), self._places(boxes, points)
+        return PointReader(column, visible, order, points, width, boxes.truth, boxes.format, 8 * points)
+
+    def _places(self, boxes: BoxSide, points: int) -> list[int]:
+        """Where detections that declare the labels' points in another order have each."""
+        own = list(map(folded, boxes.file.skeleton.names)) if isinstance(boxes.file, BoxTable) else []
+        wanted = list(map(folded, self.names)) or COCO_NAMES
+        if boxes.truth or own == wanted or sorted(own) != sorted(wanted) or len(set(own)) != points:
+            return []
+        self.resolver.decide(boxes.name, "keypoints", "paired by name", "file", "--column keypoints=NAME")
+        return list(map(own.index, wanted))
 
     def _settle_sigmas(self, truth: BoxSide, head: Array | None) -> None:
         declared = truth.file.skeleton if isinstance(truth.file, BoxTable) else Skeleton()
@@ -168,7 +185,12 @@ class Keypoints(Geometry):
             self.resolver.doubt(
                 "box-units", message, f"--normalized {'labels' if boxes.truth else 'detections'}"
             )
-        if boxes.truth and points.shape[1] == 2 and (points == 0).all(axis=1).any():
+        if (
+            boxes.truth
+            and not boxes.has("visible")
+            and points.shape[1] == 2
+            and (points == 0).all(axis=1).any()
+        ):
             message = "The labels have keypoints at 0, 0, which were scored. If those are not labelled,"
             self.resolver.doubt(
                 "keypoints", f"{message} save them as -1, -1, or add each point's visibility."
@@ -221,6 +243,8 @@ def _limbs(skeleton: Any, points: int) -> list[list[int]]:
 
 class PointReader(Struct, frozen=True):
     column: str | tuple[str, ...]
+    visible: str | tuple[str, ...] | None  # a column of flags beside it
+    order: Sequence[int]  # of its points, if it is not the labels'
     points: int
     width: int  # 2, or 3 with a visibility or a confidence
     truth: bool
@@ -232,11 +256,16 @@ class PointReader(Struct, frozen=True):
         found |= {role: to_host(column) for role, column in found.items()}
         rows, size = as_ragged(to_host(side_by_side(read, self.column))), self.points * self.width
         sizes, values = row_sizes(rows), flat_rows(rows, size).reshape(-1, self.points, self.width)
+        values = values[:, self.order] if self.order else values
         miscounted, faults = sizes != size, list[Fault]()
         labelled: Any = np.ones(values.shape[:2], bool)
         with np.errstate(all="ignore"):
             if self.truth:
                 labelled = values[..., 2] > 0 if self.width == 3 else (values >= 0).all(axis=2)
+                if self.visible:
+                    flags = flat_rows(to_host(side_by_side(read, self.visible)), self.points)
+                    labelled = (labelled if self.width == 3 else True) & (flags > 0)
+                    faults.append((np.isnan(flags).any(axis=1), lambda _: _NO_FLAGS))
                 count = found.pop("num_keypoints", np.full(len(values), np.nan))
                 found["ignore"] = np.where(np.isnan(count), ~labelled.any(axis=1), count == 0)
                 miscounted &= (sizes > 0) | ~((count == 0) | (found.get("crowd", 0) > 0))
@@ -265,4 +294,5 @@ class PointReader(Struct, frozen=True):
         return ~(area >= 0), lambda _: "the object has neither an area nor a box, to scale the distances by."
 
 
+_NO_FLAGS = "the keypoints' visibilities are missing or of another number; expected one for each point."
 _NO_VISIBILITY = "a keypoint's third number is above 3; expected its visibility, 0 if it is not labelled."

@@ -44,11 +44,8 @@ class BoxSide:
 
     def __init__(self, geometry: Geometry, name: str, file: Table) -> None:
         self.name, self.truth, self.file, self.geometry = name, name == "labels", file, geometry
-        resolver, settings, kind = (
-            geometry.resolver,
-            geometry.settings,
-            "labels" if self.truth else "detections",
-        )
+        resolver, kind = geometry.resolver, "labels" if self.truth else "detections"
+        self.settings = settings = geometry.settings.of_input(name)
         self.side = resolver.side(name, self.file)
         declaring = self.file if isinstance(self.file, BoxTable) else None
         self.images, self.categories = (declaring.images, declaring.categories) if declaring else ([], {})
@@ -65,7 +62,7 @@ class BoxSide:
         others = {role: key for role, key in _OTHERS[kind].items() if getattr(settings, key) is not None}
         self.others = {role: resolver.extra(key) for role, key in others.items()}
         self.nested, self.width, self.length = self._shape()
-        if self.length > 4:
+        if self.length == 8 or (self.length == 5 and self.format_by != "flag"):
             self.format, self.format_by = "cxcywh" if self.length == 5 else "xyxy", "name"
         self.packed = self._packed()  # the roles that follow the box's numbers in its own column
         ignoring = [roles.IGNORE] * (self.truth and settings.rules.federated)
@@ -76,8 +73,12 @@ class BoxSide:
         self.table, self.grouping = self._group(rows)
         self.side.check_overrides()
         self.shapes = geometry.reader(self)
-        if "box" in self.side.chosen and self.length == 4:
-            resolver.setting(self.format_key, self.format, self.format_by, name)
+        if "box" in self.side.chosen and self.length < 8:
+            key, value = self.format_key, str(self.format)
+            by = "flag" if getattr(settings, key) else self.format_by
+            resolver.decide(
+                name, key.replace("_", " "), value, by, f"{flag(key)} VALUE", f"{flag(key)} {value}"
+            )
 
     def _bind_key(self, role: str, key: str) -> None:
         """One that COCO's format fixes."""
@@ -100,7 +101,7 @@ class BoxSide:
         self.format, self.format_by = self._find_box()
 
     def _find_box(self) -> tuple[str, Evidence]:
-        resolver, settings, own = self.geometry.resolver, self.geometry.settings, self.own_format
+        resolver, settings, own = self.geometry.resolver, self.settings, self.own_format
         table, wanted, named = self.file, getattr(settings, self.format_key), None
         by: Evidence = "name"
         if not (chosen := "box" in self.side.chosen):

@@ -16,25 +16,27 @@ from evalcli.inputs.classes import class_number, distinct_texts
 from evalcli.inputs.reading import Resolver
 from evalcli.kernels.detection.matching import overlapping
 from evalcli.kernels.detection.ordering import code_keys
-from evalcli.settings.detection import DetectionSettings
 
 COCO_IDS = [key for key in range(1, 91) if key not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 ZERO, ONE, COCO = "from 0", "from 1", "as COCO's categories do"
 _UNKNOWN = -1
 
 
-def numbered(
-    resolver: Resolver, settings: DetectionSettings, source: BoxSource, sides: list[BoxSide]
-) -> BoxSource:
+def numbered(resolver: Resolver, source: BoxSource, sides: list[BoxSide]) -> BoxSource:
     """The source, with each model's ids as the labels count them."""
     count = len(sides) - sides[-1].truth
     truth, models = list(source.inputs[count:]), []
     for side, own in zip(sides[:count], source.inputs, strict=False):
         alone = replace(source, inputs=[own, *truth], models=())
-        models.append(_numbered(resolver, settings, alone, [side, *sides[count:]]).inputs[0])
+        models.append(_numbered(resolver, alone, [side, *sides[count:]]).inputs[0])
     with_ids = [side.file for side, own in zip(sides, models, strict=False) if not own.classes.named]
     texts = [isinstance(file, BoxTextTable) and file.relative for file in with_ids]
-    if not truth and any(texts) and not all(texts):
+    if (
+        not truth
+        and any(texts)
+        and not all(texts)
+        and all(side.settings.class_offset is None for side in sides)
+    ):
         message = (
             "The class ids were taken to count alike, but YOLO's text counts from 0 and its JSON from 1."
         )
@@ -42,10 +44,8 @@ def numbered(
     return replace(source, inputs=[*models, *truth])
 
 
-def _numbered(
-    resolver: Resolver, settings: DetectionSettings, source: BoxSource, both: list[BoxSide]
-) -> BoxSource:
-    found, reader = both[0], source.inputs[0].classes
+def _numbered(resolver: Resolver, source: BoxSource, both: list[BoxSide]) -> BoxSource:
+    found, reader, settings = both[0], source.inputs[0].classes, both[0].settings
     if settings.class_offset is not None:
         if settings.class_offset and found.table.count_rows() and (reader.named or not found.has("class")):
             raise InputError(f"--class-offset shifts class ids, and {found.file.name} has none.")

@@ -64,7 +64,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
     if nms and nms.output:
         from evalcli.inputs.boxes.export import kept_rows
 
-        output, passed = kept_rows(nms, models, classes, catalogue)
+        output, passed = kept_rows(resolver, nms, models, classes, catalogue)
         resolver.outputs.append(output)
     # pycocotools sizes a detection by its box. YOLO's text has none, and a run's two forms should agree.
     from_yolo = any(isinstance(boxes.file, BoxTextTable) for boxes in both)
@@ -81,7 +81,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
         facts["frequencies"] = federated.frequencies(resolver, truth, catalogue)
     if nms and len(models) > 1:
         source = replace(source, models=short_names(nms.models))
-    source = numbered(resolver, settings, source, both)
+    source = numbered(resolver, source, both)
     resolver.gallery = gallery_of(settings, columns, truth)
     resolved = (nms.suppression() if nms else {}) | (settings.scoring() if truth else {}) | geometry.resolved
     spec = Spec(

@@ -51,6 +51,7 @@ SCORES = one_number(
     "scores",
     "score scores confidence confidences conf",
     "prob probability pred_scores detection_scores objectness",
+    "bbox_scores bbox_score",
 )
 CLASS = _one_class(
     "class",
@@ -77,6 +78,11 @@ ROTATED_BOX = holding("four corners, or a centre, a size and an angle, for each 
 )
 KEYPOINTS = holding("x, y and perhaps a third number for each point", _holds_lists)(
     "keypoints", "keypoints kpts pred_keypoints gt_keypoints", "joints landmarks pose"
+)
+VISIBLE = holding("a number for each point, 0 if it is not labelled", _holds_boxes)(
+    "visible",
+    "keypoints_visible keypoint_visibility keypoints_visibility",
+    "visibility visible joints_vis vis",
 )
 _masks = holding("COCO polygons or RLE for each object", _holds_masks)
 MASK = _masks("mask", "segmentation segmentations mask masks rle", "counts")

@@ -23,6 +23,7 @@ from evalcli.options import flag
 from evalcli.ragged import Array
 
 _UNIT = re.compile(r".+(?:(deg)(?:rees)?|rad(?:ians)?)")
+_CVAT = "attributes.rotation"
 _TURN = 2 * np.pi + 0.01
 
 
@@ -30,7 +31,7 @@ class Rotated(Geometry):
     lengths = (4, 5, 8)
     makes_box = True
     lists = {"box": ("bbox", "poly", "rbox", "obb", "segmentation")}  # noqa: RUF012
-    numbers = {"angle": ("angle", "theta", "rotation"), "difficult": ("difficult",)}  # noqa: RUF012
+    numbers = {"angle": ("angle", "theta", "rotation", _CVAT), "difficult": ("difficult",)}  # noqa: RUF012
 
     def find(self, boxes: BoxSide) -> None:
         side, fields = boxes.side, boxes.file.fields
@@ -83,8 +84,12 @@ class Rotated(Geometry):
         return CornerReader(boxes.length, boxes.format, unit)
 
     def _centre(self, boxes: BoxSide) -> None:
-        """Beside an angle, x and y are nearly always the centre's."""
+        """Beside an angle, x and y are nearly always the centre's, but for COCO's."""
         box = boxes.side.chosen["box"]
+        if boxes.format_by == "file" and boxes.side.chosen["angle"] != _CVAT:
+            message = f"The {boxes.name}' bbox was taken as a corner and a size, and turned about its centre."
+            advice = "If it begins with that centre, pass cxcywh; to confirm,"
+            self.resolver.doubt("box-format", f"{message} {advice}", f"{flag(boxes.format_key)} xywh")
         bare = boxes.format == "xywh" and isinstance(box, tuple) and folded(box[0]).endswith("x")
         if boxes.format_by == "flag" or not (bare or boxes.format_by == "default"):
             return
@@ -99,7 +104,8 @@ class Rotated(Geometry):
 
     def _is_in_degrees(self, boxes: BoxSide, name: str) -> bool:
         match = _UNIT.fullmatch(folded(name))
-        named, given = match and ("degrees" if match[1] else "radians"), self.settings.angle_unit
+        named = "degrees" if name == _CVAT else match and ("degrees" if match[1] else "radians")
+        given = self.settings.angle_unit
         if not (unit := named or given):
             seen = "go beyond" if _exceeds_a_turn(boxes) else "stay within"
             fault = (

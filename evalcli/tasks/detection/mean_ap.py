@@ -24,7 +24,8 @@ from evalcli.tasks.detection.scene import Scene
 from evalcli.tasks.detection.scoring import CAPPED, UNSEARCHED, Scorer, Selection, truth_digests
 from evalcli.tasks.task import SHARE, Statistic, Task
 
-MATCHES, CLUES, FITTING, NAMES = "matches", "clues", "fitting", "class_names"
+MATCHES, CLUES, NAMES = "matches", "clues", "class_names"
+_CLUE_TALLIES = {CLUES: mistakes.CLUES, "fitting": mistakes.FITTING, "mirrored": mistakes.MIRRORED}
 
 
 class MeanAp(Task):
@@ -53,8 +54,11 @@ class MeanAp(Task):
         return state
 
     def _tally_matches(self, samples: Columns) -> State:
-        clues, fitting = np.split(samples[CLUES].sum(axis=0), [len(mistakes.CLUES)])
-        return State({MATCHES: Kept(self._matches(samples)), CLUES: Counts(clues), FITTING: Counts(fitting)})
+        counts = dict(zip(mistakes.FLAGS, samples[CLUES].sum(axis=0), strict=True))
+        state = State({MATCHES: Kept(self._matches(samples))})
+        for name, flags in _CLUE_TALLIES.items():
+            state.add(name, Counts(np.array([counts[flag] for flag in flags])))
+        return state
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
@@ -67,7 +71,7 @@ class MeanAp(Task):
     def verify(cls, spec: Spec, state: State) -> None:
         if MATCHES not in state.tallies:
             raise InputError("The labels hold no images.")
-        mistakes.refuse_mixed_units(state.counts(CLUES, len(mistakes.CLUES)))
+        mistakes.refuse_mixed_units(_clues(state))
 
     def outputs(self, settings: Any) -> list[Output]:
         if not settings.output:
@@ -106,6 +110,10 @@ class MeanAp(Task):
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
         return np.negative(Curves(Ranking(spec, summaries)).mistakes())
+
+
+def _clues(state: State) -> Array:
+    return np.concatenate([state.counts(name, len(flags)) for name, flags in _CLUE_TALLIES.items()])
 
 
 def scored(scorer: Scorer, selection: Selection) -> Columns:
@@ -179,9 +187,9 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
         _add_errors(curves, result, classes)
     thresholds.add_figures(curves, result, ranked_rows)
     result.tables |= {"best_f1": best_f1, "worst_images": curves.worst_images(), "pr_curves": pr_curves}
-    clues = state.counts(CLUES, len(mistakes.CLUES))
+    clues = _clues(state)
     sized = result.metrics.get("ap_small") is not None
-    result.doubt(*mistakes.doubts(clues, state.counts(FITTING, 2), sized))
+    result.doubt(*mistakes.doubts(clues, sized))
     if len(curves.true) and np.ptp(ranking.scores) == 0 and curves.is_mixed():
         message = "All scores are equal, so AP rests on the order that breaks their ties."
         result.doubt(doubt("equal-scores", message))

@@ -11,7 +11,7 @@ import numpy as np
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.kernels.detection.matching import box_iou
-from evalcli.ragged import Array, ranges
+from evalcli.ragged import Array, offsets_of, ranges
 from evalcli.result import Doubt
 from evalcli.samples import Boxes
 
@@ -22,16 +22,18 @@ CLUES = (
     *(f"{flag} {format}" for flag in SIDES for format in FORMATS),
     *("small detection", "small object", "cornered detection", "cornered object"),
 )
+# States hold these apart. A cornered detection or object that fits in its image as it was read:
+FITTING = ("fitting detection", "fitting object")
+# A rotated box that fits an object clearly better, or clearly worse, if it turns the other way:
+MIRRORED = ("mirror better", "mirror worse")
+FLAGS = (*CLUES, *FITTING, *MIRRORED)
 SMALL = 1.5  # coordinates below this are probably fractions of the image
 MANY = 30
 
 
 def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
-    """(images, CLUES + 2) flags. Only the images with both detections and objects have any.
-
-    The last two are for a cornered detection and a cornered object that fit in their image as they were read.
-    """
-    flags = np.zeros((len(found.rows), len(CLUES) + 2), bool)
+    """(images, FLAGS). Only the images with both detections and objects have any."""
+    flags = np.zeros((len(found.rows), len(FLAGS)), bool)
     images = np.flatnonzero((found.rows.lengths > 0) & (truth.rows.lengths > 0))
     if not len(images):
         return flags
@@ -41,7 +43,7 @@ def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
     best = best[np.searchsorted(best, found.rows.offsets[images])]
 
     def mark(clue: str, where: Array) -> None:
-        flags[where, CLUES.index(clue)] = True
+        flags[where, FLAGS.index(clue)] = True
 
     mark("tried", images)
     for name, each, rows in (("detection", found, best), ("object", truth, truth.rows.offsets[images])):
@@ -52,10 +54,14 @@ def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
             mark(f"cornered {name}", images[cornered])
             if sizes is not None:
                 inside = (boxes[:, :2] + boxes[:, 2:] <= sizes[images] + 1).all(axis=1)
-                flags[images[cornered & inside], len(CLUES) + (each is truth)] = True
+                mark(f"fitting {name}", images[cornered & inside])
     lengths = truth.rows.lengths[images]
     rows, objects = np.repeat(best, lengths), ranges(truth.rows.offsets[images], lengths)
     owners, shift = truth.images[objects], truth.values("class")[objects] - found.values("class")[rows]
+    if "corners" in found.columns:
+        gains = _mirror_gains(found, rows, truth, objects, offsets_of(lengths)[:-1])
+        mark("mirror better", images[gains > 0.1])
+        mark("mirror worse", images[gains < -0.1])
     near = box_iou(found.xywh[rows], truth.xywh[objects]) >= 0.5
     mark("hit", owners[near & (shift == 0)])
     missed = ~flags[owners, CLUES.index("hit")]
@@ -71,8 +77,22 @@ def clues(found: Boxes, truth: Boxes, sizes: Array | None) -> Array:
     return flags
 
 
+def _mirror_gains(found: Boxes, rows: Array, truth: Boxes, objects: Array, starts: Array) -> Array:
+    """How much each detection's best IoU rises if it is mirrored in place; 0 if it matches neither way."""
+    from evalcli.kernels.detection.quads import paired_iou
+
+    quads, places, crowd = found.corners[rows], np.arange(len(rows)), np.zeros(len(truth.images), bool)
+    mirrored = quads.copy()
+    mirrored[:, 1::2] = 2 * quads[:, 1::2].mean(axis=1, keepdims=True) - quads[:, 1::2]
+    before, after = (
+        np.maximum.reduceat(paired_iou(each, places, truth.corners, objects, crowd), starts)
+        for each in (quads, mirrored)
+    )
+    return np.where(np.maximum(before, after) >= 0.5, after - before, 0)
+
+
 def refuse_mixed_units(counts: Array) -> None:
-    found = dict(zip(CLUES, counts.tolist(), strict=True))
+    found = dict(zip(FLAGS, counts.tolist(), strict=True))
     for small, large, who in (("detection", "object", "detections"), ("object", "detection", "labels")):
         if found[f"small {small}"] > 0.9 * found["tried"] and 2 * found[f"small {large}"] < found["tried"]:
             other, remedy = "labels" if who == "detections" else "detections", f"--normalized {who}"
@@ -81,9 +101,9 @@ def refuse_mixed_units(counts: Array) -> None:
             raise InputError(f"{fault} {advice}", remedy)
 
 
-def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
-    """`sized` says whether there are figures by size."""
-    found = dict(zip(CLUES, counts.tolist(), strict=True))
+def doubts(counts: Array, sized: bool) -> Iterator[Doubt]:
+    """From the counts of FLAGS. `sized` says whether there are figures by size."""
+    found = dict(zip(FLAGS, counts.tolist(), strict=True))
     tried, hit = found["tried"], found["hit"]
 
     def telling(clue: str) -> bool:
@@ -105,8 +125,15 @@ def doubts(counts: Array, fitting: Array, sized: bool) -> Iterator[Doubt]:
             message += f" Pass a --class-offset that is 1 {'lower' if '+' in clue else 'higher'}."
         advice = "To match classes by name, list the detections' names in id order with --classes."
         yield doubt("class-order", f"{message} {advice}", "--classes FILE")
-    for (flag, who), name, inside in zip(SIDES.items(), ("detection", "object"), fitting, strict=True):
-        if (cornered := found[f"cornered {name}"]) >= max(0.9 * tried, MANY) and inside < 0.95 * cornered:
+    if (better := found["mirror better"]) > 3 * found["mirror worse"] + 1 and 4 * better >= tried:
+        message = (
+            f"In {better:,} of {tried:,} images, the best detection would fit better if it were mirrored."
+        )
+        advice = "The angles may turn the other way: pass --counterclockwise, or leave it out."
+        yield doubt("rotated-boxes", f"{message} {advice}", "--counterclockwise")
+    for (flag, who), name in zip(SIDES.items(), ("detection", "object"), strict=True):
+        cornered, inside = found[f"cornered {name}"], found[f"fitting {name}"]
+        if cornered >= max(0.9 * tried, MANY) and inside < 0.95 * cornered:
             message = f"The {who} were read as xywh, but look like xyxy: their widths exceed x and their"
             message += f" heights y. If they are corners, pass {flag} xyxy."
             yield doubt("box-format", message, f"{flag} xyxy")

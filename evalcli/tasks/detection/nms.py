@@ -11,7 +11,7 @@ from evalcli.samples import Instances, Output, Spec
 from evalcli.settings.nms import NmsSettings
 from evalcli.state import Keyed, State, Total
 from evalcli.stats.counts import defined, ratio
-from evalcli.tasks.detection import mean_ap, mistakes
+from evalcli.tasks.detection import ensembles, mean_ap, mistakes
 from evalcli.tasks.detection.curves import Curves
 from evalcli.tasks.detection.mean_ap import CLUES, MATCHES, NAMES, MeanAp
 from evalcli.tasks.detection.ranking import Ranking
@@ -20,7 +20,7 @@ from evalcli.tasks.detection.suppression import suppress, thresholds_of
 from evalcli.tasks.task import SHARE, Statistic
 
 SWEPT = ("ap", "ap50", "ap75")
-MODEL, MODEL_NAMES = "model ", "model_names"
+MODEL = "model "
 
 
 class Nms(MeanAp):
@@ -41,13 +41,14 @@ class Nms(MeanAp):
         samples |= {} if classes is None else {"box_class": classes}
         if scorer:
             samples |= scorer.objects() | {CLUES: mistakes.clues(scorer.found, scorer.truth, batch.sizes)}
+            samples[CLUES][:, 1:] &= not batch.models  # each model has its own
             for place, found in enumerate(batch.models.values()):
                 alone = Scorer(self.spec, structs.replace(batch, found=found))
                 samples |= {
                     f"{MODEL}{place}:{name}": own for name, own in alone.detections(alone.select()).items()
                 }
         if batch.models:
-            samples[MODEL_NAMES] = np.full(len(batch), dict(enumerate(batch.models)))
+            samples |= ensembles.observe(batch)
             samples |= {
                 f"{MODEL}{at}:count": found.rows.lengths for at, found in enumerate(batch.models.values())
             }
@@ -73,8 +74,8 @@ class Nms(MeanAp):
                 keys, counts = map(to_host, count_keys(column.values))
                 state.add(name, Keyed(keys, counts))
                 mean_ap.note_names(state, samples, keys)
-        for place, name in samples[MODEL_NAMES][0].items() if MODEL_NAMES in samples else ():
-            state.note(f"{MODEL}{place}:name", [name])
+        if ensembles.CHECKS in samples:
+            ensembles.tally(state, samples)
         return state
 
     @classmethod
@@ -97,6 +98,7 @@ class Nms(MeanAp):
                 row[name] = by_key.get(key, 0)
         if "models" in spec.settings:
             result.tables = {"models": _models(spec, state, result)} | result.tables
+            result.doubt(*ensembles.doubts(state, _is_scored(spec)))
         result.warnings += mean_ap.skip_warnings(state) + ["There are no boxes."] * (not total)
         return result
 
@@ -104,6 +106,7 @@ class Nms(MeanAp):
     def verify(cls, spec: Spec, state: State) -> None:
         if _is_scored(spec):
             super().verify(spec, state)
+        ensembles.verify(state, _is_scored(spec))
 
     def outputs(self, settings: Any) -> list[Output]:
         return []  # its own rows come from the reading
@@ -120,7 +123,8 @@ class Nms(MeanAp):
     def _matches(self, samples: Columns) -> Columns:
         if not _is_scored(self.spec):
             return {name: samples[name] for name in ("boxes", "0:count")}
-        unneeded = ("skipped", "box_class", "kept", "new_score", "new_box", CLUES, NAMES, MODEL_NAMES)
+        unneeded: tuple[str, ...] = ("skipped", "box_class", "kept", "new_score", "new_box", CLUES, NAMES)
+        unneeded += (ensembles.CHECKS, ensembles.NAMES)
         return {name: column for name, column in samples.items() if name not in unneeded}
 
     @classmethod
@@ -181,8 +185,9 @@ def _sweep(spec: Spec, rows: Columns) -> tuple[int, Ranking, list[Row]]:
 def _models(spec: Spec, state: State, result: Result) -> list[Row]:
     """Each model's boxes as they came, and then the ensemble's."""
     table, rows = list[Row](), state.rows(MATCHES)
-    for prefix in (f"{MODEL}{place}:" for place in range(spec.settings["models"])):
-        row = {"model": ", ".join(state.notes(f"{prefix}name")), "boxes": state.total(f"{prefix}count")}
+    for place, name in enumerate(ensembles.names(state)):
+        prefix = f"{MODEL}{place}:"
+        row = {"model": name, "boxes": state.total(f"{prefix}count")}
         table.append(row | (_main_figures(_ranking(spec, rows, prefix)) if _is_scored(spec) else {}))
     figures = {name: result.metrics[name] for name in SWEPT if name in result.metrics}
     return [*table, {"model": "(ensemble)", "boxes": result.counts["kept"]} | figures]

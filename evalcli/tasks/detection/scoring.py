@@ -135,7 +135,8 @@ class Scorer:
         ranks[best_first(selection.images, selection.scores)] = places_in_runs(selection.images)
         rows, ranks = selection.rows[order], ranks[order]
         pairs = self._pairs(rows, starts, counts * (self.truth.areas > 0))
-        return order, ranks, own, pairs.take(np.flatnonzero(ranks[pairs.detection] < self.cap))
+        counting = (ranks < self.cap) & (self.found.areas[rows] > 0)
+        return order, ranks, own, pairs.take(np.flatnonzero(counting[pairs.detection]))
 
     def _ranges(self, areas: Array) -> Array:
         if not self.sized:

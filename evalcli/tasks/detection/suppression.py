@@ -89,6 +89,9 @@ def _candidates(batch: Instances, settings: dict[str, Any]) -> tuple[Candidates,
             "more. Turn logits into probabilities, or use --method hard."
         )
     with np.errstate(over="ignore"):  # compared in the scores' own precision, so that 0.7 reaches 0.7
+        if floor is not None and batch.models:
+            kinds = (np.result_type(each.values("scores"), 0.5) for each in batch.models.values())
+            floor = np.array([kind.type(floor) for kind in kinds], np.float64)[found.values("model")]
         wanted = None if floor is None or scores is None else to_host(scores >= floor)
     if method == "wbf":
         boxes, weights = _clipped(batch), np.array(settings["model_weights"])[found.values("model")]

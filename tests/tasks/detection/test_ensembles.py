@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalcli import InputError, nms
+from evalcli import InputError, mean_ap, nms
 from evalcli.cli import execute
 from tests.formats.boxes.conftest import in_a_new_folder  # noqa: F401
 from tests.formats.boxes.files import write
-from tests.tasks.detection.oracles import A, corners, found, pycocotools, scenes, stored, suppress
+from tests.tasks.detection.oracles import A, corners, data_set, found, pycocotools, scenes, stored, suppress
 from tests.tasks.detection.shape_oracles import fuse, in_order
 
 PATHS = ["a.json", "b.json", "c.json"]
@@ -177,6 +177,9 @@ def test_a_yaml_job_takes_a_list_of_paths(tmp_path, monkeypatch):
         ({"method": "wbf", "model_weights": [2, 1]}, "--model-weights has 2 values; expected 3"),
         ({"method": "wbf", "model_weights": [2, 1, 0]}, "--model-weights is"),
         ({"model_weights": [2, 1, 1]}, "needs --method wbf"),
+        ({"for_models": {"protocol": 2}}, "does not take 'protocol'"),
+        ({"for_models": {"classes": 2}}, "needs --classes"),
+        ({"for_models": {"class_offset": "2+4"}, "class_offset": 1}, "numbers from 1 to 3"),
         ({"output": "kept.npy"}, "indices into one input"),
         ({"output": "b.json"}, "b.json"),
         ({"scores": "a.json"}, "--scores belongs to one model"),
@@ -196,7 +199,87 @@ def test_a_fault_is_placed_in_its_own_model():
         nms(["a.json", "b.json"], method="wbf")
 
 
-def test_models_without_a_common_image_are_doubted():
-    write("a.json", json.dumps([found(A)]))
-    write("b.json", json.dumps([found(A, image=2)]))
-    assert [doubt.name for doubt in nms(["a.json", "b.json"]).doubts] == ["image-ids"]
+def two_models(change=dict, images=12):
+    """Both find each image's object exactly, and the second is saved with a `change`."""
+    truth = data_set(*[[[60 + image, 50, 20, 30]] for image in range(images)])
+    truth["categories"] = [{"id": key, "name": f"c{key}"} for key in (1, 2)]
+    for image in truth["images"]:
+        image |= {"width": 200, "height": 100, "file_name": f"photo{image['id']}.jpg"}
+    results = [found(each["bbox"], 1 / each["image_id"], each["image_id"]) for each in truth["annotations"]]
+    write("truth.json", json.dumps(truth))
+    write("a.json", json.dumps(results))
+    write("b.json", json.dumps(list(filter(None, map(change, results)))))
+    return truth, results
+
+
+def judged(*flags):
+    code = execute(
+        ["nms", "a.json", "b.json", "--image-sizes", "truth.json", *flags, "--json", "r.json", "--quiet"]
+    )
+    return load("r.json") if not code else None
+
+
+@pytest.mark.parametrize("labels", [[], ["--labels", "truth.json"]])
+@pytest.mark.parametrize(
+    ("change", "name", "remedy"),
+    [
+        (lambda each: each | {"bbox": corners(each["bbox"])}, "box-format", "--box-format xyxy"),
+        (lambda each: each | {"category_id": 2}, "class-order", "--class-offset 1"),
+        (
+            lambda each: each | {"bbox": (np.array(each["bbox"]) / [200, 100, 200, 100]).tolist()},
+            None,
+            "--normalized detections",
+        ),
+    ],
+)
+def test_one_misread_model_is_named_and_can_be_mended_alone(change, name, remedy, labels, capsys):
+    two_models(change)
+    result = judged(*labels)
+    assert "Model 2, b.json" in capsys.readouterr().err
+    assert (result and [doubt["name"] for doubt in result["doubts"]]) == (name and [name])
+    mended = judged(*labels, *remedy.split(), "--for-models", f"{remedy.split()[0][2:]}=2")
+    assert (mended["counts"]["kept"], mended["doubts"]) == (12, [])
+
+
+@pytest.mark.parametrize("labels", [[], ["--labels", "truth.json"]])
+def test_a_model_that_lacks_most_images_and_parts_of_one_model_are_doubted(labels):
+    results = two_models(lambda each: each if each["image_id"] < 4 else None)[1]
+    assert [doubt["name"] for doubt in judged(*labels)["doubts"]] == ["missing-images"]
+    write("a.json", json.dumps(results[3:]))
+    assert [doubt["name"] for doubt in judged(*labels)["doubts"]] == ["image-ids"]
+
+
+def test_data_sets_that_number_their_images_differently_meet_by_file_name():
+    truth, results = two_models()
+    write("a.json", json.dumps(truth | {"annotations": results}))
+    images = [each | {"id": 13 - each["id"]} for each in truth["images"]]
+    results = [each | {"image_id": 13 - each["image_id"]} for each in results]
+    write("b.json", json.dumps(truth | {"images": images, "annotations": results}))
+    assert nms(["a.json", "b.json"], iou_threshold=0.99).counts["kept"] == 12
+
+
+def test_coco_results_hold_category_ids_whatever_the_models_hold():
+    results = two_models()[1]
+    rows = pd.DataFrame(rows_of(results), columns=["image_id", "class", "score", "x1", "y1", "x2", "y2"])
+    rows.assign(**{"class": ["c1"] * 11 + ["emu"]}).to_csv("b.csv", index=False)
+    result = nms(["a.json", "b.csv"], labels="truth.json", method="wbf", output="fused.json")
+    assert sorted(each["category_id"] for each in load("fused.json")) == [1] * 12 + [3]
+    assert any("emu=3" in warning for warning in result.warnings)
+
+
+def test_the_score_threshold_holds_in_each_models_own_precision():
+    for name, kind, image in (("a", np.float32, 1), ("b", np.float64, 2)):
+        box = dict(zip(["x1", "y1", "x2", "y2"], corners(A), strict=True))
+        pd.DataFrame(box | {"image_id": image, "score": np.array([0.7], kind)}).to_parquet(f"{name}.parquet")
+    assert nms(["a.parquet", "b.parquet"], score_threshold=0.7).counts["kept"] == 2
+
+
+@pytest.mark.parametrize("output", ["kept.json", "kept.csv", "kept.parquet"])
+def test_the_output_keeps_the_masks(output):
+    truth, results = scenes(0, masks=True)
+    write("a.json", json.dumps(results[::2]))
+    write("b.jsonl", "\n".join(json.dumps(each) for each in results[1::2]))
+    settings = {"labels": truth, "iou_type": "segm"}
+    nms(["a.json", "b.jsonl"], iou_threshold=1, box_format="xywh", output=output, **settings)
+    expected = pycocotools(truth, results[::2] + results[1::2], "segm")[0]["ap"]
+    assert mean_ap(output, **settings).metrics["ap"] == pytest.approx(expected, abs=1e-12)

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from evalcli import InputError, mean_ap
+from evalcli import InputError, mean_ap, nms
 from tests.formats.boxes.conftest import in_a_new_folder  # noqa: F401
 from tests.formats.boxes.files import write
 from tests.tasks.detection.oracles import POSE_FIGURES, hotcoco_figures, named, pycocotools, stored
@@ -130,6 +131,41 @@ def test_other_columns_are_paired_by_position_with_a_doubt():
     assert [doubt.name for doubt in score(wide("qponmlkjihgfedcba"), labels(person())).doubts] == [
         "keypoints"
     ]
+
+
+@pytest.mark.parametrize("spelling", ["{axis}{place}", "kp_{axis}_{place}", "{axis}_{name}"])
+def test_other_spellings_of_the_columns(spelling):
+    names = {
+        f"{name}_{axis}": spelling.format(**locals()) for place, name in enumerate(BODY) for axis in "xy"
+    }
+    assert score(wide(BODY).rename(columns=names), labels(person())).metrics["ap"] == pytest.approx(1)
+
+
+def test_sigmas_are_in_cocos_order_whatever_that_of_the_columns():
+    truth = wide(BODY).drop(columns="score").assign(area=100)
+    assert score([person(score=0.9)], truth, oks_sigmas=[0.05] * 17).metrics["ap"] == pytest.approx(1)
+
+
+def test_detections_that_name_their_points_in_another_order():
+    backwards = np.reshape(person()["keypoints"], (-1, 3))[::-1].ravel().tolist()
+    found = labels(person(keypoints=backwards, score=0.9), keypoints=BODY[::-1])
+    assert score(found, labels(person(), keypoints=BODY)).metrics["ap"] == pytest.approx(1)
+
+
+def test_visibilities_in_a_column_of_their_own_and_arrays_in_a_frames_cells():
+    truth, results = poses(0)
+    rows = pd.DataFrame(truth["annotations"])
+    points = np.reshape(rows["keypoints"].tolist(), (-1, 17, 3))
+    rows = rows.assign(keypoints=list(points[..., :2]), keypoints_visible=list(points[..., 2] > 0))
+    result = score(results, rows, label_box_format="xywh")
+    assert result.metrics == pytest.approx(pycocotools(truth, results, "keypoints")[0], abs=1e-12)
+
+
+def test_suppression_writes_the_poses_that_it_keeps():
+    settings = {"labels": labels(person()), "iou_type": "keypoints"}
+    nms(wide(BODY), output="kept.json", **settings)
+    (kept,) = json.loads(Path("kept.json").read_text())
+    assert kept["keypoints"] == [1 if at % 3 == 2 else each for at, each in enumerate(person()["keypoints"])]
 
 
 def test_a_stray_cell_among_the_points_is_named():

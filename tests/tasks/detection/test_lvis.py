@@ -81,6 +81,16 @@ def test_boxes_of_no_area_are_left_out():
     assert score([found(nothing, 0.9), found(A, 0.5)], labels([A, nothing])).metrics["ap"] == 1
 
 
+def test_a_mask_whose_box_has_no_area_finds_nothing():
+    truth, outline = labels([A]), [[0, 0, 10, 0, 10, 10, 0, 10]]
+    truth["images"][0] |= {"width": 20, "height": 20}
+    truth["annotations"][0]["segmentation"] = outline
+    figures = [
+        score([found(box) | {"segmentation": outline}], truth, iou_type="segm") for box in (A, [0] * 4)
+    ]
+    assert [each.metrics["ap"] for each in figures] == [1, 0]
+
+
 def test_other_labels_are_refused():
     with pytest.raises(InputError, match="image 1: neg_category_ids is missing"):
         score([found(A)], data_set([A]))

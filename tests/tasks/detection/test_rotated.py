@@ -250,6 +250,69 @@ def test_a_stray_cell_is_named(names):
             nms("a.csv", iou_type="rotated")
 
 
+PLANK = [40, 0, 40, 100, 60, 100, 60, 0]  # a box of 100 by 20 at (0, 40), turned by a right angle
+
+
+def one_object(**keys):
+    annotation = {"image_id": 1, "category_id": 1} | keys
+    return {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [annotation]}
+
+
+@pytest.mark.parametrize(
+    ("keys", "settings", "doubts"),
+    [
+        ({"bbox": [0, 40, 100, 20], "attributes": {"rotation": 90.0}}, {}, []),
+        ({"bbox": [0, 40, 100, 20], "angle": 90}, {"angle_unit": "degrees"}, ["box-format"]),
+        (
+            {"bbox": [50, 50, 100, 20], "angle": 90},
+            {"angle_unit": "degrees", "label_box_format": "cxcywh"},
+            [],
+        ),
+        ({"bbox": [50, 50, 100, 20, 90]}, {"angle_unit": "degrees"}, []),
+        ({"bbox": [0, 40, 100, 20, 90]}, {"angle_unit": "degrees", "label_box_format": "xywh"}, []),
+        ({"bbox": [40, 0, 20, 100], "segmentation": [[*PLANK, *PLANK[:2]]]}, {}, []),
+    ],
+)
+def test_the_ways_of_coco_data_sets(keys, settings, doubts):
+    result = score(
+        [{"image_id": 1, "category_id": 1, "score": 1, "poly": PLANK}], one_object(**keys), **settings
+    )
+    assert (result.metrics["ap"], [doubt.name for doubt in result.doubts]) == (pytest.approx(1), doubts)
+
+
+@pytest.mark.parametrize(
+    ("keys", "doubts"),
+    [
+        ({"angle": 0.3}, ["rotated-boxes"]),
+        ({"attributes": {"rotation": 30.0}}, ["rotated-boxes"]),
+        ({"attributes": {"rotation": 0.0}}, []),
+    ],
+)
+def test_labels_whose_rotation_was_not_asked_for(keys, doubts):
+    found = {"image_id": 1, "category_id": 1, "score": 1, "bbox": [0, 40, 100, 20]}
+    assert [doubt.name for doubt in mean_ap([found], one_object(bbox=found["bbox"], **keys)).doubts] == doubts
+    with pytest.raises(InputError, match=r"five numbers.*--iou-type rotated"):
+        mean_ap([found], one_object(bbox=[50, 50, 100, 20, 90]), on_invalid="skip")
+
+
+def test_angles_that_turn_the_other_way_are_doubted():
+    """The objects run down to the right, which is clockwise."""
+    owners = {"image_id": [1, 2, 3], "class": [0] * 3}
+    truth = owners | {"poly": [[5, -5, 85, 75, 75, 85, -5, 5]] * 3}
+    found = owners | {"rbox": [[40, 40, 80 * 2**0.5, 10 * 2**0.5, -45]] * 3, "score": [0.9, 0.8, 0.7]}
+    assert [doubt.remedy for doubt in score(found, truth, angle_unit="degrees").doubts] == [
+        "--counterclockwise"
+    ]
+    right = score(found, truth, angle_unit="degrees", counterclockwise=True)
+    assert (right.metrics["ap"], right.doubts) == (pytest.approx(1), [])
+
+
+def test_dota_labels_with_class_ids():
+    write("labels/a.txt", " ".join(map(str, PLANK)) + " 3 0")
+    found = {"image": ["a"], "class": [3], "score": [1], "poly": [PLANK]}
+    assert score(found, "labels").metrics["ap"] == pytest.approx(1)
+
+
 def test_no_detections():
     result = score([], {"image_id": [1], "category_id": [1], "poly": [SQUARE]})
     assert (result.metrics["ap"], result.counts["detections"]) == (0, 0)
