@@ -1,31 +1,19 @@
 """COCO JSON: a list of results, or a data set with its images, categories and annotations."""
 
-import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
 from evalcli import limits
 from evalcli.columns import Columns, row_count
 from evalcli.errors import InputError
-from evalcli.formats.boxes.coco_records import (
-    MASK_BYTES,
-    NULL,
-    Annotation,
-    decode,
-    joined,
-    number_lists,
-    scan,
-    to_columns,
-)
+from evalcli.formats.boxes.coco_chunks import Chunk, parsed
+from evalcli.formats.boxes.coco_records import MASK_BYTES, NULL, Annotation, decode, joined, to_columns
 from evalcli.formats.boxes.table import BoxTable, Skeleton, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
@@ -34,11 +22,7 @@ from evalcli.formats.text.decoding import read_utf8, utf8_chunks
 from evalcli.formats.values import scalars, texts
 from evalcli.ragged import Ragged, Strings
 
-T = TypeVar("T")
-
-CHUNK_BYTES = 1 << 21
 HEAD_BYTES = 1 << 18
-BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 KEYS = Annotation.__struct_fields__
 TURNING = ("angle", "theta", "rotation", "rbox", "obb")
 _BOX = re.compile(rb'"bbox"\s*:\s*\[([^]]*)')
@@ -56,65 +40,6 @@ class DataSet(Struct):
     images: list[dict[str, Any]] | None = None
     categories: list[Category] | None = None
     annotations: Raw = NULL
-
-
-class Chunk(NamedTuple):
-    """Some of a document's records."""
-
-    name: Location
-    data: bytes | None = None  # the document, unless it stands as plain UTF-8 in the file
-    further: tuple[str, ...] = ()  # keys whose numbers are read as lists
-    data_set: bool = False
-    span: tuple[int, int] | None = None  # the bytes of the records; None for all that the document has
-
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        return self.name.open() if self.data is None else io.BytesIO(self.data)
-
-    def read(self) -> bytes:
-        start, stop = self.span or (0, -1)
-        with self.open() as file:
-            file.seek(start)
-            return file.read(stop - start)
-
-    def records(self, kind: type[T]) -> list[T]:
-        records = list[kind]  # type: ignore[valid-type]
-        if self.span or not self.data_set:
-            return decode(b"[%b]" % self.read() if self.span else self.read(), records, self.name)
-        outer = msgspec.defstruct("Annotations", [("annotations", records)])
-        return decode(self.read(), outer, self.name).annotations  # type: ignore[attr-defined, no-any-return]
-
-    def columns(self, with_masks: bool = False) -> Columns:
-        with_masks = with_masks and "segmentation" not in self.further
-        data = self.read() if self.span else b""
-        nested = any(f'"{key.partition(".")[0]}"'.encode() in data for key in self.further if "." in key)
-        if plain := scan(data, with_masks, self.further) if data and not nested else None:
-            return plain
-        columns = to_columns(self.records(Annotation), with_masks)
-        records = self.records(dict[str, Any]) if self.further else []
-        return columns | {key: number_lists([_at(record, key) for record in records]) for key in self.further}
-
-    def cut(self, start: int, stop: int) -> Iterator["Chunk"]:
-        """The list that lies in these bytes, cut where records seem to end. Nothing if there is none."""
-        with self.open() as file:
-            file.seek(start)
-            opening = re.match(rb"\s*\[\s*(?=\{)", file.read(min(256, stop - start)))
-            file.seek(tail := max(stop - 256, start))
-            closing = re.search(rb"(?<=\})\s*\]\s*\Z", file.read(stop - tail))
-            if not (opening and closing):
-                return
-            start, stop = start + opening.end(), stop - len(closing[0])
-            for near in range(start + CHUNK_BYTES, stop, CHUNK_BYTES):
-                file.seek(near)
-                if near > start and (border := BETWEEN_RECORDS.search(file.read(min(1 << 16, stop - near)))):
-                    yield self._replace(span=(start, near + border.start(1)))
-                    start = near + border.end(1)
-        yield self._replace(span=(start, stop))
-
-
-def _at(record: Mapping[str, Any], key: str) -> Any:
-    """The key can be a path such as attributes.rotation."""
-    outer, _, inner = key.partition(".")
-    return record[outer].get(inner) if inner and isinstance(record.get(outer), dict) else record.get(key)
 
 
 def open_coco(listing: Listing, request: Request) -> "CocoTable":
@@ -219,7 +144,7 @@ class CocoTable(BoxTable):
         growing = ("chunk_rows", "_held", "_id_runs", "_kinds")
         before = vars(self) | {key: vars(self)[key].copy() for key in growing}
         try:
-            for columns in _parsed(chunks):
+            for columns in parsed(chunks):
                 self.add(self._note(columns))
         except InputError:
             self.__dict__ = before
@@ -326,12 +251,3 @@ def _opened(outlines: Ragged) -> Ragged:
     kept = np.ones(len(outlines.values), bool)
     kept[last[(outlines.values[last] == outlines.values[last - 8]).all(axis=1)]] = False
     return outlines.where(kept)
-
-
-def _parsed(chunks: Sequence[Chunk]) -> Iterator[Columns]:
-    if len(chunks) < 2:
-        yield from map(Chunk.columns, chunks)
-        return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-        for first in range(0, len(chunks), 32):
-            yield from threads.map(Chunk.columns, chunks[first : first + 32])

@@ -1,4 +1,4 @@
-"""Keypoints: how many there are, each one's spread, and their columns as points in pixels."""
+"""Keypoints: how many there are, each one's spread, and which columns hold them in which order."""
 
 import re
 from collections import Counter
@@ -7,21 +7,19 @@ from string import digits
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
-from evalcli.columns import Columns, as_ragged, to_host
+from evalcli.columns import as_ragged, to_host
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import BoxTable, Skeleton
 from evalcli.formats.boxes.yolo_lines import FRACTION
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.boxes import roles
-from evalcli.inputs.boxes.checks import beyond_bounds, side_by_side
-from evalcli.inputs.boxes.geometry import Fault, Geometry
+from evalcli.inputs.boxes.checks import side_by_side
+from evalcli.inputs.boxes.geometry import Geometry
 from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.boxes.points import FILLED, PointReader
 from evalcli.inputs.roles import NUMERIC, Role, one_number
 from evalcli.inputs.shapes import HEAD_ROWS, flat_rows, row_shape, row_sizes
-from evalcli.kernels.detection.geometry import from_xywh, to_xywh
-from evalcli.kernels.detection.keypoints import placed
 from evalcli.names import folded
 from evalcli.ragged import Array
 
@@ -30,7 +28,6 @@ COCO_NAMES = ["nose", *(side + part for part in _PAIRED for side in ("left", "ri
 COCO_SIGMAS = np.array([0.26, *np.repeat([0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89], 2)]) / 10
 COCO_LIMBS = [[0, 1], [0, 2], [1, 3], [2, 4], [5, 6], [5, 11], [6, 12], [11, 12]]
 COCO_LIMBS += [[joint, joint + 2] for joint in (5, 6, 7, 8, 11, 12, 13, 14)]
-FILLED = 0.53  # the share of a person's box that stands for their area, where the labels give none
 LABELLED = one_number("num_keypoints", "num_keypoints")
 _VISIBLE = ("v", "vis", "visibility", "visible")
 _NUMBERED = re.compile(r"(?!b?box)(\D*)x(\d+)")  # x0, kp_x_0
@@ -93,7 +90,7 @@ class Keypoints(Geometry):
     def roles(self, boxes: BoxSide) -> list[Role]:
         return [LABELLED, roles.VISIBLE] * boxes.truth
 
-    def reader(self, boxes: BoxSide) -> "PointReader | None":
+    def reader(self, boxes: BoxSide) -> PointReader | None:
         column = boxes.side.chosen.get("keypoints")
         head = _head(boxes) if column and boxes.table.count_rows() else None
         if boxes.truth:
@@ -239,60 +236,3 @@ def _limbs(skeleton: Any, points: int) -> list[list[int]]:
         return []
     limbs -= limbs.min(initial=1) > 0
     return limbs.tolist() if ((limbs >= 0) & (limbs < points)).all() else []
-
-
-class PointReader(Struct, frozen=True):
-    column: str | tuple[str, ...]
-    visible: str | tuple[str, ...] | None  # a column of flags beside it
-    order: Sequence[int]  # of its points, if it is not the labels'
-    points: int
-    width: int  # 2, or 3 with a visibility or a confidence
-    truth: bool
-    format: str  # of the box
-    nbytes: int
-
-    def add(self, found: Columns, read: Columns, numbers: Array, scale: Array | None) -> list[Fault]:
-        """Points that are not labelled become NaN. An object without any is ignored."""
-        found |= {role: to_host(column) for role, column in found.items()}
-        rows, size = as_ragged(to_host(side_by_side(read, self.column))), self.points * self.width
-        sizes, values = row_sizes(rows), flat_rows(rows, size).reshape(-1, self.points, self.width)
-        values = values[:, self.order] if self.order else values
-        miscounted, faults = sizes != size, list[Fault]()
-        labelled: Any = np.ones(values.shape[:2], bool)
-        with np.errstate(all="ignore"):
-            if self.truth:
-                labelled = values[..., 2] > 0 if self.width == 3 else (values >= 0).all(axis=2)
-                if self.visible:
-                    flags = flat_rows(to_host(side_by_side(read, self.visible)), self.points)
-                    labelled = (labelled if self.width == 3 else True) & (flags > 0)
-                    faults.append((np.isnan(flags).any(axis=1), lambda _: _NO_FLAGS))
-                count = found.pop("num_keypoints", np.full(len(values), np.nan))
-                found["ignore"] = np.where(np.isnan(count), ~labelled.any(axis=1), count == 0)
-                miscounted &= (sizes > 0) | ~((count == 0) | (found.get("crowd", 0) > 0))
-                faults += [
-                    ((values[..., 2:] > 3).any(axis=(1, 2)), lambda _: _NO_VISIBILITY),
-                    self._add_area(found, scale),
-                ]
-            points, around = placed(values, np.ascontiguousarray(labelled))
-            broken, boxless = beyond_bounds(around), np.isnan(found["box"][:, :1])
-            if boxless.any():
-                found["box"] = np.where(
-                    boxless, from_xywh(to_xywh(around, "xyxy"), self.format), found["box"]
-                )
-            found["keypoints"] = points if scale is None else points * scale[:, None]
-        expected = f"expected {size}: {self.width} for each of {self.points} keypoints."
-        return [
-            (miscounted, lambda row: f"the keypoints have {sizes[row]} numbers; {expected}"),
-            (broken, lambda _: "a keypoint's x or y is missing or not finite."),
-            *faults,
-        ]
-
-    def _add_area(self, found: Columns, scale: Array | None) -> Fault:
-        sides = to_xywh(found["box"], self.format)[:, 2:] * (1 if scale is None else scale)
-        area = found.get("area", np.nan)
-        found["area"] = area = np.where(np.isnan(area), sides[:, 0] * sides[:, 1] * FILLED, area)
-        return ~(area >= 0), lambda _: "the object has neither an area nor a box, to scale the distances by."
-
-
-_NO_FLAGS = "the keypoints' visibilities are missing or of another number; expected one for each point."
-_NO_VISIBILITY = "a keypoint's third number is above 3; expected its visibility, 0 if it is not labelled."

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from evalcli import InputError, mean_ap, nms
-from evalcli.formats.boxes import coco
+from evalcli.formats.boxes import coco_chunks
 from evalcli.formats.boxes import table as box_table
 from tests.tasks.detection.oracles import corners, pycocotools, scenes
 
@@ -93,7 +93,7 @@ def test_broken_files(tmp_path, files, message):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(coco, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(coco_chunks, "CHUNK_BYTES", 3000)
     monkeypatch.setattr(box_table, "HELD_BYTES", 2000)
 
 
