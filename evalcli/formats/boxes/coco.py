@@ -202,10 +202,7 @@ class CocoTable(BoxTable):
         chunk = self.chunks[0]
         if chunk.data_set or not self.chunk_rows[0]:
             return {}
-        if chunk.span:  # which begins with a record, and is known to be sound
-            first = json.JSONDecoder().raw_decode(chunk.read().decode(errors="replace"))[0]
-        else:
-            first = decode(bytes(chunk.records(Raw)[0]), dict[str, Any], chunk.name)
+        first = chunk.first()
         others = {key: value for key, value in first.items() if key not in KEYS and key not in self._kinds}
         self.unread = [*self.unread, *(key for key, value in others.items() if value)]
         kinds: dict[type, Kind] = {str: "text", bool: "text", int: "float", float: "float"}

@@ -1,11 +1,12 @@
 """The records of a COCO file, cut into chunks that can be parsed side by side."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import msgspec
@@ -50,6 +51,14 @@ class Chunk(NamedTuple):
             return decode(b"[%b]" % self.read() if self.span else self.read(), records, self.name)
         outer = msgspec.defstruct("Annotations", [("annotations", records)])
         return decode(self.read(), outer, self.name).annotations  # type: ignore[attr-defined, no-any-return]
+
+    def first(self) -> dict[str, Any]:
+        """Its first record, without parsing the others if that is short."""
+        if self.span:
+            head = self._replace(span=(self.span[0], min(self.span[1], self.span[0] + (1 << 16)))).read()
+            with suppress(ValueError):
+                return dict(json.JSONDecoder().raw_decode(head.decode(errors="replace"))[0])
+        return decode(bytes(self.records(msgspec.Raw)[0]), dict[str, Any], self.name)
 
     def columns(self, with_masks: bool = False) -> Columns:
         with_masks = with_masks and "segmentation" not in self.further

@@ -14,61 +14,7 @@
 
 namespace {
 
-#if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-struct Ten {
-  uint64_t power = 1, inverse = 0;  // the latter is 2^(63 + bits) / power, rounded down
-  int bits = 0;
-};
-constexpr auto TENS = [] {
-  std::array<Ten, 20> tens{};
-  for (size_t i = 1; i < tens.size(); ++i) {
-    const uint64_t power = 10 * tens[i - 1].power;
-    const int bits = 64 - __builtin_clzll(power);
-    tens[i] = {power, uint64_t((__uint128_t(1) << (63 + bits)) / power), bits};
-  }
-  return tens;
-}();
-
-// Appends up to eight digits to `value`, and gives their number.
-inline int eight_digits(const char *at, uint64_t &value) {
-  constexpr uint64_t ONES = 0x0101010101010101;
-  uint64_t word;
-  std::memcpy(&word, at, 8);
-  word ^= '0' * ONES;
-  const uint64_t others = (word | (word + (127 - 9) * ONES)) & 128 * ONES;
-  const int count = others ? __builtin_ctzll(others) / 8 : 8;
-  word = word << (32 - 4 * count) << (32 - 4 * count);  // what follows the digits becomes leading zeros
-  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
-  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
-  value = value * TENS[count].power + uint32_t(word * 10000 + (word >> 32));
-  return count;
-}
-
-// The end of a usual number such as 12.34, or null. There must be 32 bytes to read.
-inline const char *decimal(const char *start, double &value) {
-  uint64_t size = 0;
-  const int whole = eight_digits(start, size);
-  if (!whole || whole == 8 || (*start == '0' && whole > 1)) return nullptr;
-  const char *at = start + whole;
-  if (*at != '.') return value = int64_t(size), (*at | 32) == 'e' ? nullptr : at;
-  int places = eight_digits(++at, size);
-  if (places == 8) {
-    places += eight_digits(at + 8, size);
-    for (; places >= 16 && places < 20 && unsigned(at[places] - '0') < 10; ++places) size = 10 * size + (at[places] - '0');
-  }
-  if (!places || places + (*start == '0' ? 0 : whole) > 19 || (at[places] | 32) == 'e') return nullptr;
-  if (!size) return value = 0, at + places;
-  // Scaled to 62 bits, the quotient lies within 2 of this one. If both ends round alike, so does it.
-  const int shift = __builtin_clzll(size);
-  const int64_t least = __uint128_t(size << shift) * TENS[places].inverse >> 66;
-  const uint64_t exponent = uint64_t(1023 + 3 - TENS[places].bits - shift) << 52;
-  std::memcpy(&value, &exponent, 8);
-  value *= least;
-  return double(least) == double(least + 2) ? at + places : nullptr;
-}
-#else
-inline const char *decimal(const char *, double &) { return nullptr; }
-#endif
+#include "decimals.h"
 
 // The text ends with a NUL, which no rule accepts, so the scanner never passes it.
 struct Scanner {
@@ -96,7 +42,7 @@ struct Scanner {
     return true;
   }
 
-  bool number(double &value) {
+  [[gnu::always_inline]] bool number(double &value) {
     const bool negative = peek() == '-';
     const char *after = end - at > 32 ? decimal(at + negative, value) : nullptr;
     if (!after || (negative && !value)) return any_number(value);
@@ -104,7 +50,7 @@ struct Scanner {
     return true;
   }
 
-  bool any_number(double &value) {
+  [[gnu::noinline]] bool any_number(double &value) {
     const char *start = at;
     int64_t whole;
     uint64_t unused = 0;
@@ -144,6 +90,15 @@ struct Scanner {
     return take('}');
   }
 
+  // Those of a list that are plainly written and followed by another value.
+  void usual_numbers(std::vector<double> &numbers) {
+    for (const char *next = at; end - next > 32; at = ++next) {
+      double value;
+      if (!(next = decimal(*next == ' ' ? next + 1 : next, value)) || *next != ',') return;
+      numbers.push_back(value);
+    }
+  }
+
   // Any value. Its numbers and flags go to `numbers`, however deep in lists they lie, with NaN for null.
   bool skip(int depth = 8, std::vector<double> *numbers = nullptr) {
     std::string_view unused;
@@ -158,9 +113,8 @@ struct Scanner {
     }
     if (take(']')) return true;
     do {
-      if (numbers && peek() >= '-' && *at <= '9') {
-        if (!number(numbers->emplace_back())) return false;
-      } else if (!depth || !skip(depth - 1, numbers)) return false;
+      if (numbers) usual_numbers(*numbers);
+      if (!depth || !skip(depth - 1, numbers)) return false;
     } while (take(','));
     return take(']');
   }

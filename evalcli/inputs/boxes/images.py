@@ -64,7 +64,7 @@ Image = Mapping[str, Any]  # COCO's keys: an id, and perhaps a file_name, a widt
 
 
 def _spelt(images: Sequence[Image], key: str) -> list[str]:
-    values = [image.get(key) for image in images]
+    values = [image.get(key, "") for image in images]
     if {int, str}.issuperset(map(type, values)):
         return list(map(str, values))
     return ["" if value is None else str(image_id(value)) for value in values]

@@ -1,0 +1,64 @@
+// Plainly written numbers, rounded as from_chars rounds them, but faster. Part of coco_scan.cpp.
+
+#if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+struct Ten {
+  uint64_t power = 1, inverse = 0;  // the latter is 2^(63 + bits) / power, rounded down
+  int bits = 0;
+};
+constexpr auto TENS = [] {
+  std::array<Ten, 20> tens{};
+  for (size_t i = 1; i < tens.size(); ++i) {
+    const uint64_t power = 10 * tens[i - 1].power;
+    const int bits = 64 - __builtin_clzll(power);
+    tens[i] = {power, uint64_t((__uint128_t(1) << (63 + bits)) / power), bits};
+  }
+  return tens;
+}();
+
+// Appends up to eight digits to `value`, and gives their number.
+inline int eight_digits(const char *at, uint64_t &value) {
+  constexpr uint64_t ONES = 0x0101010101010101;
+  uint64_t word;
+  std::memcpy(&word, at, 8);
+  word ^= '0' * ONES;
+  const uint64_t others = (word | (word + (127 - 9) * ONES)) & 128 * ONES;
+  const int count = others ? __builtin_ctzll(others) / 8 : 8;
+  if (others) word = word << 8 << (56 - 8 * count);  // what follows the digits becomes leading zeros
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  value = value * TENS[count].power + uint32_t(word * 10000 + (word >> 32));
+  return count;
+}
+
+// Appends up to `most` digits to `value`, and gives their number.
+inline int few_digits(const char *at, int most, uint64_t &value) {
+  int count = 0;
+  for (; count < most && unsigned(at[count] - '0') < 10; ++count) value = 10 * value + (at[count] - '0');
+  return count;
+}
+
+// The end of a usual number such as 12.34, or null. There must be 32 bytes to read.
+[[gnu::always_inline]] inline const char *decimal(const char *start, double &value) {
+  uint64_t size = 0;
+  const int whole = few_digits(start, 8, size);
+  if (!whole || whole == 8 || (*start == '0' && whole > 1)) return nullptr;
+  const char *at = start + whole;
+  if (*at != '.') return value = int64_t(size), (*at | 32) == 'e' ? nullptr : at;
+  int places = few_digits(++at, 4, size);
+  if (places == 4) places += eight_digits(at + 4, size);
+  if (places == 12) places += eight_digits(at + 12, size);
+  if (!places || places + (*start == '0' ? 0 : whole) > 19 || (at[places] | 32) == 'e') return nullptr;
+  if (places < 4)  // both terms are exact, so the quotient is rounded once
+    return value = double(int64_t(size)) / double(int64_t(TENS[places].power)), at + places;
+  if (!size) return nullptr;
+  // Scaled to 62 bits, the quotient lies within 2 of this one. If both ends round alike, so does it.
+  const int shift = __builtin_clzll(size);
+  const int64_t least = __uint128_t(size << shift) * TENS[places].inverse >> 66;
+  const uint64_t exponent = uint64_t(1023 + 3 - TENS[places].bits - shift) << 52;
+  std::memcpy(&value, &exponent, 8);
+  value *= least;
+  return double(least) == double(least + 2) ? at + places : nullptr;
+}
+#else
+inline const char *decimal(const char *, double &) { return nullptr; }
+#endif
