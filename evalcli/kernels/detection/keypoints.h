@@ -8,7 +8,7 @@ nb::tuple placed(In<double, -1, -1, -1> values, In<bool, -1, -1> labelled) {
     nb::gil_scoped_release unlocked;
     points.resize(2 * objects * count), boxes.resize(4 * objects);
     for (size_t row = 0; row < objects; ++row) {
-      double low[] = {INFINITY, INFINITY}, high[] = {-INFINITY, -INFINITY};
+      double box[] = {INFINITY, INFINITY, -INFINITY, -INFINITY};
       bool any = false, missing = false;
       for (size_t k = row * count; k < (row + 1) * count; ++k) {
         if (!labelled.data()[k]) {
@@ -17,11 +17,11 @@ nb::tuple placed(In<double, -1, -1, -1> values, In<bool, -1, -1> labelled) {
         }
         for (int axis : {0, 1}) {
           const double at = points[2 * k + axis] = values.data()[width * k + axis];
-          low[axis] = std::min(low[axis], at), high[axis] = std::max(high[axis], at);
+          box[axis] = std::min(box[axis], at), box[2 + axis] = std::max(box[2 + axis], at);
           any = true, missing |= at != at;
         }
       }
-      for (int side = 0; any && side < 4; ++side) boxes[4 * row + side] = missing ? NAN : (side < 2 ? low : high)[side % 2];
+      for (int side = 0; any && side < 4; ++side) boxes[4 * row + side] = missing ? NAN : box[side];
     }
   }
   return nb::make_tuple(to_array(std::move(points), {objects, count, 2}), to_array(std::move(boxes), {objects, 4}));
