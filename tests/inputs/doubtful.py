@@ -425,6 +425,12 @@ def an_angle():
     return Sample("nms p.csv", {"kept": 2})
 
 
+@sample("unused-column")
+def classes_as_floats_under_an_unusual_name():
+    boxes("p.csv", [CORNERS[0]] * 2, image="a", score=[0.5, 0.4], species=[0.0, 1.0])
+    return Sample("nms p.csv", {"kept": 2})
+
+
 @sample("lvis")
 def federated_labels():
     return Sample(coco(lambda at: {"neg_category_ids": [], "not_exhaustive_category_ids": []}), {"ar300": 1})

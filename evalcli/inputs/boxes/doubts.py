@@ -3,11 +3,15 @@
 import re
 from string import digits
 
+import numpy as np
+
+from evalcli.columns import innermost
 from evalcli.doubts import Outcome
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.boxes.text import BoxTextTable
 from evalcli.formats.boxes.yolo_lines import LineShapes
+from evalcli.formats.table import Field
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.checks import box_numbers
 from evalcli.inputs.boxes.classes import ClassReader
@@ -25,15 +29,24 @@ _PART = re.compile(r"(frame|page|slice|tile|patch|crop)(id|idx|index|number|num|
 _IMAGE_NAME = re.compile(r"0\d{3,}|\d{4}_\d{6}|.+\.(jpe?g|png)", re.IGNORECASE)
 
 
+def _could_be(role: str, field: Field, boxes: BoxSide) -> bool:
+    """Ids are often saved as floats."""
+    if len(field.shape) != boxes.nested:
+        return False
+    if field.kind != "float" or role == "scores":
+        return field.kind in _KINDS[role]
+    head = innermost(boxes.side.head(field.name, HEAD_ROWS))
+    return bool(head.size and (head == np.floor(head)).all())
+
+
 def check_unused(resolver: Resolver, boxes: BoxSide, classes: ClassReader) -> None:
     side, file, settings = boxes.side, boxes.file, boxes.geometry.settings
     spare = [field for field in side.free() if not field.is_index and field.name not in resolver.by]
     for role in () if isinstance(file, BoxTable) else ("class", "image") if boxes.truth else _KINDS:
         grouped = role == "image" and (boxes.nested or boxes.origin == "file" or "length" in boxes.others)
-        fitting = [
-            field.name for field in spare if field.kind in _KINDS[role] and len(field.shape) == boxes.nested
-        ]
-        if fitting and not (boxes.has(role) or side.is_fixed(role) or grouped):
+        if boxes.has(role) or side.is_fixed(role) or grouped:
+            continue
+        if fitting := [field.name for field in spare if _could_be(role, field, boxes)]:
             message = (
                 f"No column of the {boxes.name} was taken as the {role}. If it is among {examples(fitting)}, "
                 f"pass {side.flag} {role}=NAME; if not, {role}=none."
