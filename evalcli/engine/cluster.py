@@ -1,5 +1,6 @@
 """A Dask cluster as an executor."""
 
+import gc
 import logging
 import pickle
 import warnings
@@ -67,6 +68,7 @@ def connect(address: str, scan: Scan) -> Iterator[Cluster]:
 
 
 def _client(distributed: Any, address: str, workers: int, stack: ExitStack) -> Any:
+    gc.collect()  # a client that failed earlier would deadlock if it were collected while this one starts
     try:
         target = address
         if address == LOCAL:
