@@ -54,6 +54,25 @@ def noise_masks(seed: int, classes: int = 19, height: int = 1024, width: int = 2
     return labels, predictions
 
 
+def organ_volumes(seed: int, side: int = 256, stray: bool = False) -> tuple[Array, Array]:
+    """Labels and predictions: three lumpy organs on a background, each predicted a few voxels off.
+
+    With `stray`, the prediction swaps the first two, so that their surfaces lie far apart.
+    """
+    rng = np.random.default_rng(seed)
+    axes = np.meshgrid(*[np.arange(side, dtype=np.float32) / side] * 3, indexing="ij", sparse=True)
+    volumes = np.zeros((2, side, side, side), np.uint8)
+    organs = ((0.33, 0.35, 0.5), 0.27), ((0.75, 0.65, 0.45), 0.18), ((0.35, 0.8, 0.6), 0.11)
+    for id, (centre, radius) in enumerate(organs, 1):
+        for volume, own in zip(volumes, (id, 3 - id if stray and id < 3 else id), strict=True):
+            steps = [
+                axis - np.float32(at + rng.normal(0, 0.005)) for axis, at in zip(axes, centre, strict=True)
+            ]
+            lumps = sum(np.sin(25 * step + np.float32(id + rng.normal(0, 0.5))) for step in steps)
+            volume[sum(step * step for step in steps) < radius**2 * (1 + 0.08 * lumps)] = own
+    return volumes[0], volumes[1]
+
+
 def crf(sequences: int, tokens: int, tags: int, emission_scale: float = 1) -> tuple[Array, Array]:
     """Emissions (sequences, tokens, tags) and transitions, all normally distributed."""
     rng = np.random.default_rng(0)

@@ -115,11 +115,24 @@ class Mark(Struct, frozen=True):
     shape: Shape
 
 
+class Layers(Struct, frozen=True):
+    """An image's true and predicted classes, perhaps thinned, with -1 for none."""
+
+    truth: Any
+    prediction: Any
+    names: dict[int, str]
+    background: int | None  # the class that is left clear
+    size: tuple[int, int]  # the width and height before thinning
+    wrong: int  # pixels, likewise
+    slice: tuple[int, int] | None  # of a volume: which, from 0, and of how many
+
+
 class Picture(Struct, frozen=True):
     marks: list[Mark]
     threshold: float | None  # that the detections reach
     size: tuple[float, ...] | None  # the width and height that the labels go by, if they say
     relative: bool  # whether the marks are in fractions of the image
+    layers: Layers | None = None  # of masks, in place of marks
     id: Any = None
     file: Any = None  # a Location
     absence: str = ""  # why there is no file

@@ -50,7 +50,7 @@ class Samples(Struct, frozen=True, kw_only=True):
     counts: Mapping[str, int] = {}  # of what was dropped; added to the result's
     dropped: "Samples | None" = None  # those that were ignored or skipped
     labelled: Array | None = None  # flags, if the labels do not hold every sample
-    doubts: Sequence[Doubt] = ()
+    doubts: Sequence[Doubt] = ()  # complete once the samples have been observed
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -83,6 +83,8 @@ class MaskPair(NamedTuple):
     first: int | None  # its place in the batch; None for a slab of the batch's only image
     labels: Pixels
     predictions: Pixels
+    shape: tuple[int, ...]  # of each image, with a volume's slices first
+    spacing: tuple[float, ...]  # along those axes, if surfaces are measured
 
 
 class Masks(Samples, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import workloads
 from harness import Answer, Job, Race, cached, installed, peer, repeated
 from PIL import Image
@@ -61,9 +62,28 @@ def from_png(scale: int) -> Race:
     )
 
 
+def surfaces(stray: bool, scale: int) -> Race:
+    def write(folder: Path) -> None:
+        import nibabel
+
+        for seed in range(8):
+            for name, volume in zip(SIDES, workloads.organ_volumes(seed, stray=stray), strict=True):
+                (folder / name).mkdir(exist_ok=True)
+                image = nibabel.Nifti1Image(volume, np.diag([0.8, 0.8, 2.5, 1]))
+                nibabel.save(image, folder / name / f"{seed}.nii.gz")
+
+    labels, predictions = (cached("organ_volumes" + "-stray" * stray, write) / name for name in SIDES)
+    files = [repeated(predictions, scale), "--labels", repeated(labels, scale)]
+    return Race(
+        ["mean-iou", *files, "--num-classes", 4, "--surface"], peer("kdtree_surfaces", predictions, labels, 3)
+    )
+
+
 JOBS = [
     Job("mean-iou-npy", "NumPy bincount", 0.12, partial(from_npy, workloads.street_masks, 500, 19)),
     Job("mean-iou-png", "hotcoco", 0.9, from_png),
+    Job("mean-iou-surface", "nibabel and KDTree", 0.8, partial(surfaces, False)),
+    Job("mean-iou-surface-far", "nibabel and KDTree", None, partial(surfaces, True)),
     Job("mean-iou-noise", "NumPy bincount", None, partial(from_npy, workloads.noise_masks, 100, 19)),
     Job(
         "mean-iou-21000-classes",

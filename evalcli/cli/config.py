@@ -62,6 +62,8 @@ def load_config(path: str, overrides: Sequence[str], flags: Mapping[str, Any]) -
         _apply_override(drafts, key, entry)
     _narrow(drafts, "baseline", _compares)
     _narrow(drafts, "output", lambda draft: draft.command != "mean-ap")
+    for key in ("score_type", "decision_threshold"):
+        _narrow(drafts, key, _takes_scores)
     reports |= {key: Entry(value, "the command line") for key, value in flags.items()}
     return Config(path, _jobs(drafts), _reports(reports, path))
 
@@ -159,6 +161,11 @@ def _narrow(drafts: dict[str, _Draft], key: str, meant: Callable[[_Draft], bool]
 
 def _compares(draft: _Draft) -> bool:
     return "max_drop" in draft.entries and bool(draft.entries["max_drop"].value)
+
+
+def _takes_scores(draft: _Draft) -> bool:
+    preset = draft.entries.get("preset")
+    return not draft.command.endswith("mean-iou") or bool(preset and str(preset.value).lower() == "binary")
 
 
 def _keys(drafts: dict[str, _Draft]) -> list[str]:

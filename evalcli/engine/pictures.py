@@ -18,5 +18,5 @@ def worst_pictures(scan: Scan, result: Result) -> list[Picture]:
         with scan.task.backend.current():
             picture = scan.task.picture(pending.load(), result)
         found = {"absence": file} if isinstance(file, str) else {"file": file}
-        pictures.append(replace(picture, id=key, **found))
+        pictures += [replace(picture, id=key, **found)] if picture else []
     return pictures

@@ -24,8 +24,6 @@ from evalcli.samples import Output, Samples
 from evalcli.state import Kept, Keyed, State, Total
 from evalcli.tasks.task import Task
 
-BUDGET = 64 << 20  # bytes in all the batches in flight, whatever the core count
-
 # What is kept of each sample: nothing, what the bootstrap needs, or that and what `compare` pairs it by.
 Keep = Literal["nothing", "summaries", "identified"]
 ID, POSITION, LABELS = "<id>", "<position>", "<labels>"
@@ -67,7 +65,7 @@ class Scan(Struct, frozen=True):
 
     def _scored(self, shard: Shard) -> Generator[Scored, None, None]:
         backend, most = self.task.backend, 2 * self.workers + 2
-        budget = max(BUDGET, 4 * backend.batch_bytes)
+        budget = max(self.task.budget, 4 * backend.batch_bytes)
         size = min(backend.batch_bytes, budget // self.workers)
         plan = Plan(size, self.execution.batch_size, backend.allocate)
         batches: Iterator[Pending] = self.reading.batches(plan, shard)
@@ -85,14 +83,14 @@ class Scan(Struct, frozen=True):
 
     def _score_here(self, pending: Pending) -> Scored:
         batch, totals = pending.load(), Totals()
-        totals.doubt((doubt, ()) for doubt in batch.doubts)
         for key, _ in self.slicer.split(batch.dropped, scored=False) if self.slicer and batch.dropped else ():
             totals[key].update(State())  # so that a slice without a scored sample is seen
         if batch.counts:
             totals[WHOLE].add(COUNTS, Keyed(Strings.of(batch.counts), np.array(list(batch.counts.values()))))
+        samples = self.task.observe(batch) if len(batch) else {}
+        totals.doubt((doubt, ()) for doubt in batch.doubts)
         if not len(batch):
             return Scored(pending.samples, totals, [])
-        samples = self.task.observe(batch)
         totals[WHOLE].update(self._tally(samples))
         digests = self.task.label_digests(batch, samples)
         if digests is not None:

@@ -66,8 +66,8 @@ def is_litter(entry: Location) -> bool:
     return bool(LITTER.fullmatch(os.path.basename(entry.name)))
 
 
-def pictures_under(folder: Location) -> list[Location]:
-    return [file for file in folder.files(lambda entry: not is_litter(entry)) if file.ending in PICTURES]
+def pictures_under(folder: Location, endings: Sequence[str] = PICTURES) -> list[Location]:
+    return [file for file in folder.files(lambda entry: not is_litter(entry)) if file.ending in endings]
 
 
 def natural_order(files: Iterable[Location]) -> list[Location]:

@@ -25,7 +25,7 @@ def open_table(source: Any, request: Request = Request()) -> Table:  # noqa: B00
         return open_memory(source, request)
     row, evidence = choose(source, request)
     table: Table
-    if row.content != "table":
+    if row.content not in ("table", "pages"):
         table = row.open(source, request)
     elif source.several:
         from evalcli.formats.folder import open_folder

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Format(NamedTuple):
     """`opener` and `fits` are a module of this package and a name in it, and are given a `Request` last.
 
-    A table's opener takes one file. The others take the whole `Listing`, as `fits` does.
+    The opener of a table or of pages takes one file. The others take the whole `Listing`, as `fits` does.
     """
 
     name: str
@@ -34,6 +34,8 @@ class Format(NamedTuple):
 
 
 IMAGES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
+NIFTI = ".nii"
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PICTURES = (*IMAGES, ".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo")
 _PARQUET, _ARROW = (b"PAR1\x15", b"PAR1\x19", b"PAR1\0"), (b"ARROW1\0\0", b"\xff\xff\xff\xff")
 _ANY_TEXT = ("", ".csv", ".tsv", ".txt")
@@ -58,6 +60,8 @@ FORMATS = (
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
     Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),
     Format("images", IMAGES, "images.table:open_images", (), "images"),
+    Format("NIfTI", (NIFTI,), "images.table:open_images", (), "images"),
+    Format("TIFF", (), "images.tiff:open_pages", TIFF_SIGNATURES, "pages"),
     Format("panoptic", (".json",), "panoptic:open_panoptic", (), "segments", "panoptic:is_panoptic"),
 )
 TABLES = {ending: row for row in FORMATS if row.content == "table" for ending in row.endings}
@@ -74,6 +78,7 @@ FOREIGN = {
     b"\x89HDF": "is HDF5. Save its arrays with numpy.save",
     b"\x89PNG": "is an image, not a table",
     b"\xff\xd8\xff": "is an image, not a table",
+    **dict.fromkeys(TIFF_SIGNATURES, "is an image, not a table"),
     b"\xd0\xcf\x11\xe0": "is an Excel workbook. Save the sheet as CSV",
     b"version https://git-lfs": "is a Git LFS pointer, not the data. Run `git lfs pull`",
     b"\x28\xb5\x2f\xfd": "is compressed with zstd. Unpack it first",
@@ -111,7 +116,7 @@ def format_of(file: Location, request: Request) -> tuple[Format, Evidence]:
     if head[8:9] == b"{" and head[4:8] == bytes(4):
         return TABLES[".safetensors"], "file"
     for row in FORMATS:
-        if head.startswith(row.signatures):
+        if head.startswith(row.signatures) and row.content in ("table", *request.contents):
             return row, "file"
     for signature, verdict in FOREIGN.items():
         if head.startswith(signature):

@@ -18,5 +18,9 @@ RESOLVERS = {
 def resolve(resolver: Resolver) -> Reading:
     """Do all the looking and guessing."""
     family = import_module(f"{__name__}.{RESOLVERS[resolver.command]}")
+    if resolver.settings.ids is not None:
+        from evalcli.inputs.selection import Selection
+
+        resolver.listed = Selection(resolver)
     reading: Reading = family.resolve(resolver, resolver.settings)
     return reading

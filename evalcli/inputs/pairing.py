@@ -96,6 +96,8 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
         side.check_overrides()
     joined = [side for side in others if "id" in side.chosen and "id" in first.chosen]
     _order_files(resolver, [side for side in sides if side not in joined])
+    if listed := resolver.take_listed():
+        listed.restrict(sides)
     strict, dropped = getattr(resolver.settings, "on_duplicate", "") == "error", np.zeros(0, np.int64)
     for side in (side for side in sides if "id" in side.chosen):
         if len(repeated := ids.repeats(side, side.column("id").name)) and strict:

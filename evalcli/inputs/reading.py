@@ -5,7 +5,7 @@ import shlex
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
@@ -21,6 +21,9 @@ from evalcli.options import flag
 from evalcli.result import Decision, Doubt, Evidence, Input
 from evalcli.samples import Output, Samples, Spec
 from evalcli.settings.common import READ_KEYS, TaskSettings
+
+if TYPE_CHECKING:
+    from evalcli.inputs.selection import Selection
 
 Convert = Callable[[Any], Samples]  # one of a source's batches, checked and typed
 
@@ -68,6 +71,7 @@ class Resolver:
         self.carried: set[str] = set()
         self.outputs: list[Output] = []
         self.gallery: Gallery | None = None
+        self.listed: Selection | None = None  # --ids, until a family takes it
         self.tables: dict[str, Table] = {}  # by the setting that names each
         self._listings: dict[str, Listing] = {}
         self._stamps: dict[Location, Stamp] = {}
@@ -117,6 +121,11 @@ class Resolver:
             Side(table, theirs, "--labels-column", name) if name == "labels" else Side(table, ours, name=name)
         )
 
+    def take_listed(self) -> "Selection | None":
+        """The samples of --ids, for the one step that leaves the others out."""
+        listed, self.listed = self.listed, None
+        return listed
+
     def extra(self, name: str) -> Side:
         """A further input that holds one role, such as --lengths. It is paired by position."""
         return Side(self.open(name), flag="", name=name)
@@ -136,7 +145,11 @@ class Resolver:
         self.doubts[doubt(name, message + f" pass {remedy}." * message.endswith(","), remedy)] = outcomes
 
     def reading(self, spec: Spec, source: Source, convert: Convert, sides: Sequence[Side]) -> Reading:
-        names = list(dict.fromkeys([*(side.name for side in sides), *self.tables, *self._listings]))
+        assert self.listed is None
+        others = sorted(
+            [*self.tables, *self._listings, *["ids"] * (self.settings.ids is not None)], key="ids".__eq__
+        )
+        names = list(dict.fromkeys([*(side.name for side in sides), *others]))
         for owner in {key.rpartition(".")[0] for key in self.settings.read} - {
             "",
             *names,

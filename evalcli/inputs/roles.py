@@ -44,6 +44,7 @@ ID = one_key(
     "file_name image_name img_name fname",
     "file_path image_path img_path path file",
 )
+SAMPLE_KEY = one_key("id", *ID.usual, "image img name key")  # in a table about the samples
 LENGTH = one_number(
     "length",
     "length lengths seq_len seq_length sequence_length num_tokens",
@@ -193,7 +194,9 @@ class Side:
     def describe(self) -> Input:
         names = {role: own if isinstance(own, str) else ",".join(own) for role, own in self.chosen.items()}
         shown = {
-            role: own for role, own in names.items() if ":" not in role and own not in ("<lines>", "<path>")
+            role: own
+            for role, own in names.items()
+            if ":" not in role and own not in ("<lines>", "<path>", "<row>")
         }
         return Input(self.table.name, shown)
 

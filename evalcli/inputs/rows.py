@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalcli.columns import Column, Columns, concat, concat_column, row_count, take
+from evalcli.columns import Column, Columns, concat_column
 from evalcli.errors import InputError
 from evalcli.formats.cursor import Cursor
+from evalcli.formats.subset import gathered
 from evalcli.formats.table import END, Piece, Plan, Table
 from evalcli.inputs import ids
 from evalcli.inputs.batch import Batch, Pending, Shard
@@ -28,7 +29,7 @@ class Paired(NamedTuple):
     def cursor(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Cursor:
         if self.rows is None:
             return Cursor(self.table.pieces(columns, plan, start, stop))
-        return Cursor(_gathered(self.table, columns, self.rows[start:stop], plan))
+        return Cursor(gathered(self.table, columns, self.rows[start:stop], plan))
 
     def locate(self, position: int) -> str:
         return self.table.locate(position if self.rows is None else int(self.rows[position]))
@@ -114,24 +115,3 @@ def _stacked(columns: Sequence[Column]) -> Column:
     rows, width = len(columns[0]), len(columns)
     by_row = np.arange(rows * width).reshape(width, rows).T.reshape(-1)
     return Ragged(concat_column(columns)[by_row], np.arange(rows + 1) * width)
-
-
-def _gathered(table: Table, columns: Sequence[str], rows: Array, plan: Plan) -> Iterator[Piece]:
-    """The table's `rows` in that order, held in memory."""
-    if not len(rows):
-        return
-    if 2 * len(rows) > table.count_rows():
-        held = table.read(columns)
-    else:  # a shard holds only its own
-        wanted, rows = np.unique(rows, return_inverse=True)
-        parts, start = [], int(wanted[0])
-        for piece in table.pieces(columns, Plan(), start, int(wanted[-1]) + 1):
-            here = wanted[slice(*np.searchsorted(wanted, [start, start + piece.rows]))]
-            if len(here):
-                parts.append(take(piece.load(), here - start))
-            start += piece.rows
-        held = concat(parts)
-        del parts
-    step = plan.rows_of(sum(column.nbytes for column in held.values()) / row_count(held))
-    for first in range(0, len(rows), step):
-        yield Piece.of(take(held, rows[first : first + step]))

@@ -10,14 +10,13 @@ from evalcli.errors import InputError, examples
 from evalcli.inputs import ids
 from evalcli.inputs.batch import SLICE
 from evalcli.inputs.reading import Reading, Resolver
-from evalcli.inputs.roles import ID, Side, one_key
+from evalcli.inputs.roles import SAMPLE_KEY, Side
 from evalcli.inputs.shapes import scalars
 from evalcli.inputs.spellings import barest
 from evalcli.ragged import Array, Strings
 from evalcli.samples import Samples
 
 MISSING = "(missing)"
-_KEY = one_key("id", *ID.usual, "image img name key")
 
 
 class Slicer:
@@ -65,7 +64,7 @@ class _SideTable:
         fields = {name: field.name for name in names if (field := side.named(name))}
         for name, column in fields.items():
             side.bind(SLICE + name, column, "flag")
-        key, overrule = side.named(asked) if asked else side.find(_KEY), "--read by_table.key=NAME"
+        key, overrule = side.named(asked) if asked else side.find(SAMPLE_KEY), "--read by_table.key=NAME"
         if key is None:
             raise InputError(
                 f"{self.name}: --by-table needs a column named {asked or 'id, image_id, image or file_name'};"

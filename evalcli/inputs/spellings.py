@@ -47,11 +47,11 @@ def match_names(names: Sequence[str], others: Sequence[str]) -> Match:
 
 
 def note_match(
-    resolver: Resolver, match: Match, names: Sequence[str], others: Sequence[str], flag: str
+    resolver: Resolver, match: Match, names: Sequence[str], others: Sequence[str], flag: str, input: str = ""
 ) -> None:
     """Record a spelling other than the plain one, and doubt it if it took `train_1` for `test_1`."""
     if match.way and match.found:
-        resolver.decide("", "names paired", (WAYS + WAYS_OF_SETS)[match.way], "values", flag)
+        resolver.decide(input, "names paired", (WAYS + WAYS_OF_SETS)[match.way], "values", flag)
         row = int((match.places >= 0).argmax())
         pair = names[row], others[match.places[row]]
         ours, theirs = (set(_SPLIT.findall(name.lower())) for name in pair)

@@ -95,13 +95,15 @@ def _open_boxes(listing: Listing) -> Table:
 
 
 def _images(path: str, files: Sequence[Location]) -> Survey:
-    from evalcli.formats.images.masks import read_mask
+    from evalcli.formats.images.masks import read_raster
 
-    first = read_mask(files[0])
-    seen = _Seen(Field("mask", "int", first.shape, stored=first.dtype.name))
+    first = read_raster(files[0]).values
+    seen = _Seen(
+        Field("mask", "float" if first.dtype.kind == "f" else "int", first.shape, stored=first.dtype.name)
+    )
     rows = nbytes = 0
     while rows < len(files) and nbytes <= SAMPLE_BYTES:
-        mask = read_mask(files[rows])
+        mask = read_raster(files[rows]).values
         seen.add(mask[None])
         rows, nbytes = rows + 1, nbytes + mask.nbytes
     format = files[0].ending[1:].upper() + " images"

@@ -59,7 +59,7 @@ def draw(picture: Picture, room: int) -> Drawing:
     if picture.file is not None:
         try:
             image, shown = thumbnail(picture.file, SIDE, picture.size)
-            source = _url(image, room // 2)
+            source = data_url(image, room // 2)
         except EvalError as error:
             notes.append(str(error))
     notes = [f"The image is not shown. {note}" for note in notes]
@@ -89,12 +89,16 @@ def _reach(marks: Sequence[Mark]) -> list[float]:
     return [max([1.0, *(box[axis] + box[axis + 2] for box in boxes)]) * 1.05 for axis in (0, 1)]
 
 
-def _url(image: Any, room: int) -> str:
+def data_url(image: Any, room: int, format: str = "JPEG") -> str:
+    """Shrunk until it fits in `room` bytes. A PNG keeps its colours unblended."""
+    from PIL.Image import Resampling
+
     while True:
-        image.save(data := io.BytesIO(), "JPEG", quality=80)
+        image.save(data := io.BytesIO(), format, quality=80)
         if data.tell() * 4 // 3 <= room or max(image.size) <= 64:
-            return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
-        image.thumbnail([max(image.size) * 3 // 4] * 2)
+            return f"data:image/{format.lower()};base64," + base64.b64encode(data.getvalue()).decode()
+        filter = Resampling.NEAREST if format == "PNG" else Resampling.BICUBIC
+        image.thumbnail([max(image.size) * 3 // 4] * 2, filter)
 
 
 def _outlines(marks: Sequence[Mark], scale: Any, view: Any, room: int) -> list[Outline]:

@@ -23,6 +23,9 @@ Classes: TypeAlias = Annotated[
     Any, option("Class names in id order: one a line, or a config.json with id2label.", "FILE", path="data")
 ]
 Lengths: TypeAlias = Annotated[Any, option("The real length of each padded row.", path="data")]
+Images: TypeAlias = Annotated[
+    str | None, option("The folder of images, to draw the worst in the --html report.", "DIR", path="read")
+]
 OnInvalid: TypeAlias = Annotated[
     Literal["error", "skip"],
     option("Whether unlabelled rows and bad boxes are an error, or skipped and counted."),
@@ -40,6 +43,9 @@ class TaskSettings(Struct, kw_only=True, frozen=True):
 
     labels: Labels = None
     classes: Classes = None
+    ids: Annotated[
+        Any, option("Score only the samples that it lists: an id a line, or a table.", "FILE", path="data")
+    ] = None
     column: Annotated[dict[str, str], option("Use this column for a role.", "ROLE=NAME")] = {}
     labels_column: Annotated[dict[str, str], option("As --column, in the labels' table.", "ROLE=NAME")] = {}
     read: Annotated[

@@ -6,7 +6,7 @@ from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.kernels.detection.geometry import BoxFormat
 from evalcli.options import flag, option
-from evalcli.settings.common import Lengths, OnInvalid, TaskSettings
+from evalcli.settings.common import Images, Lengths, OnInvalid, TaskSettings
 from evalcli.settings.protocols import PROTOCOLS, Protocol, protocol_of
 
 Score: TypeAlias = Annotated[float, Meta(ge=-1e30, le=1e30)]
@@ -101,10 +101,7 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
     errors: Annotated[bool, option("Count each type of error with its cost in AP50, and the confusions.")] = (
         False
     )
-    images: Annotated[
-        str | None,
-        option("The folder of images, to draw the worst in the --html report.", "DIR", path="read"),
-    ] = None
+    images: Images = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "accuracy": "accuracy.task:Accuracy",
-    "mean-iou": "mean_iou:MeanIou",
+    "mean-iou": "segmentation.mean_iou:MeanIou",
     "panoptic": "panoptic.task:Panoptic",
     "viterbi": "tagging.viterbi:Viterbi",
     "nms": "detection.nms:Nms",

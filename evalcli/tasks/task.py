@@ -42,6 +42,11 @@ class Task(ABC):
     def backend(self) -> Backend:
         return kernels.select(self.device)
 
+    @property
+    def budget(self) -> int:
+        """The bytes in all the batches in flight, whatever the core count."""
+        return 64 << 20
+
     @abstractmethod
     def observe(self, batch: Any) -> Columns:
         """Run the kernels on a batch that is not empty: columns with one row per sample."""
@@ -77,8 +82,8 @@ class Task(ABC):
     def outputs(self, settings: Any) -> list[Output]:
         return []
 
-    def picture(self, batch: Any, result: Result) -> Picture:
-        """What to draw on one of the result's `worst_images`, given as a batch of one."""
+    def picture(self, batch: Any, result: Result) -> Picture | None:
+        """What to draw, if anything, of one of the result's `worst_images`, given as a batch of one."""
         raise NotImplementedError
 
     def label_digests(self, batch: Any, samples: Columns) -> Array | None:

@@ -3,9 +3,11 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import tifffile
 from PIL import Image
 
 from tests.tasks.panoptic import scenes
+from tests.tasks.segmentation.oracles import blobs, near, save_nifti
 
 IMAGES = 24
 CLASSES = 6
@@ -72,6 +74,34 @@ def parquet(folder, parts, model=0):
     return "mean-iou", {"predictions": str(target), "num_classes": CLASSES}
 
 
+def nifti(folder, parts, model=0):
+    rng, noise, (labels, predictions) = (
+        *map(np.random.default_rng, (0, 1 + model)),
+        two_folders(folder, model),
+    )
+    ids = [f"case_{index:02}" for index in range(IMAGES)]
+    for part in range(parts):
+        for id in ids[rows_of(part, parts)]:
+            true, spacing = blobs(rng, rng.integers(4, 9, 3), CLASSES), rng.uniform(0.5, 3, 3)
+            save_nifti(labels / f"{id}.nii.gz", true, spacing)
+            save_nifti(predictions / f"part-{part}/{id}.nii.gz", near(noise, true, CLASSES), spacing)
+    command, settings = with_sites(folder, ids, labels, predictions)
+    return command, settings | {"surface_tolerance": 2, "region": {"core": "1+2", "rest": "2+4+5"}}
+
+
+def binary_tiff(folder, parts, model=0):
+    """Stacks of probabilities, with an image on each page."""
+    labels, predictions = (side < 2 for side in masks(model))
+    shares = np.float32(0.6 * predictions + 0.4 * np.random.default_rng(model).random(labels.shape))
+    for target, stack in zip(two_folders(folder, model), (labels * np.uint8(255), shares), strict=True):
+        for part in range(parts):
+            pages = stack[rows_of(part, parts)]
+            tifffile.imwrite(made(target) / f"part-{part:02}.tif", pages, photometric="minisblack")
+    command, settings = with_sites(folder, range(IMAGES), *two_folders(folder, model))
+    del settings["num_classes"]
+    return command, settings | {"preset": "binary", "decision_threshold": 0.33, "boundary": True}
+
+
 def panoptic_pairs(model):
     rng, noise = np.random.default_rng(0), np.random.default_rng(1 + model)
     return [scenes.random_pair(rng, noise) for _ in range(IMAGES)]
@@ -101,4 +131,5 @@ def panoptic_npy(folder, parts, model=0):
 
 
 CASES = {"mean-iou-png": png, "mean-iou-npy": npy, "mean-iou-parquet": parquet}
+CASES |= {"mean-iou-nifti": nifti, "mean-iou-binary-tiff": binary_tiff}
 CASES |= {"panoptic-json": panoptic_json, "panoptic-npy": panoptic_npy}

@@ -19,6 +19,7 @@ from evalcli.tasks import COMMANDS, task_type
 from tests.contract.conftest import assert_same, assert_within_scales, run
 from tests.tasks.detection.oracles import scenes
 from tests.tasks.panoptic import every_setting
+from tests.tasks.segmentation.oracles import blobs, near, save_nifti
 from tests.tasks.tag_oracles import encode, random_spans, tag_names
 
 ROWS = 24
@@ -52,6 +53,7 @@ def two_tables(argument, role, predicted, true):
         "labels_column": {"label": "meant", "id": "key"},
         "read": {"labels.format": "parquet"},
         "on_duplicate": "first",
+        "ids": text("val.txt", [key for key in ids if key % 5 != 3]),
         "output": "rows.csv",
     }
 
@@ -137,6 +139,30 @@ def coloured_masks(rng):
         "palette": "voc",
         "reduce_zero_label": True,
     }
+
+
+def object_scores(rng):
+    true = rng.random((ROWS, 6, 8)) < 0.5
+    Path("photos").mkdir()
+    return {
+        "predictions": array("model.npy", rng.normal(2 * true - 1)),
+        "labels": array("truth.npy", true),
+        "preset": "binary",
+        "score_type": "logits",
+        "decision_threshold": 0.42,
+        "boundary": True,
+        "images": "photos",
+        "output": "rows.csv",
+    }
+
+
+def volumes(rng):
+    for index in range(ROWS):
+        save_nifti(f"truth/{index}.nii.gz", true := blobs(rng, (5, 6, 7), 4))
+        save_nifti(f"model/{index}.nii.gz", near(rng, true, 4), (2, 2, 2))
+    own = {"volumes": True, "region": {"core": "1+3"}, "check_affines": False, "output": "rows.csv"}
+    own |= {"surface": True, "surface_tolerance": 1.5, "spacing": [1, 2, 0.5]}
+    return {"predictions": "model", "labels": "truth", "num_classes": 4} | own
 
 
 def tagged(rng, argument, role):
@@ -233,6 +259,7 @@ def box_tables(rng):
         "box_format": "cxcywh",
         "on_invalid": "skip",
         "recall_at": [1, 2],
+        "ids": text("val.txt", [key for key in range(ROWS) if key % 5 != 3]),
     }
 
 
@@ -319,6 +346,8 @@ JOBS = {
     "mean-iou 255": masks_of_255,
     "mean-iou preset": preset_masks,
     "mean-iou colours": coloured_masks,
+    "mean-iou binary": object_scores,
+    "mean-iou volumes": volumes,
     "panoptic json": every_setting.documents,
     "panoptic arrays": lambda rng: every_setting.arrays(rng, two_tables, ROWS),
     "span-f1 lengths": lambda rng: tagged(rng, "predictions", "prediction") | cut_short(rng),

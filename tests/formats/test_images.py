@@ -7,13 +7,17 @@ import pytest
 from PIL import Image
 
 from evalcli.errors import InputError
-from evalcli.formats.images.masks import decode_mask, read_mask
+from evalcli.formats.images.masks import decode_raster, read_raster
 from evalcli.formats.images.photos import image_size
 from evalcli.formats.location import Location
 from tests.damage import damaged_copies
 
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 ADAM7 = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
+
+
+def decode_mask(*arguments):
+    return decode_raster(*arguments).values
 
 
 def mask(values, channels=(), height=11, width=70):
@@ -133,8 +137,7 @@ BYTES = mask(256).astype(np.uint8)
         (b"<html>", "not an image"),
         (saved(BYTES, "JPEG"), "JPEG, which blurs"),
         (saved(BYTES, "TIFF", compression="jpeg"), "JPEG, which blurs"),
-        (saved(BYTES, "TIFF", save_all=True, append_images=[Image.fromarray(BYTES)]), "several frames"),
-        (tiff(64, 1, bytes(16)), "64-bit"),
+        (saved(BYTES, "GIF", save_all=True, append_images=[Image.fromarray(~BYTES)]), "several frames"),
         (tiff(8, 1, b"\1\2")[:-10], "ends too soon"),
         (png(mask(9, [3]), 16, RGB), "16-bit colours"),
         (png(BYTES, size=(70, 12)), "fewer pixels"),
@@ -149,7 +152,7 @@ BYTES = mask(256).astype(np.uint8)
 def test_refusals_name_the_file_and_the_cause(either_decoder, tmp_path, data, message):
     (tmp_path / "a.png").write_bytes(data)
     with pytest.raises(InputError, match=f"a.png.*{message}"):
-        read_mask(Location.of(tmp_path / "a.png"))
+        read_raster(Location.of(tmp_path / "a.png"))
 
 
 @pytest.mark.parametrize("data", [png(BYTES), png(mask(4), 2, PALETTE, True)], ids=["grey", "interlaced"])
@@ -205,7 +208,7 @@ def test_the_size_of_a_photo_is_as_it_is_shown(tmp_path, format, orientation):
 @pytest.mark.parametrize("photometric", [1, 2], ids=["grey", "rgb"])
 @pytest.mark.parametrize("planar", [1, 2])
 @pytest.mark.parametrize("bands", [4, 5, 6])
-def test_a_tiff_with_more_bands_than_pillow_gives_is_refused(bands, planar, photometric):
+def test_a_tiff_with_more_bands_than_pillow_gives_keeps_them_all(bands, planar, photometric):
     strips, extra = bands if planar == 2 else 1, bands - (3 if photometric == 2 else 1)
     size = 4 * bands // strips
     tags = {256: [2], 257: [2], 258: [8] * bands, 259: [1], 262: [photometric]}
@@ -216,5 +219,6 @@ def test_a_tiff_with_more_bands_than_pillow_gives_is_refused(bands, planar, phot
         entries += struct.pack("<HHII", tag, 4, len(values), 8 + len(data) if values[1:] else values[0])
         data += struct.pack(f"<{len(values)}I", *values)
     file = b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", len(tags)) + entries
-    with pytest.raises(InputError, match=r"bands|several samples"):
-        decode_mask(file + bytes(4), "a")
+    stored = np.array([0, 1, 1, 0] * bands)
+    expected = np.moveaxis(stored.reshape(bands, 2, 2), 0, -1) if planar == 2 else stored.reshape(2, 2, bands)
+    assert decode_mask(file + bytes(4), "a").tolist() == expected.tolist()

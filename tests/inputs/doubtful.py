@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import tifffile
 from PIL import Image
 from sklearn.metrics import log_loss
 
 from tests.classifier import frame
 from tests.tasks.panoptic import scenes
+from tests.tasks.segmentation.oracles import save_nifti
 
 ROWS = 60
 TRUTH = np.arange(ROWS) % 2
@@ -261,6 +263,80 @@ def the_object_is_255():
 @sample("predicted-255")
 def the_predicted_object_is_255():
     return Sample(masks([0, 0, 1, 1], [0, 0, 255, 255]), {"miou": 1})
+
+
+def arrays(true, found, flags):
+    np.save("l.npy", true)
+    np.save("p.npy", found)
+    return f"mean-iou p.npy --labels l.npy {flags}"
+
+
+@sample("object-255")
+def a_void_border_round_the_object():
+    return Sample(arrays([0, 255, 1, 1], [0, 0, 1, 1], "--preset binary"), {"foreground_iou": 1})
+
+
+@sample("mask-scores")
+def class_ids_taken_for_grey_levels():
+    return Sample(
+        arrays([0, 0, 1, 1], [0, 0, 1, 2], "--preset binary"), {"foreground_iou": 1}, {"OLD=NEW": "2=1"}
+    )
+
+
+@sample("mask-scores")
+def probabilities_taken_for_logits():
+    return Sample(arrays([0, 1], [0.2, 0.8], "--preset binary --score-type logits"), {"foreground_iou": 1})
+
+
+@sample("nodata")
+def a_class_that_marks_no_data():
+    tifffile.imwrite("l.tif", np.array([[0, 1], [2, 2]], np.uint8), extratags=[(42113, "s", 0, "0")])
+    np.save("p.npy", [[1, 1], [2, 2]])
+    return Sample("mean-iou p.npy --labels l.tif --num-classes 3", {"miou": 1, "ignored": 1})
+
+
+def two_voxels(shape=(4, 5, 6)):
+    """The truth, and a prediction one step along the first axis."""
+    true = np.zeros(shape, np.uint8)
+    true[1, 2, 0] = 1
+    return true, np.roll(true, 1, axis=0)
+
+
+@sample("spacing")
+def a_volume_without_a_spacing():
+    command = arrays(*two_voxels(), "--num-classes 2 --volumes --surface")
+    return Sample(command, {"hd95": 2.5}, {"X,Y,Z": "2.5,1,1"})
+
+
+@sample("spacing")
+def a_stack_measured_page_by_page():
+    for name, values in zip("lp", two_voxels(), strict=True):
+        tifffile.imwrite(
+            f"{name}.tif", values, imagej=True, metadata={"unit": "um", "spacing": 3, "axes": "ZYX"}
+        )
+    return Sample("mean-iou p.tif --labels l.tif --num-classes 2 --surface", {"hd95": 3, "images": 1})
+
+
+@sample("spacing")
+def a_plane_saved_as_a_volume():
+    true, found = np.zeros((2, 9, 9, 1), np.uint8)
+    true[1:8, 1:8], found[3:6, 3:6] = 1, 1
+    files = save_nifti("p.nii", found), save_nifti("l.nii", true)
+    command = "mean-iou {} --labels {} --num-classes 2 --surface-tolerance 1".format(*files)
+    return Sample(command, {"surface_dice": 0}, {"X,Y": "1,1"})
+
+
+@sample("axis-order")
+def an_array_beside_a_cube():
+    true, _ = two_voxels((5, 5, 5))
+    np.save("p.npy", true)
+    return Sample(f"mean-iou p.npy --labels {save_nifti('l.nii', true)} --num-classes 2", {"case_dice": 1})
+
+
+@sample("one-side-empty")
+def an_object_that_is_never_predicted():
+    true, _ = two_voxels()
+    return Sample(arrays(true, 0 * true, "--num-classes 2 --surface"), {"one_side_empty": 1})
 
 
 def panoptic(images=2):

@@ -117,7 +117,7 @@ def is_labelme(listing: Listing, request: Request) -> bool:
 
 
 def _pixels(text: str, where: str) -> Array:
-    from evalcli.formats.images.masks import decode_mask
+    from evalcli.formats.images.masks import decode_raster
 
-    pixels = decode_mask(base64.b64decode(text), f"{where}: its mask") > 0
+    pixels = decode_raster(base64.b64decode(text), f"{where}: its mask").values > 0
     return np.asarray(pixels.any(axis=2) if pixels.ndim == 3 else pixels)

@@ -8,6 +8,7 @@ import numpy as np
 from evalcli.formats.images import png
 from evalcli.formats.images.pillow import decoding, open_image
 from evalcli.formats.location import Location
+from evalcli.ragged import Array
 
 EXIF_ORIENTATION = 274
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "JPEG2000", "AVIF")  # none runs another program
@@ -27,7 +28,7 @@ def thumbnail(path: Location, side: int, labelled: Sequence[float] | None) -> tu
 
     It is turned as EXIF says, unless only the stored pixels have the size that was `labelled`.
     """
-    from PIL import Image, ImageOps
+    from PIL import ImageOps
 
     with path.open() as file, decoding(path.name):
         image = _open(file, path.name)
@@ -36,15 +37,24 @@ def thumbnail(path: Location, side: int, labelled: Sequence[float] | None) -> tu
             size = image.size
         image.draft("RGB", (side, side))
         image = image if as_stored else ImageOps.exif_transpose(image)
-        if image.mode.startswith(("I", "F")):  # more than 8 bits, of which few may be used
-            values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-            image = Image.fromarray(
-                ((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)
-            )
+        if image.mode.startswith(("I", "F")):
+            image = in_grey(np.asarray(image))
         image = image.convert("RGBA" if "transparency" in image.info else image.mode).convert("RGB")
         image.thumbnail((side, side))
         image.info.clear()  # a comment could hold anything
         return image, size
+
+
+def in_grey(values: Array) -> Any:
+    """An 8-bit image of values with more bits, of which few may be used. Outliers, such as metal, are cut."""
+    from PIL import Image
+
+    values = np.nan_to_num(np.asarray(values, np.float32), posinf=0, neginf=0)
+    low, high = np.percentile(values, [0.5, 99.5])
+    low, high = (low, high) if low < high else (values.min(), values.max())
+    return Image.fromarray(
+        (np.clip((values - low) / ((high - low) or 1), 0, 1) * 255).astype(np.uint8, order="C")
+    )
 
 
 def _open(file: Any, where: str) -> Any:

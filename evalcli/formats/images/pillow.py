@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from evalcli.errors import EvalError, InputError
-from evalcli.formats.failures import damaged, reading
+import numpy as np
 
-TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+from evalcli.errors import EvalError, InputError
+from evalcli.formats.arrays.table import as_column
+from evalcli.formats.failures import damaged, reading
+from evalcli.ragged import Array
 
 # Pillow warns of large images, which are expected, and of damaged tags, which raise if they matter.
 warnings.filterwarnings("ignore", "(?i).*(exif|truncat|bomb|tag)", module=r"PIL\.(TiffImagePlugin|Image)$")
@@ -21,7 +23,7 @@ def decoding(where: str) -> Iterator[None]:
             yield
         except (EvalError, MemoryError):
             raise
-        except Exception as error:  # Pillow's plug-ins raise whatever a bad header leads them to
+        except Exception as error:  # decoders raise whatever a bad header leads them to
             if isinstance(error, OSError) and error.filename is not None:
                 raise
             raise damaged(where, error) from error
@@ -33,11 +35,21 @@ def open_image(file: Any, where: str, formats: tuple[str, ...]) -> Any:
     try:
         return Image.open(file, formats=formats)
     except UnidentifiedImageError as error:
-        file.seek(0)
-        if file.read(4) in TIFF_SIGNATURES:
-            fault = "is a damaged TIFF, or has 64-bit or several samples a pixel"
-            raise InputError(f"{where} {fault}. Save masks with 8, 16 or 32 bits.") from error
         raise InputError(f"{where} is damaged, or not an image; expected {', '.join(formats)}.") from error
     except Image.DecompressionBombError as error:
-        limit = f"outside PNG and .npy the limit is {2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
+        limit = f"in this format the limit is {2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
         raise InputError(f"{where} has too many pixels; {limit}.") from error
+
+
+def without_alpha(pixels: Array, bits: int) -> Array:
+    """And without the stretching to 8 bits that Pillow gives."""
+    if pixels.ndim == 3 and pixels[..., -1].max() != 1:  # a last band of 0 and 1 is a class, not opacity
+        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+    if pixels.dtype == bool:
+        return np.asarray(np.minimum(pixels.view(np.uint8), 1))
+    return np.asarray(pixels >> (8 - bits) if bits < 8 else as_column(pixels))
+
+
+def lossy(where: str) -> InputError:
+    fault = "is compressed as JPEG, which blurs class ids into other ids along every edge"
+    return InputError(f"{where} {fault}. Save the masks again as PNG, from their source.")

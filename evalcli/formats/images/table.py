@@ -6,8 +6,11 @@ import numpy as np
 
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
+from evalcli.formats.registry import NIFTI
 from evalcli.formats.table import END, Field, Piece, Plan, Request, Table
 from evalcli.ragged import Strings
+
+_FORMATS = {".npy": "npy", ".npz": "npz", NIFTI: "nifti"}
 
 
 class MaskFiles(Table):
@@ -18,8 +21,7 @@ class MaskFiles(Table):
         self.stems = ids or ()
         self.columns = {"mask": np.fromiter(files, object)} | ({"id": Strings.of(ids)} if ids else {})
         self.fields = {column: Field(column, "text") for column in self.columns}
-        ending = files[0].ending
-        self.choices = {"format": (ending[1:] if ending in (".npy", ".npz") else "images", "file")}
+        self.choices = {"format": (_FORMATS.get(files[0].ending, "images"), "file")}
 
     def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         whole = Piece.of({name: self.columns[name] for name in columns})

@@ -13,7 +13,7 @@ from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.spellings import Match, barest, match_names, note_match
 from evalcli.names import folded
-from evalcli.ragged import Array
+from evalcli.ragged import Array, Strings
 
 _VIDEO = re.compile("(video|sequence|seq|clip|camera|cam|scene)(id|name|idx|index|path|file)?")
 
@@ -130,6 +130,27 @@ def pair_all(
     return [images[place] for place in order], [own[order] for own in numbers], order < known
 
 
+def only_listed(
+    resolver: Resolver, owner: BoxSide, images: list[Image], numbers: list[Array], labelled: Array
+) -> tuple[list[Image], list[Array], Array]:
+    """What `pair_all` gives, for the images of any --ids. `owner` is the truth, or without one a model."""
+    if not (listed := resolver.take_listed()):
+        return images, numbers, labelled
+    places = listed.places(*(Strings.of(_spelt(images, key)) for key in ("id", "file_name")))
+    is_complete = owner.truth and owner.lists_images
+    places = np.where(labelled[places], places, -1) if is_complete and images else places
+    empty = places < 0
+    if is_complete or owner.origin != "file" or empty.all():
+        listed.require(places, owner.file.name, Strings.of(_spelt(images[:4], "id")))
+    kept, others = np.sort(places[~empty]), [listed.names[at] for at in np.flatnonzero(empty).tolist()]
+    if others:
+        message = f"{len(others):,} listed images have no file, and were scored as having no boxes"
+        resolver.warnings.append(f"{message}: {examples(others)}.")
+    none = np.full(len(others), -1)
+    images = [*(images[at] for at in kept), *({"id": name} for name in others)]
+    return images, [np.append(own[kept], none) for own in numbers], np.append(labelled[kept], none >= 0)
+
+
 def _pair_models(resolver: Resolver, found: BoxSide, images: Sequence[Image]) -> Array:
     """The place of each of a model's images among those of the models before it, or -1."""
     ids = found.grouping.ids
@@ -189,6 +210,9 @@ def _pair_images(resolver: Resolver, detections: BoxSide, truth: BoxSide, images
             resolver.doubt("row-order", f"{message} If that is right,", "--column image=none")
         return np.arange(len(ids))
     unknown = [ids[at] for at in np.flatnonzero((places < 0) & (detections.grouping.counts > 0)).tolist()]
+    if resolver.listed and (places >= 0).any():  # the list says which of them count
+        wanted, bare = set(barest(resolver.listed.names)), barest(list(map(str, unknown)))
+        unknown = [key for key, name in zip(unknown, bare, strict=True) if name in wanted]
     if not unknown:
         return places
     advice = _data_set_advice(theirs, unknown) if truth.pictures else ""

@@ -17,7 +17,7 @@ from evalcli.inputs.boxes.classes import ClassReader, read_classes
 from evalcli.inputs.boxes.ensemble import short_names
 from evalcli.inputs.boxes.geometry import geometry_for
 from evalcli.inputs.boxes.grouping import id_column, image_id
-from evalcli.inputs.boxes.images import Image, pair_all, refuse_shared_frames, values_of
+from evalcli.inputs.boxes.images import Image, only_listed, pair_all, refuse_shared_frames, values_of
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.numbering import numbered
 from evalcli.inputs.boxes.opening import open_sides
@@ -41,7 +41,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
         refuse_shared_frames(boxes)
         if boxes.origin == "file":  # an image without boxes may have an empty file
             boxes.file.doubts = [doubt for doubt in boxes.file.doubts if doubt.name != "empty-file"]
-    images, numbers, labelled = pair_all(resolver, models, truth)
+    images, numbers, labelled = only_listed(resolver, truth or models[0], *pair_all(resolver, models, truth))
     catalogue, classes = read_classes(resolver, models, truth)
     sizes = find_sizes(resolver, settings, both, images, numbers)
     if sizes is None and (reason := geometry.needs_pixels(both)):

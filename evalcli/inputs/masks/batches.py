@@ -1,20 +1,28 @@
 """Masks as typed batches. Their values become class ids only once counted, which spares a pass."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalcli.columns import concat
+from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Batch, Pending, Shard
 from evalcli.inputs.classes import IGNORED
-from evalcli.inputs.masks.pixels import VOID, PixelReader, Stack
+from evalcli.inputs.masks.binary import Thresholds
+from evalcli.inputs.masks.pixels import PixelReader
+from evalcli.inputs.masks.space import Space
+from evalcli.inputs.masks.stacks import VOID, Stack, integers
 from evalcli.inputs.rows import RowSource
 from evalcli.ragged import Array
+from evalcli.result import Doubt
 from evalcli.samples import MaskPair, Masks, Pixels
+
+_FIRST = np.zeros(1, np.int64)
 
 
 class Numbering(Struct, frozen=True):
@@ -24,11 +32,13 @@ class Numbering(Struct, frozen=True):
     mapping: Mapping[int, int]  # the user's, which overrides the data set's
     dataset: Mapping[int, int] | None  # every value that the data set has -> its class or VOID
     ids: str | None  # which of a preset's numberings it is
+    binary: bool = False
 
-    def pixels(self, stack: Stack) -> Pixels:
-        return Pixels(stack.values, partial(self._classes, stack))
+    def pixels(self, stack: Stack, doubts: list[Doubt]) -> Pixels:
+        stack = integers(stack, self.role)
+        return Pixels(stack.values, partial(self._classes, stack, doubts))
 
-    def _classes(self, stack: Stack, values: Array) -> Array:
+    def _classes(self, stack: Stack, doubts: list[Doubt], values: Array) -> Array:
         """The maps apply all at once, and before ignoring."""
         dataset, mapped = None if stack.are_classes else self.dataset, values
         if self.mapping or dataset:
@@ -39,13 +49,30 @@ class Numbering(Struct, frozen=True):
         ignored = (mapped == VOID) | (mapped == self.ignore)
         if (unknown := ~ignored & ((mapped < 0) | (mapped >= self.classes))).any():
             raise self._out_of_range(stack, int(values[unknown.argmax()]))
+        if self.role == "label" and not stack.are_classes:
+            doubts += self._doubts(stack, values[~ignored])
         return np.where(ignored, IGNORED, mapped)
+
+    def _doubts(self, stack: Stack, scored: Array) -> Iterator[Doubt]:
+        if self.binary and 1 in scored and 255 in scored and not self.mapping.keys() & {1, 255}:
+            message = (
+                "Some labels hold both 1 and 255, and both were read as the object. If 255 is void, pass"
+            )
+            yield doubt("object-255", f"{message} --ignore-index 255.", "--ignore-index 255")
+        if (nodata := stack.header.nodata) is not None and nodata in scored:
+            message = f"The labels' files say that {nodata:g} marks no data, and it was scored as a class."
+            remedy = f"--ignore-index {nodata:.0f}"
+            yield doubt("nodata", f"{message} To leave it out, pass {remedy}.", remedy)
 
     def _out_of_range(self, stack: Stack, value: int) -> InputError:
         role, image = self.role, int((stack.values == value).any(axis=1).argmax())
         advice = f"Renumber it with --{role}-map {value}=CLASS"
         if value in self.mapping:
             advice = f"--{role}-map makes it {self.mapping[value]}"
+        elif self.binary and role == "prediction":
+            advice += ", or for grey levels pass --score-type probabilities"
+        elif self.binary:
+            advice += f", or leave it out with --ignore-index {value}. Greys come from resizing, or from JPEG"
         elif self.ids:
             advice = f"They were read as {self.ids} ids: see --{role}-ids"
         elif role == "label":
@@ -53,6 +80,7 @@ class Numbering(Struct, frozen=True):
             advice += "; if 0 is unlabelled, pass --reduce-zero-label" if value == self.classes else ""
         ignored = "" if self.ignore is None else f", or the ignored {self.ignore}"
         expected = "an id of the data set" if self.dataset else f"a class id from 0 to {self.classes - 1}"
+        expected = "0, 1 or 255" if self.binary else expected
         return InputError(
             f"{stack.where(image)}: a {role} is {value}; expected {expected}{ignored}. {advice}."
         )
@@ -60,22 +88,32 @@ class Numbering(Struct, frozen=True):
 
 class MaskReader(Struct, frozen=True):
     pixels: PixelReader
+    space: Space
     labels: Numbering
     predictions: Numbering
+    thresholds: Thresholds | None  # if the predictions are one object's scores
     usual_values: int
 
     def __call__(self, batch: Batch) -> Masks:
-        return batch.typed(Masks, pairs=partial(self._pairs, batch), usual_values=self.usual_values)
+        doubts: list[Doubt] = []
+        pairs = partial(self._pairs, batch, doubts)
+        return batch.typed(Masks, pairs=pairs, usual_values=self.usual_values, doubts=doubts)
 
-    def _pairs(self, batch: Batch) -> Iterator[MaskPair]:
-        for first, labels, predictions in self.pixels.pairs(batch):
-            yield MaskPair(first, self.labels.pixels(labels), self.predictions.pixels(predictions))
+    def _pairs(self, batch: Batch, doubts: list[Doubt]) -> Iterator[MaskPair]:
+        for pair in self.pixels.pairs(batch):
+            found = self.thresholds.scores(pair) if self.thresholds else pair.best_classes()
+            labels, found, shape, spacing = self.space.placed(pair.labels, found, doubts)
+            predicted = (
+                self.thresholds.pixels(found) if self.thresholds else self.predictions.pixels(found, doubts)
+            )
+            yield MaskPair(pair.first, self.labels.pixels(labels, doubts), predicted, shape, spacing)
 
 
 class OneImage(Struct, frozen=True):
-    """A 1-D or 2-D array is one image, however large, and is read a few of its own rows at a time."""
+    """An array that is one sample, however large. Unless needed `whole`, it is read a few rows at a time."""
 
     rows: RowSource
+    whole: bool
 
     def count(self, quick: bool = False) -> int:
         return 1
@@ -83,4 +121,17 @@ class OneImage(Struct, frozen=True):
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
         if shard.bounds(1) == (0, 1):
             slabs = partial(self.rows.batches, replace(plan, rows=None), Shard())
-            yield Pending(1, plan.bytes, lambda: Batch({"slabs": slabs}, np.zeros(1, np.int64), {}))
+            load = (
+                partial(self._joined, slabs) if self.whole else partial(Batch, {"slabs": slabs}, _FIRST, {})
+            )
+            yield Pending(1, plan.bytes, load)
+
+    def _joined(self, slabs: Callable[[], Iterator[Pending]]) -> Batch:
+        tables = {role: each.table for each in self.rows.tables for role in each.chosen if role != "id"}
+        columns = concat([pending.load().columns for pending in slabs()])
+        origins = {role: partial(_named, table.name) for role, table in tables.items()}
+        return Batch({role: columns[role][None] for role in tables}, _FIRST, origins)
+
+
+def _named(name: str, row: int) -> str:
+    return name

@@ -45,6 +45,7 @@ class Channels(Struct, frozen=True):
     classes: int
     colours: tuple[tuple[int, int], ...]  # (0xRRGGBB, class id)
     class_axis: str
+    spatial: int = 2  # the axes of a sample, at most, in a file that holds just one
 
     def axes(self, shape: tuple[int, ...]) -> list[int]:
         """Where an image of this shape may have a class axis."""
@@ -53,9 +54,9 @@ class Channels(Struct, frozen=True):
         return {"first": first, "last": last, "auto": sorted({*first, *last}), "none": []}[self.class_axis]
 
     def in_labels(self, table: Table, field: Field) -> bool:
-        """Whether an array of labels with three axes is a single image, one-hot or in colour."""
+        """Whether an array of labels with an axis to spare is a single sample, one-hot or in colour."""
         shape = tuple(size or 0 for size in squeezed((table.rows, *field.shape)))
-        if field.kind not in NUMERIC or len(shape) != 3:
+        if field.kind not in NUMERIC or len(shape) != self.spatial + 1:
             return False
 
         def slabs() -> Iterator[Array]:
@@ -65,7 +66,7 @@ class Channels(Struct, frozen=True):
         def has(axis: int, size: int) -> bool:
             return shape[axis] == size and math.prod(shape) >= _FEWEST_PIXELS * size
 
-        if self.colours and has(2, 3) and self._in_palette(next(slabs())):
+        if self.colours and has(self.spatial, 3) and self._in_palette(next(slabs())):
             return True
         return any(
             has(axis, self.classes) and self._one_hot_along(axis, slabs()) for axis in self.axes(shape)

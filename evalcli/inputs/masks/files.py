@@ -10,10 +10,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalcli.errors import InputError, examples
+from evalcli.formats.images.raster import Header
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location, without_ending
 from evalcli.formats.opening import open_file
-from evalcli.formats.registry import choose
+from evalcli.formats.registry import NIFTI, TIFF_SIGNATURES, choose
 from evalcli.inputs.masks.channels import Channels
 from evalcli.inputs.masks.roles import LABEL, find_masks
 from evalcli.inputs.reading import Resolver
@@ -32,6 +33,7 @@ class ImageFiles(NamedTuple):
     listing: Listing  # its member is the array to take from each .npz
     axes: int | None  # of the first file's array, without channels and those of size 1; None for pictures
     nbytes: int  # of the first file, once decoded
+    header: Header | None = None  # likewise, if it is TIFF or NIfTI
 
 
 class Named(NamedTuple):
@@ -56,14 +58,16 @@ def list_masks(
     if kind := next((kind for kind in _KINDS[:: 1 if train_ids else -1] if kind in kinds), None):
         listing = replace(listing, files=[file for file in listing.files if cityscapes_kind(file) == kind])
         resolver.decide(name, "Cityscapes files", kind, "name", f"--read {name}.files=PATTERN")
-    first, member, request = listing.files[0], listing.member, resolver.request(name, "images", "segments")
-    if (format := choose(listing, request)[0]).content == "images":
-        from evalcli.formats.images.photos import image_size
-
-        return ImageFiles(name, listing, None, 2 * math.prod(image_size(first)))
-    if format.content == "segments":
+    first, member = listing.files[0], listing.member
+    format = choose(listing, request := resolver.request(name, "images", "pages", "segments"))[0]
+    header = None
+    if format.content in ("images", "pages"):
+        nbytes, header = _outline(first)
+        if not (header and header.is_stack) or (channels and channels.spatial > 2):
+            return ImageFiles(name, listing, None, nbytes, header)
+    elif format.content == "segments":
         raise InputError(f"{first} lists panoptic segments, not masks. Score it with evalcli panoptic.")
-    if format.name not in ("npy", "npz"):
+    elif format.name not in ("npy", "npz"):
         return None
     table = open_file(first, request)
     if member is None and sum(bool(array.shape) for array in table.members.values()) > 1:
@@ -72,7 +76,25 @@ def list_masks(
     axes = max(len(squeezed((array.rows, *array.shape))) for array in arrays)
     field = table.fields.get(member or next(iter(table.fields)))
     axes -= bool(role is LABEL and field and channels and channels.in_labels(table, field))
-    return ImageFiles(name, replace(listing, member=member), axes, max(array.nbytes for array in arrays))
+    nbytes = max(array.nbytes for array in arrays)
+    return ImageFiles(name, replace(listing, member=member), axes, nbytes, header)
+
+
+def _outline(file: Location) -> tuple[int, Header | None]:
+    """About what a picture takes once decoded, and what it declares."""
+    with file.open() as stream:
+        is_tiff = stream.read(4) in TIFF_SIGNATURES
+    if is_tiff:
+        from evalcli.formats.images import tiff
+
+        return tiff.read_header(file)
+    if file.ending == NIFTI:
+        from evalcli.formats.images import nifti
+
+        return nifti.read_header(file)
+    from evalcli.formats.images.photos import image_size
+
+    return 2 * math.prod(image_size(file)), None
 
 
 def cityscapes_kind(file: Location) -> str | None:
@@ -81,19 +103,26 @@ def cityscapes_kind(file: Location) -> str | None:
     return match[1] if match else None
 
 
-def is_per_image(resolver: Resolver, found: Sequence[ImageFiles | None], index: int, other_name: str) -> bool:
-    """Whether a side's files are an image each, and not stacks of images."""
+def is_per_image(
+    resolver: Resolver, found: Sequence[ImageFiles | None], index: int, other_name: str, spatial: int
+) -> bool:
+    """Whether a side's files are a sample each, of at most `spatial` axes, and not stacks of samples."""
     own, other = found[index], found[1 - index]
     if own is None or own.axes is None:
         return bool(own)
     files, several = len(own.listing.files), own.listing.several
+    label_axes = own.axes if index or not other else other.axes
+    if spatial > 2 and (label_axes or 0) <= spatial:  # each file is a case, unless one holds a folder's
+        return several or not (other and other.listing.several)
     if other and other.axes is not None and several == other.listing.several:
-        return several and (own.axes if index else other.axes) <= 2
+        return several and (own.axes if index else other.axes) <= spatial
+    if resolver.listed and several and own.axes <= spatial:  # then the sides need not be as long
+        return True
     if other is None or other.axes is not None:
-        return several and files == resolver.open(other_name).count_rows()
+        return several and files == resolver.open(other_name, "pages").count_rows()
     if files != len(other.listing.files):
         with suppress(InputError):  # arrays that do not stack
-            return several and resolver.open(own.name).rows != len(other.listing.files)
+            return several and resolver.open(own.name, "pages").rows != len(other.listing.files)
     return True
 
 

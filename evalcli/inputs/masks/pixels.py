@@ -1,7 +1,7 @@
-"""Each image's prediction and label as integer pixels: decoded, without colours and without a class axis."""
+"""Each image's prediction and label in one shape: decoded, without colours and without one-hot labels."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
@@ -10,37 +10,38 @@ from msgspec import Struct
 
 from evalcli.columns import Column, is_list, to_host
 from evalcli.errors import InputError
-from evalcli.formats.registry import IMAGES
+from evalcli.formats.images.raster import Raster
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.masks.channels import Channels, could_be_colours, is_binary, is_grey, is_one_hot, packed
+from evalcli.inputs.masks.stacks import VOID, Stack, argmax
 from evalcli.inputs.shapes import dense, squeezed
 from evalcli.ragged import Array, Ragged
-from evalcli.samples import Where
 
 Colours: TypeAlias = Sequence[tuple[int, int]]  # (0xRRGGBB, class id)
 
-VOID = 1 << 22  # a colour's class where it marks what is not scored; above any real class
 
+class Aligned(NamedTuple):
+    """A run of equally shaped images."""
 
-class Stack(NamedTuple):
-    values: Array  # (images, ...)
-    where: Where  # by image
-    are_classes: bool = False  # class ids from colours or logits, not the file's own numbers
+    first: int | None  # its row; None for a slab of an image, whose rows belong to the batch's only sample
+    labels: Stack
+    predictions: Stack
+    class_axis: int | None  # of the predictions' values, if they score each class
+
+    def best_classes(self) -> Stack:
+        scores, axis = self.predictions, self.class_axis
+        return scores if axis is None else scores.as_classes(argmax(scores, axis))
 
 
 class PixelReader(Struct, frozen=True):
     channels: Channels
     encoded: Mapping[str, str | None]  # the roles whose rows are files, as paths or bytes -> the .npz member
+    paged: Collection[str]  # the roles whose rows are a TIFF's pages
 
-    def pairs(self, batch: Batch) -> Iterator[tuple[int | None, Stack, Stack]]:
-        """Runs of equally shaped images: the first one's row, their labels and their predictions.
-
-        The row is None for a slab of an image, all of whose rows belong to the batch's only sample.
-        """
+    def pairs(self, batch: Batch) -> Iterator[Aligned]:
         if "slabs" in batch:
             for pending in batch["slabs"]():
-                for _, labels, predictions in self.pairs(pending.load()):
-                    yield None, labels, predictions
+                yield from (pair._replace(first=None) for pair in self.pairs(pending.load()))
             return
         together = not any(
             role in self.encoded or isinstance(batch[role], Ragged) for role in ("label", "prediction")
@@ -49,64 +50,81 @@ class PixelReader(Struct, frozen=True):
             part = batch if together else batch.take(slice(start, start + 1))
             labels, predictions = (self._read(part, role) for role in ("label", "prediction"))
             labels = self._without_one_hot(labels)
-            predictions = self._without_class_axis(predictions, labels)
-            yield start, _integers(labels, "label"), _integers(predictions, "prediction")
+            if labels.bands and self.channels.class_axis != "none":
+                fault = f"has {labels.values.shape[-1]} bands, which are not one-hot for the classes"
+                raise InputError(f"{labels.where(0)} {fault}; expected one class a pixel.")
+            if labels.header.is_stack and len(squeezed(labels.values.shape[1:])) > self.channels.spatial == 2:
+                fault = "is a stack of pages where one image was expected"
+                raise InputError(f"{labels.where(0)} {fault}. If each file is a case, pass --volumes.")
+            yield Aligned(start, labels, *self._class_axis(predictions, labels))
 
     def _read(self, batch: Batch, role: str) -> Stack:
         column, where = batch[role], partial(batch.where, role)
         if isinstance(column, Ragged) and column.missing is not None and column.missing.any():
             raise InputError(f"{where(0)}: the {role} mask is null.")
         if role in self.encoded:
-            values, is_picture = self._decoded(column, self.encoded[role], where(0))
+            values, bands, header = self._decoded(column, self.encoded[role], where(0))
+            stack = Stack(values[None], where, False, bands, header)
         else:
-            values, is_picture = dense(column, where, "pixels") if is_list(column) else column, False
-        if not values.size:
+            values = dense(column, where, "pixels") if is_list(column) else column
+            stack = Stack(values, where, bands=role in self.paged and values.ndim > 3)
+        if not stack.values.size:
             raise InputError(f"{where(0)}: the {role} mask has no pixels.")
         has_palette = bool(self.channels.colours) and self.channels.class_axis != "last"
-        has_channels = values.ndim > 3 if is_picture else has_palette and len(squeezed(values.shape[1:])) > 2
-        if has_channels and could_be_colours(values):
-            return self._from_colours(values.astype(np.uint8, copy=False), where)
-        return Stack(values, where)
+        has_channels = has_palette and len(squeezed(stack.values.shape[1:])) > 2 and not stack.header.is_nifti
+        if (stack.bands or has_channels) and could_be_colours(stack.values):
+            return self._from_colours(stack)
+        return stack
 
-    def _decoded(self, column: Column, member: str | None, where: str) -> tuple[Array, bool]:
-        """A column's only mask as (1, ...), and whether it came from a picture rather than an array."""
-        from evalcli.formats.images.masks import decode_mask, read_mask
+    def _decoded(self, column: Column, member: str | None, where: str) -> Raster:
+        """A column's only mask."""
+        from evalcli.formats.images.masks import decode_raster, read_raster
 
         known = {colour for colour, _ in self.channels.colours}
         if not isinstance(column, Ragged):
-            return read_mask(column[0], member, known)[None], column[0].ending in IMAGES
-        return decode_mask(column.values.tobytes(), where, known)[None], True
+            return read_raster(column[0], member, known)
+        return decode_raster(column.values.tobytes(), where, known)
+
+    def _ends(self, stack: Stack) -> list[int]:
+        """Where an image may have a class axis."""
+        shape = stack.values.shape[1:]
+        if self.channels.class_axis != "none" and (stack.bands or stack.header.is_nifti):
+            return [len(shape) - 1] * (stack.bands or len(shape) > 3)
+        return self.channels.axes(shape)
 
     def _without_one_hot(self, labels: Stack) -> Stack:
         """Read as class ids, one-hot labels would pass for two classes. A pixel with no 1 is not scored."""
         values, shape, classes = labels.values, labels.values.shape[1:], self.channels.classes
-        axes = [axis + 1 for axis in self.channels.axes(shape) if shape[axis] == classes]
+        axes = [axis + 1 for axis in self._ends(labels) if shape[axis] == classes]
         if len(squeezed(shape)) <= 2 or not axes or not is_binary(values):
             return labels
-        told = self.channels.class_axis != "auto"
+        may_be_slices = len(squeezed(shape)) <= self.channels.spatial and not labels.bands
+        told = self.channels.class_axis != "auto" and not may_be_slices
         for axis in axes:
             hot = values.sum(axis=axis, dtype=np.int32)
             if is_one_hot(hot, classes) or (told and hot.max() <= 1):
-                return Stack(np.where(hot, _argmax(labels, axis), np.int32(VOID)), labels.where, True)
-        if told or (classes > 2 and values.any()):
-            image = int(values.reshape(len(values), -1).any(axis=1).argmax())
+                return labels.as_classes(np.where(hot, argmax(labels, axis), np.int32(VOID)))
+        if told or (classes > 2 and values.any() and not may_be_slices):
             raise InputError(
-                f"{labels.where(image)}: the label of shape {shape} holds a 0 or 1 for each of {classes} "
-                "classes, but is not one-hot; expected one class a pixel. If pixels with no class are to be "
-                "left out, pass --class-axis first or last; if these are class ids, --class-axis none."
+                f"{labels.first(values != 0)}: the label of shape {shape} holds a 0 or 1 for each of "
+                f"{classes} classes, but is not one-hot; expected one class a pixel. If pixels with no class "
+                "are to be left out, pass --class-axis first or last; if these are class ids, --class-axis "
+                "none."
             )
         return labels
 
-    def _from_colours(self, values: Array, where: Where) -> Stack:
-        values = to_host(values)
+    def _from_colours(self, stack: Stack) -> Stack:
+        values, where = to_host(stack.values).astype(np.uint8, copy=False), stack.where
         unknown = None
         if self.channels.colours:
             classes = _colour_table(self.channels.colours)[packed(values)]
             if classes.min() > 0:
-                return Stack(classes - 1, where, are_classes=True)
+                return stack.as_classes(classes - 1)
             unknown = classes <= 0
         if is_grey(values):
-            return Stack(values[..., 0], where)
+            return stack._replace(values=values[..., 0], bands=False)
+        if unknown is None and self._are_class_bands(values):
+            return stack
         if unknown is None:
             raise InputError(
                 f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset.",
@@ -120,38 +138,47 @@ class PixelReader(Struct, frozen=True):
             "without nearest-neighbour, or from JPEG."
         )
 
-    def _without_class_axis(self, predictions: Stack, labels: Stack) -> Stack:
+    def _are_class_bands(self, values: Array) -> bool:
+        told = self.channels.class_axis == "last"
+        return self.channels.classes == 3 and (told or is_one_hot(values.sum(axis=-1, dtype=np.int32), 3))
+
+    def _class_axis(self, predictions: Stack, labels: Stack) -> tuple[Stack, int | None]:
         shape, wanted = predictions.values.shape[1:], squeezed(labels.values.shape[1:])
         flattened = 1 in (len(squeezed(shape)), len(wanted)) and math.prod(shape) == labels.values[0].size
-        if flattened or squeezed(shape) == wanted:
-            return predictions
-        ends = self.channels.axes(shape)
-        fitting = [axis for axis in ends if squeezed(shape[:axis] + shape[axis + 1 :]) == wanted]
+        is_nifti = labels.header.is_nifti, predictions.header.is_nifti
+        agree = (
+            shape[:3] == labels.values.shape[1:4] or not all(is_nifti) or len(shape) != labels.values.ndim - 1
+        )
+        if agree and (squeezed(shape) == wanted or (flattened and not any(is_nifti))):
+            return predictions, None
+        fitting = [at for at in self._ends(predictions) if squeezed(shape[:at] + shape[at + 1 :]) == wanted]
         matching = [axis for axis in fitting if shape[axis] == self.channels.classes]
         if len(matching) == 1:
-            return self._from_logits(predictions, matching[0] + 1)
+            return self._unless_grey(predictions, matching[0] + 1)
         advice = "Resize the predictions to the labels' size before saving them."
         if matching:
             advice = "Say where the classes are with --class-axis first or last."
         elif fitting:
             advice = f"As logits, it has {shape[fitting[0]]} classes, not {self.channels.classes}."
+        elif any(is_nifti) and squeezed(shape)[::-1][: len(wanted)] == wanted:
+            advice = "The axes look reversed: NIfTI is read as (i, j, k), and SimpleITK gives (k, j, i)."
         raise InputError(
             f"{predictions.where(0)} has shape {shape} but {labels.where(0)} has "
             f"{labels.values.shape[1:]}. {advice}"
         )
 
-    def _from_logits(self, logits: Stack, axis: int) -> Stack:
+    def _unless_grey(self, logits: Stack, axis: int) -> tuple[Stack, int | None]:
         """With three classes, an RGB mask has the shape of logits."""
         values = logits.values
         if self.channels.class_axis == "auto" and axis == values.ndim - 1 and could_be_colours(values):
             if is_grey(values):
-                return Stack(values[..., 0], logits.where)
+                return logits.channel(axis, 0), None
             if values.max() > 1:
                 raise InputError(
                     f"{logits.where(0)} has three whole numbers from 0 to 255 for each pixel. If they are "
                     "colours, pass --palette; if they are the classes' scores, --class-axis last."
                 )
-        return Stack(_argmax(logits, axis), logits.where, are_classes=True)
+        return logits, axis
 
 
 @lru_cache(maxsize=2)
@@ -161,34 +188,3 @@ def _colour_table(colours: Colours) -> Array:
     for colour, index in colours:
         table[colour] = index + 1 if table[colour] in (0, index + 1) else -1
     return table
-
-
-def _argmax(logits: Stack, axis: int) -> Array:
-    values = logits.values
-    best = values.max(axis=axis)
-    if (best != best).any():
-        image = int((best != best).reshape(len(best), -1).any(axis=1).argmax())
-        raise InputError(f"{logits.where(image)}: a logit is NaN.")
-    kind = np.min_scalar_type(values.shape[axis])
-    if axis == values.ndim - 1:
-        return values.argmax(axis=axis).astype(kind)  # type: ignore[no-any-return]
-    # A class at a time, since argmax would copy the whole array to bring that axis last.
-    classes = np.zeros_like(best, dtype=kind)
-    for index in reversed(range(values.shape[axis])):
-        np.copyto(classes, kind.type(index), where=values[(slice(None),) * axis + (index,)] == best)
-    return classes
-
-
-def _integers(masks: Stack, role: str) -> Stack:
-    values = masks.values.reshape(len(masks.values), -1)
-    if values.dtype.kind == "f" or values.dtype == np.uint64:
-        with np.errstate(invalid="ignore"):
-            whole = values.astype(np.int32)
-        if (bad := whole != values).any():
-            image = int(bad.any(axis=1).argmax())
-            raise InputError(
-                f"{masks.where(image)}: the {role} {float(values[image][bad[image]][0]):.6g} is not a class "
-                "id. Save whole numbers, or logits with an axis for the classes."
-            )
-        values = whole
-    return masks._replace(values=values)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from evalcli.inputs.masks.pixels import VOID
+from evalcli.inputs.masks.stacks import VOID
 
 
 class Preset(Struct, frozen=True):
@@ -71,4 +71,5 @@ PRESETS = {
         frozenset(range(19)) - frozenset(_CITYSCAPES_IDS),
     ),
     "ade20k": Preset(*_classes(_ADE20K, "000000"), shifted(150)),
+    "binary": Preset(("background", "foreground"), ()),
 }

@@ -10,6 +10,7 @@ from evalcli.errors import InputError
 from evalcli.formats.folder import FolderTable
 from evalcli.formats.images.table import MaskFiles
 from evalcli.formats.listing import natural_order
+from evalcli.formats.subset import subset
 from evalcli.inputs import ids
 from evalcli.inputs.id_columns import declines_ids
 from evalcli.inputs.masks.files import ImageFiles, Named, partners
@@ -17,6 +18,7 @@ from evalcli.inputs.masks.roles import LABEL, PREDICTION, find_ids, find_masks
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
 from evalcli.inputs.spellings import match_names
+from evalcli.ragged import Strings
 
 ROLES = (PREDICTION, LABEL)
 
@@ -36,15 +38,24 @@ def file_sides(
         if index in listings:
             named[index] = Named.of(listings[index])
             continue
-        side = sides[index] = ready or resolver.side(name, resolver.open(name))
+        side = sides[index] = ready or resolver.side(name, resolver.open(name, "pages"))
         if not ready:
             find_masks(side, role, separate=True)
         if column := find_ids(side, role):
             texts = as_strings(ids.read_ids(side, column)).tolist()
             named[index] = Named(side.table.name, texts, texts)
     by_position = "none" in (resolver.settings.column.get("id"), resolver.settings.labels_column.get("id"))
+    if len(named) == 2 and not by_position and (listed := resolver.take_listed()):
+        for index, own in named.items():
+            if index in listings:
+                rows = listed.rows(own.source, Strings.of(own.names))
+                listings[index] = replace(listings[index], files=[listings[index].files[row] for row in rows])
+            else:
+                rows = listed.rows_in(sides[index], sides[index].column("id").name)
+                sides[index].table = subset(sides[index].table, rows)
+            named[index] = Named(own.source, *([each[row] for row in rows] for each in own[1:]))
     for index, listing in listings.items():
-        files, keys = listing.files, None
+        files, keys = listing.files, named[index].names if resolver.listed else None
         if len(listings) == 2 and (by_position or not any(each.several for each in listings.values())):
             keys = named[0].names if not by_position else named[index].names  # partners, whatever their names
         elif len(listings) == 2:

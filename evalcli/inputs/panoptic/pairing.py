@@ -27,6 +27,9 @@ def pair_documents(resolver: Resolver, predicted: Side, true: Side) -> None:
     columns = [field.name for side in sides if (field := side.find(ID))]
     if len(columns) < 2:  # by position
         return
+    if listed := resolver.take_listed():
+        for side, column in zip(sides, columns, strict=True):
+            table_of(side).keep(listed.rows_in(side, column))
     names = [as_strings(ids.read_ids(*each)).tolist() for each in zip(sides, columns, strict=True)]
     firsts = [_first_rows(resolver, *each) for each in zip(sides, names, strict=True)]
     ours, theirs = map(list, firsts)

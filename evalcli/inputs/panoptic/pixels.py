@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evalcli.columns import is_list, to_host
 from evalcli.errors import InputError
-from evalcli.formats.images.masks import read_mask
+from evalcli.formats.images.masks import read_raster
 from evalcli.formats.images.segment_ids import read_segment_ids
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.shapes import dense, squeezed
@@ -62,7 +62,7 @@ class Arrays(Struct, frozen=True):
 
         column = batch[self.role][rows]
         if self.in_files:
-            values = read_mask(column[0], self.member)[None]
+            values = read_raster(column[0], self.member).values[None]
         else:
             values = to_host(dense(column, where, "values") if is_list(column) else column)
         if not isinstance(values, np.ndarray) or not values.size:

@@ -86,7 +86,7 @@ def test_likely_slips_are_warned_of(true, predicted, settings, warning):
     [
         ([0], [0], {}, "--num-classes N, --classes FILE or --preset"),
         ([0], [0], {"num_classes": 20, "preset": "voc"}, "gives 20 classes but --preset gives 21"),
-        ([0], [0], {"num_classes": 2, "prediction_ids": "train"}, "need --preset"),
+        ([0], [0], {"num_classes": 2, "prediction_ids": "train"}, "need the --preset"),
         ([7, 26], [0, 13], {"num_classes": 19}, "a label is 26.*--preset"),
         ([255], [0], {"num_classes": 2, "ignore_index": "none"}, "a label is 255"),
         ([1], [0], {"num_classes": 2, "label_map": "1=2"}, "--label-map makes it 2"),

@@ -1,0 +1,128 @@
+"""The scores of one object: what kind they are, and how many of a list of thresholds each exceeds."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+
+from evalcli.columns import to_host
+from evalcli.errors import InputError
+from evalcli.inputs.masks.pixels import Aligned
+from evalcli.inputs.masks.stacks import Stack
+from evalcli.ragged import Array
+from evalcli.samples import Pixels
+
+Kind: TypeAlias = Literal["masks", "probabilities", "grey", "logits"]  # grey is a probability times 255
+
+SWEPT = tuple(step / 20 for step in range(1, 20))
+_ROUNDING = 1e-4  # by which resizing can push a probability beyond 0 or 1
+_BLOCK = 1 << 17  # pixels that stay in the cache while they meet every threshold
+_PROBED_IMAGES, _PROBED_PIXELS = 64, 1 << 26  # among those that hold only 0 and 1
+
+
+def find_kind(pairs: Iterable[Aligned], are_scores: bool) -> Kind:
+    """From the first predictions that tell. `are_scores` if the user says that they are probabilities.
+
+    Only a 1 is in doubt: it is the object in a mask, and next to nothing in grey. If masks are assumed,
+    any later grey is refused.
+    """
+    images = pixels = 0
+    for pair in pairs:
+        values, is_float = to_host(pair.predictions.values), pair.predictions.values.dtype.kind == "f"
+        if are_scores or pair.predictions.are_classes:
+            return "masks" if not are_scores else "grey" if values.dtype.kind in "iu" else "probabilities"
+        if pair.class_axis is not None:
+            kind: Kind = "probabilities" if is_float else "grey"
+            return (
+                "masks"
+                if values.max() <= 1 and not is_float
+                else kind
+                if _is_softmax(pair).all()
+                else "logits"
+            )
+        if not (top := values.max()) and not values.min():
+            continue
+        if not ((values == 0) | (values == 1) | (values == 255)).all():
+            return "probabilities" if is_float else "grey"
+        if top == 255 or is_float:
+            return "masks" if top == 255 else "probabilities"
+        if (images := images + 1) >= _PROBED_IMAGES or (pixels := pixels + values.size) >= _PROBED_PIXELS:
+            break
+    return "masks"
+
+
+def _is_softmax(pair: Aligned) -> Array:
+    """Flags the pixels whose two scores are shares of a whole."""
+    values = to_host(pair.predictions.values)
+    total = values.sum(axis=pair.class_axis, dtype=np.float32) / (255 if values.dtype.kind in "iu" else 1)
+    return np.asarray((abs(total - 1) < 0.02) & (values.min(axis=pair.class_axis) >= -_ROUNDING))
+
+
+class Thresholds(Struct, frozen=True):
+    kind: Kind
+    swept: tuple[float, ...]  # ascending probabilities
+    decision: float  # one of them
+
+    def scores(self, pair: Aligned) -> Stack:
+        """The object's alone, on the host."""
+        stack, axis = pair.predictions._replace(values=to_host(pair.predictions.values)), pair.class_axis
+        if axis is None:
+            return stack
+        if self.kind == "logits":
+            background, own = (stack.channel(axis, index) for index in (0, 1))
+            with np.errstate(invalid="ignore"):
+                return own._replace(values=np.subtract(own.values, background.values, dtype=np.float64))
+        if not (fits := _is_softmax(pair)).all():
+            fault = "the two scores of a pixel are not probabilities that add up to 1"
+            raise InputError(f"{stack.first(~fits)}: {fault}. If they are logits, pass --score-type logits.")
+        return stack.channel(axis, 1)
+
+    def pixels(self, stack: Stack) -> Pixels:
+        self._check(stack)
+        values, cuts = stack.values.reshape(-1), self._cuts(stack.values.dtype)
+        levels = np.zeros(values.size, np.uint8)
+        for start in range(0, values.size, _BLOCK):
+            block = values[start : start + _BLOCK].astype(cuts.dtype, copy=False)
+            own, above = levels[start : start + _BLOCK], np.empty(len(block), bool)
+            for cut in cuts:
+                own += np.greater(block, cut, out=above).view(np.uint8)
+        return Pixels(
+            levels.reshape(len(stack.values), -1), partial(_exceeds, self.swept.index(self.decision))
+        )
+
+    def _cuts(self, stored: np.dtype[Any]) -> Array:
+        """The thresholds as values that the scores are compared with, in a type that holds both."""
+        wide = np.result_type(stored, np.float32)
+        if self.kind == "logits":
+            exact = np.array([math.log(share / (1 - share)) for share in self.swept])
+            cuts = exact.astype(wide)
+            return np.where(cuts > exact, np.nextafter(cuts, -np.inf), cuts)
+        if stored.kind in "iu":
+            return (np.searchsorted(np.arange(256) / 255, self.swept, "right") - 1).astype(np.uint8)
+        # In the scores' own precision, as NumPy and PyTorch compare: a float32 0.3 is not above 0.3.
+        return np.array(self.swept, stored if stored.kind == "f" else wide).astype(wide)
+
+    def _check(self, stack: Stack) -> None:
+        values, is_grey = stack.values, stack.values.dtype.kind in "iu"
+        low, high = values.min(), values.max()
+        if low != low:
+            raise InputError(f"{stack.first(values != values)}: a score is NaN.")
+        if self.kind == "probabilities" and is_grey and high:
+            fault = "holds whole numbers, but earlier predictions are floats. Save them all in one way"
+            raise InputError(f"{stack.where(0)} {fault}.")
+        least, most = (0, 255) if is_grey else (-_ROUNDING, 1 + _ROUNDING)
+        if self.kind != "logits" and (low < least or high > most):
+            value = low if low < least else high
+            raise InputError(
+                f"{stack.first(values == value)}: a prediction is {float(value):.6g}; expected a mask of 0 "
+                f"and 1 or 255, or probabilities from 0 to {255 if is_grey else 1}. If they are logits, "
+                "pass --score-type logits.",
+                "--score-type logits",
+            )
+
+
+def _exceeds(threshold: int, levels: Array) -> Array:
+    return (levels > threshold).astype(np.int64)

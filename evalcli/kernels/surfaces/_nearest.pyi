@@ -1,0 +1,3 @@
+from evalcli.ragged import Array
+
+def squared_distances(points: Array, targets: Array, spacing: Array, /) -> Array: ...

@@ -1,0 +1,1 @@
+"""mean-iou: pooled pixels, cases, surfaces, boundaries and the sweep over thresholds."""
