@@ -20,9 +20,9 @@ from evalcli.inputs.boxes.roles import BOX, find_box
 from evalcli.inputs.classes import load_class_names
 from evalcli.inputs.reading import Reading
 from evalcli.inputs.roles import Side
-from evalcli.inspect import panoptic
+from evalcli.inspect import masks, panoptic
 from evalcli.inspect.neighbours import is_labels, is_named_as, neighbours
-from evalcli.inspect.survey import ColumnSurvey, Survey, survey
+from evalcli.inspect.survey import Survey, survey
 from evalcli.names import LABEL_NAMES, is_usual
 from evalcli.options import flag
 from evalcli.result import Doubt
@@ -196,7 +196,7 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
     if isinstance(table, BoxTable) or _has_boxes(found, table):
         commands.append("nms")
     for column in found.columns:
-        axes = _axes(column) + (found.files > 1 and column.name == ARRAY and column.kind == "int")
+        axes = column.axes + (found.files > 1 and column.name == ARRAY and column.kind == "int")
         if panoptic.holds_pairs(column, axes):
             commands.append("panoptic")
         if column.kind == "bytes" or axes >= 2 + (column.kind == "float"):
@@ -206,10 +206,6 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
     if not commands and any(column.kind == "text" and column.shape for column in found.columns):
         commands.append("span-f1")
     return [commands[0]] if isinstance(table, BoxTable) else list(dict.fromkeys([*commands, "accuracy"]))
-
-
-def _axes(column: ColumnSurvey) -> int:
-    return sum(size != 1 for size in column.shape)
 
 
 def _has_boxes(found: Survey, table: Table) -> bool:
@@ -229,8 +225,11 @@ def _has_boxes(found: Survey, table: Table) -> bool:
 def _with_partners(guess: Guess, found: Survey) -> Iterator[Guess]:
     """The guess with the files that change its result, if they lie beside it, and then with fewer."""
     if guess.command == "mean-iou":
-        yield from (guess.given(classes=names) for names in neighbours(guess.path, "classes"))
-        yield _with_class_count(guess, found)
+        lists = neighbours(guess.path, "classes") + masks.data_sets(guess.path)
+        yield from (guess.given(classes=names) for names in lists)
+        for note, settings in masks.guess_classes(found, guess.value("--labels")):
+            guess = guess.given(note, **settings)
+        yield guess
         return
     if guess.command == "panoptic":
         lists = neighbours(guess.path, "classes") + neighbours(guess.path, "categories")
@@ -261,23 +260,6 @@ def _scheme(path: str) -> str | None:
     return None
 
 
-def _with_class_count(guess: Guess, found: Survey) -> Guess:
-    truth, note = list[ColumnSurvey](), "--num-classes is a guess from the values that were seen."
-    with suppress(InputError):
-        truth = survey(labels)[0].columns if (labels := guess.value("--labels")) else []
-    masks = [column for column in (*found.columns, *truth) if _axes(column) or column.kind == "bytes"]
-    if logits := [column for column in masks if column.kind == "float" and _axes(column) == 3]:
-        return guess.given(note, num_classes=str(min(size for size in logits[0].shape if size and size > 1)))
-    if masks and all(set(column.values) <= {"0", "1", "255"} for column in masks):
-        for key, columns in (("label_map", truth), ("prediction_map", found.columns)):
-            if any(set(column.values) == {"0", "255"} for column in columns):
-                guess = guess.given(f"{flag(key)} takes 255 for the object, not for void.", **{key: "255=1"})
-    count = max([2, *(int(column.max_class) + 1 for column in masks if column.max_class is not None)])
-    if any(column.kind == "bytes" for column in masks):
-        count = 255
-    return guess.given(note, num_classes=str(count))
-
-
 def _mended(guess: Guess, trials: Iterator[int]) -> tuple[Guess, Trial | InputError]:
     """Each further trial takes one of `trials`."""
     try:
@@ -295,13 +277,14 @@ def _mended(guess: Guess, trials: Iterator[int]) -> tuple[Guess, Trial | InputEr
 
 def _remedied(guess: Guess, refusal: InputError) -> Iterator[Guess]:
     for name, *values in map(shlex.split, refusal.remedies):
-        role, flags = name[2:].replace("-", "_"), list(guess.flags)
+        role, flags, notes = name[2:].replace("-", "_"), list(guess.flags), list(guess.notes)
         if name == "--preset" and "--num-classes" in flags:  # the preset has its own
             del flags[(at := flags.index("--num-classes")) : at + 2]
+            notes = [note for note in notes if note != masks.COUNT_NOTE]
         if name != "--labels" and (name not in flags or name.endswith("column")):
             for own in ([path] for path in neighbours(guess.path, role)) if values == ["FILE"] else [values]:
                 note = f"{shlex.join([name, *own])} is a guess, made because: {refusal}"
-                yield guess._replace(flags=(*flags, name, *own), notes=(*guess.notes, note))
+                yield guess._replace(flags=(*flags, name, *own), notes=(*notes, note))
 
 
 def _try(guess: Guess) -> Trial:

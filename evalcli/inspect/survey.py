@@ -12,7 +12,7 @@ from evalcli.errors import InputError
 from evalcli.formats.listing import AMONG_IMAGES, IN_A_RUN, Listing, list_files
 from evalcli.formats.location import Location
 from evalcli.formats.opening import open_table
-from evalcli.formats.registry import MANIFESTS, choose
+from evalcli.formats.registry import MANIFESTS, NIFTI, choose
 from evalcli.formats.table import Field, Plan, Request, Table
 from evalcli.ragged import Ragged, Strings
 from evalcli.result import Decision, Doubt
@@ -36,6 +36,10 @@ class ColumnSurvey(Struct, kw_only=True):
     class_names: list[str] | None = None
     is_index: bool = False
     role: str | None = None
+
+    @property
+    def axes(self) -> int:
+        return sum(size != 1 for size in self.shape)
 
 
 class Survey(Struct):
@@ -98,16 +102,20 @@ def _images(path: str, files: Sequence[Location]) -> Survey:
     from evalcli.formats.images.masks import read_raster
 
     first = read_raster(files[0]).values
-    seen = _Seen(
-        Field("mask", "float" if first.dtype.kind == "f" else "int", first.shape, stored=first.dtype.name)
-    )
+    is_whole = first.dtype.kind != "f" or _are_ids(first)
+    seen = _Seen(Field("mask", "int" if is_whole else "float", first.shape, stored=first.dtype.name))
     rows = nbytes = 0
     while rows < len(files) and nbytes <= SAMPLE_BYTES:
         mask = read_raster(files[rows]).values
-        seen.add(mask[None])
+        seen.add((mask.astype(np.int32) if is_whole and _are_ids(mask) else mask)[None])
         rows, nbytes = rows + 1, nbytes + mask.nbytes
-    format = files[0].ending[1:].upper() + " images"
+    format = "NIfTI volumes" if files[0].ending == NIFTI else files[0].ending[1:].upper() + " images"
     return Survey(path, format, len(files), len(files), rows, [seen.column])
+
+
+def _are_ids(mask: Column) -> bool:
+    """Whether it holds whole floats, as NIfTI labels often do."""
+    return bool(mask.dtype.kind == "f" and (mask == mask.round()).all() and abs(mask).max() < 1e9)
 
 
 class _Seen:

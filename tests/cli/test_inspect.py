@@ -71,6 +71,9 @@ def test_the_suggestion_gives_every_manifest_entrys_counts(data, monkeypatch, fo
     [
         ("segmentation/davis-osvos/pred", "miou", 0.96632),
         ("segmentation/voc-rgb-deeplab/gt", "miou", 0.95535),
+        ("segmentation/isbi-membranes/pred", "foreground_dice", 0.79053),
+        ("segmentation/isbi-membranes/probabilities.tif", "foreground_dice", 0.79053),
+        ("segmentation/totalseg-ct/pred", "case_dice", 0.89623),
         ("tagging/wnut17-bert/predictions.npy", "f1", 0.62029),
         ("detection/coco-val2014-100/dt_bbox.json", "ap", 0.50458),
     ],
