@@ -101,7 +101,8 @@ def resolve(entries: Entries, options: dict[str, Option]) -> dict[str, Any]:
 def _paths(entry: Entry, option: Option) -> Any:
     value = entry.value
     texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    if value is None or (texts and option.name.endswith("classes")):  # names can be listed in place
+    is_names = option.name.endswith("classes") or option.name == "ids"
+    if value is None or (texts and is_names):  # they can be listed in place
         return value
     if texts and option.repeatable:
         return [_path(path, entry.folder, option) for path in value]

@@ -76,6 +76,8 @@ PLAIN_TABLES = (".txt", ".dat", ".tab")  # as numpy.savetxt writes
 PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib")
 FOREIGN = {
     b"\x89HDF": "is HDF5. Save its arrays with numpy.save",
+    b"NRRD0": "is NRRD. Save it as NIfTI",
+    b"ObjectType = ": "is MetaImage. Save it as NIfTI",
     b"\x89PNG": "is an image, not a table",
     b"\xff\xd8\xff": "is an image, not a table",
     **dict.fromkeys(TIFF_SIGNATURES, "is an image, not a table"),

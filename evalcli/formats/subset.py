@@ -10,14 +10,14 @@ from evalcli.columns import Columns, concat, row_count, take
 from evalcli.formats.table import END, Field, Piece, Plan, Table, View
 from evalcli.ragged import Array
 
-ROW_NUMBER = "<row>"  # a further column: each row's place in the whole table
+ROW_NUMBER = "<row>"  # a further column, if it is `numbered`: each row's place in the whole table
 
 
 class Subset(View):
     """Rows in ascending order are streamed; in any other, held in memory."""
 
-    def __init__(self, table: Table, rows: Array) -> None:
-        super().__init__(table, len(rows), [*table.fields.values(), Field(ROW_NUMBER, "int")])
+    def __init__(self, table: Table, rows: Array, numbered: bool = False) -> None:
+        super().__init__(table, len(rows), [*table.fields.values(), *[Field(ROW_NUMBER, "int")] * numbered])
         self.numbers = rows
 
     def per_sample(self, name: str) -> None:

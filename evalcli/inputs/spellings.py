@@ -18,7 +18,7 @@ from evalcli.ragged import Array
 WAYS = ("as written", "without endings", "without folders", "without zeros or endings of any kind")
 WAYS_OF_SETS = ("by Cityscapes' names", "without shared words", "by their numbers")
 _ANY_ENDING = re.compile(r"(?<=.)\.[A-Za-z][A-Za-z0-9]{0,9}$")
-_CITYSCAPES = re.compile(r"[a-z-]+_\d{6}_\d{6}")
+CITYSCAPES = re.compile(r"[a-z-]+_\d{6}_\d{6}")
 _SPLIT = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test))(?![a-z])")
 
 
@@ -47,11 +47,11 @@ def match_names(names: Sequence[str], others: Sequence[str]) -> Match:
 
 
 def note_match(
-    resolver: Resolver, match: Match, names: Sequence[str], others: Sequence[str], flag: str, input: str = ""
+    resolver: Resolver, match: Match, names: Sequence[str], others: Sequence[str], flag: str
 ) -> None:
     """Record a spelling other than the plain one, and doubt it if it took `train_1` for `test_1`."""
     if match.way and match.found:
-        resolver.decide(input, "names paired", (WAYS + WAYS_OF_SETS)[match.way], "values", flag)
+        resolver.decide("", "names paired", (WAYS + WAYS_OF_SETS)[match.way], "values", flag)
         row = int((match.places >= 0).argmax())
         pair = names[row], others[match.places[row]]
         ours, theirs = (set(_SPLIT.findall(name.lower())) for name in pair)
@@ -91,7 +91,7 @@ def _spellings(names: Sequence[str]) -> Iterator[list[str]]:
     yield stems
     yield (bases := [stem.rpartition("/")[2] for stem in stems])
     yield [_number(_ANY_ENDING.sub("", base)) for base in bases]
-    yield [match[0] if (match := _CITYSCAPES.search(base)) else base for base in bases]
+    yield [match[0] if (match := CITYSCAPES.search(base)) else base for base in bases]
     yield _without_shared_words(stems)
     bare = _without_shared_words(bases)
     if len({re.sub(r"\d+", "0", stem, count=1) for stem in bare}) == 1:  # as in img007
@@ -105,11 +105,11 @@ def _number(name: str) -> str:
 
 def _without_shared_words(stems: Sequence[str]) -> list[str]:
     """Without the words that all start or end with, as in pred_12 or 12_mask."""
-    start, end = _shared_words(stems), _shared_words([stem[::-1] for stem in stems])
+    start, end = shared_words(stems), shared_words([stem[::-1] for stem in stems])
     return [stem[start : len(stem) - end] for stem in stems]
 
 
-def _shared_words(stems: Sequence[str]) -> int:
+def shared_words(stems: Sequence[str]) -> int:
     """The length of the whole words, without digits, that all begin with."""
     ends = zip(min(stems, default=""), max(stems, default=""), strict=False)
     words = re.match(r"\D*[_.\-/]", "".join(a for a, _ in takewhile(lambda pair: pair[0] == pair[1], ends)))

@@ -138,7 +138,7 @@ def metric_title(result: Result, key: str) -> str:
 
 def _named(result: Result, name: str, limit: int) -> Grid:
     rows, notes = result.tables[name], []
-    if len(rows) > 1.5 * limit:  # below that, cutting would save little
+    if len(rows) > (2 if name == "sweep" else 1.5) * limit:  # below that, cutting would save little
         rows, notes = rows[:limit], [f"the first {limit:,} of {len(rows):,} rows; --json has them all"]
     return from_rows(name.replace("_", " ").capitalize(), rows, notes)
 

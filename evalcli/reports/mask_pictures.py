@@ -113,7 +113,7 @@ def _photograph(picture: Picture, layers: Layers) -> Any:
         with suppress(*[InputError] * file.ending.startswith(".tif")):  # of more bands than Pillow reads
             image, size = thumbnail(file, 2 * max(layers.truth.shape), layers.size)
     if image is None:
-        values, bands, header = read_raster(file)
+        values, bands, header, _ = read_raster(file)
         values = values[..., 0] if bands or (header.is_nifti and values.ndim > 3) else values
         values = np.squeeze(values.T if header.is_nifti else values)
         if values.ndim != 2 + bool(layers.slice) or (layers.slice and len(values) != layers.slice[1]):

@@ -64,7 +64,7 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
     ] = None
     spacing: Annotated[
         Annotated[tuple[Length, ...], Meta(max_length=3)],
-        option("The voxels' size along each axis; by default, the files'.", "X,Y,Z"),
+        option("The voxels' size, in the order of the array's axes; by default, the files'.", "A,B,C"),
     ] = ()
     boundary: Annotated[bool, option("Add Boundary IoU, for masks of two axes.")] = False
     check_affines: Annotated[bool, option("Refuse a pair of files that lie differently in space.")] = True

@@ -225,3 +225,35 @@ assert evalcli.mean_iou(folder, folder, num_classes=3, surface=True).metrics["hd
 assert not sys.modules.keys() & {{"nibabel", "tifffile", "imagecodecs", "scipy"}}
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_tiles_that_were_not_written_are_empty(compression):
+    file, tile = io.BytesIO(), STACK[0, :16, :16]
+    own = {"shape": (16, 32), "dtype": "u1", "tile": (16, 16), "compression": compression}
+    tifffile.imwrite(file, iter([tile, None]), **own)
+    assert decode_raster(file.getvalue(), "a").values.tolist() == np.hstack([tile, 0 * tile]).tolist()
+
+
+@pytest.mark.parametrize("tags", [geo(500_000.01), [(34264, "d", 16, tuple(np.eye(4).ravel()))]])
+def test_a_rounded_or_empty_georeference_is_no_other_place(tmp_path, tags):
+    pair = (saved(tmp_path / f"{at}.tif", STACK[0], extratags=own) for at, own in enumerate((tags, geo())))
+    assert mean_iou(*pair, num_classes=3).metrics["miou"] == 1
+
+
+def test_four_bytes_that_were_saved_as_colours_and_opacity(tmp_path):
+    scores = np.uint8(20 + 100 * np.eye(4)[labels := STACK[0] + STACK[1] // 2])
+    path = saved(tmp_path / "a.tif", scores, photometric="rgb")
+    assert mean_iou(path, labels[None], num_classes=4, class_axis="last").metrics["miou"] == 1
+
+
+@pytest.mark.parametrize("nodata", [np.nan, -9999])
+def test_scores_with_no_data(tmp_path, nodata):
+    def marked(name, values, value):
+        return saved(tmp_path / name, np.float32([values] * 2), extratags=[(42113, "s", 0, str(value))])
+
+    scores = marked("p.tif", [0.9, 0.2, nodata], nodata)
+    void = mean_iou(scores, marked("l.tif", [1, 0, np.nan], np.nan), preset="binary", strict=True)
+    assert (void.metrics["foreground_iou"], void.counts["ignored"]) == (1, 2)
+    missed = mean_iou(scores, marked("l.tif", [1, 0, 1], np.nan), preset="binary")
+    assert (missed.metrics["foreground_iou"], [each.name for each in missed.doubts]) == (0.5, ["nodata"])

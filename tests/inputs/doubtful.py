@@ -279,13 +279,15 @@ def a_void_border_round_the_object():
 @sample("mask-scores")
 def class_ids_taken_for_grey_levels():
     return Sample(
-        arrays([0, 0, 1, 1], [0, 0, 1, 2], "--preset binary"), {"foreground_iou": 1}, {"OLD=NEW": "2=1"}
+        arrays([0, 1, 1, 1], [0, 255, 1, 2], "--preset binary"), {"foreground_iou": 1}, {"OLD=NEW": "2=1"}
     )
 
 
 @sample("mask-scores")
 def probabilities_taken_for_logits():
-    return Sample(arrays([0, 1], [0.2, 0.8], "--preset binary --score-type logits"), {"foreground_iou": 1})
+    return Sample(
+        arrays([0, 0, 1], [0, 0.2, 0.8], "--preset binary --score-type logits"), {"foreground_iou": 1}
+    )
 
 
 @sample("nodata")
@@ -305,7 +307,7 @@ def two_voxels(shape=(4, 5, 6)):
 @sample("spacing")
 def a_volume_without_a_spacing():
     command = arrays(*two_voxels(), "--num-classes 2 --volumes --surface")
-    return Sample(command, {"hd95": 2.5}, {"X,Y,Z": "2.5,1,1"})
+    return Sample(command, {"hd95": 2.5}, {"A,B,C": "2.5,1,1"})
 
 
 @sample("spacing")
@@ -323,7 +325,30 @@ def a_plane_saved_as_a_volume():
     true[1:8, 1:8], found[3:6, 3:6] = 1, 1
     files = save_nifti("p.nii", found), save_nifti("l.nii", true)
     command = "mean-iou {} --labels {} --num-classes 2 --surface-tolerance 1".format(*files)
-    return Sample(command, {"surface_dice": 0}, {"X,Y": "1,1"})
+    return Sample(command, {"surface_dice": 0}, {"A,B": "1,1"})
+
+
+@sample("image-axes")
+def volumes_in_arrays_taken_for_batches():
+    for folder in "lp":
+        Path(folder).mkdir()
+        for name in "ab":
+            np.save(f"{folder}/{name}.npy", two_voxels()[0])
+    return Sample("mean-iou p --labels l --num-classes 2 --region all=1", {"images": 2})
+
+
+@sample("nodata")
+def a_prediction_that_marks_no_data():
+    tifffile.imwrite("p.tif", np.array([[0, 1], [255, 0]], np.uint8), extratags=[(42113, "s", 0, "255")])
+    np.save("l.npy", [[0, 1], [0, 0]])
+    return Sample("mean-iou p.tif --labels l.npy --preset binary", {"foreground_iou": 1})
+
+
+@sample("header")
+def a_list_of_ids_from_pandas():
+    csv("a.csv", id=range(ROWS), label=TRUTH, pred=GUESS)
+    pd.Series([7, 8]).to_csv("ids.csv", index=False)
+    return Sample("accuracy a.csv --ids ids.csv", {"total": 2, "top1": 1})
 
 
 @sample("axis-order")

@@ -12,6 +12,7 @@ from sklearn.metrics import jaccard_score
 
 import evalcli
 from evalcli import InputError
+from evalcli.cli import execute
 from tests.tasks.detection.oracles import data_set, found
 from tests.tasks.panoptic import scenes
 from tests.tasks.segmentation.oracles import save_nifti
@@ -36,7 +37,8 @@ def lines(path, rows):
     st.sampled_from(["one", "two", "half", "none"]),
 )
 def test_rows(listed, batch_size, layout):
-    rows, order = sorted(set(listed)), np.random.default_rng(0).permutation(30)
+    listed = list(dict.fromkeys(listed))
+    rows, order = sorted(listed), np.random.default_rng(0).permutation(30)
     inputs = {
         "one": [{"id": NAMES, "label": TRUE, "prediction": GUESS}],
         "two": [
@@ -174,7 +176,7 @@ def test_yolo_images_may_lack_either_file(tmp_path):
 
 def test_kept_boxes(tmp_path):
     detections = [found(BOX, 0.5, image) for image in (1, 2, 3, 3)]
-    evalcli.nms(detections, ids=[3, 1], output=tmp_path / "kept.json")
+    evalcli.nms(detections, ids=[3, 1, 9], output=tmp_path / "kept.json")
     assert [row["image_id"] for row in json.loads((tmp_path / "kept.json").read_text())] == [1, 3]
 
 
@@ -195,3 +197,86 @@ def test_panoptic(tmp_path):
     assert (
         chosen.metrics == score("cut", [1, 3], [1, 3]).metrics != score("whole", range(5), range(5)).metrics
     )
+
+
+def scored(names, ids, **columns):
+    """The places among `names` of the samples that were scored."""
+    table = {"id": names, "label": [0] * len(names), "pred": [0] * len(names), "at": range(len(names))}
+    return [int(part.value) for part in evalcli.accuracy(table | columns, ids=ids, by="at").slices]
+
+
+@pytest.mark.parametrize(
+    ("names", "ids", "expected"),
+    [
+        (["Madrid", "Paris", "Rome"], ["Madrid", "Rome"], [0, 2]),
+        (["a", "b", "c"], ["patient", "c"], [2]),
+        (["a", "b", "c"], ["a", "a.jpg", "c.wav"], [0, 2]),
+        (["bear/0", "cow/0", "cow/1"], ["/Annotations/480p/cow/00000.png"], [1]),
+        (["cat_1_pred", "cat_2_pred", "dog_1_pred"], ["cat_1", "cat_2"], [0, 1]),
+        (["7", "007", "a.v1", "a.v2"], ["007.png", "a.v2.nii.gz"], [1, 3]),
+        ([5, 6, 7], ["0007.jpg", "5.000000000000000000e+00"], [0, 2]),
+        (
+            ["x/bonn_000001_000019_gtFine_labelIds", "x/bonn_000002_000019_gtFine_labelIds"],
+            ["bonn_000002_000019_leftImg8bit.png"],
+            [1],
+        ),
+    ],
+)
+def test_spellings_that_find_a_sample(names, ids, expected):
+    assert scored(names, ids) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "ids", "message"),
+    [
+        (["val/1.jpg", "train/2.jpg"], ["val/1.jpg", "val/2.jpg"], "not in"),
+        (["cat_1", "cat_2"], ["dog_1", "dog_2"], "not in"),
+        ([1, 2], ["horse_1.jpg"], "not in"),
+        (["a.v1", "b"], ["a.v2"], "not in"),
+        (["cat/1", "dog/1"], ["1"], "several"),
+        ([0, 1, 2], [0, 1, 1], "a flag for each row"),
+    ],
+)
+def test_spellings_that_do_not(names, ids, message):
+    with pytest.raises(InputError, match=message):
+        scored(names, ids)
+
+
+def test_a_file_name_goes_before_the_number_in_it():
+    assert scored([1, 2, 3], ["3.jpg"], file_name=["2.jpg", "3.jpg", "1.jpg"]) == [1]
+    truth = data_set([BOX], [OTHER])
+    for image, name in zip(truth["images"], ("002.jpg", "001.jpg"), strict=True):
+        image["file_name"] = name
+    assert evalcli.mean_ap([found(BOX, 0.5, 1)], truth, ids=["002"]).metrics["ap"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "text", ["1.10\n8\n", "id,\n1.10,\n8,\n", ",0\n0,1.10\n1,8\n", "# a fold\nid\n1.10\n8.0\n"]
+)
+def test_a_csv_of_ids_stays_as_typed(tmp_path, text):
+    (tmp_path / "val.csv").write_text(text)
+    assert scored(["1.1", "1.10", "8", "x"], tmp_path / "val.csv") == [1, 2]
+
+
+def test_the_list_may_follow_one_sides_spelling():
+    found = {"id": ["a_pred", "b_pred", "c_pred"], "pred": [0, 1, 1]}
+    true = {"id": ["c_gt", "b_gt", "a_gt"], "label": [0, 1, 0]}
+    assert evalcli.accuracy(found, true, ids=["a_gt", "b_gt"]).metrics["top1"] == 1
+
+
+@pytest.mark.parametrize(("rows", "doubted"), [(range(30), False), (range(29, -1, -1), True), ([4, 2], True)])
+def test_rows_without_ids_could_follow_the_list(rows, doubted):
+    result = evalcli.accuracy(TRUE[list(rows)], {"id": NAMES, "label": TRUE}, ids=[NAMES[at] for at in rows])
+    assert ("row-order" in [doubt.name for doubt in result.doubts]) == doubted
+
+
+def test_either_side_may_hold_just_the_listed_rows():
+    for sides in ((GUESS[[2, 5, 9]], TRUE), (GUESS, TRUE[[2, 5, 9]])):
+        result = evalcli.accuracy(*sides, ids=[2, 5, 9], strict=True)
+        assert result.metrics["top1"] == pytest.approx(np.mean((GUESS == TRUE)[[2, 5, 9]]))
+
+
+def test_a_list_in_yaml(tmp_path):
+    lines(tmp_path / "a.csv", ["id,label,prediction", "a,0,0", "b,1,1", "c,0,1"])
+    job = "{command: accuracy, predictions: a.csv, ids: [a, b], strict: true, min: {top1: 1}}"
+    assert execute(["run", str(lines(tmp_path / "jobs.yaml", [f"jobs: {{only: {job}}}"])), "--quiet"]) == 0

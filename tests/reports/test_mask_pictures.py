@@ -42,6 +42,10 @@ def test_truth_prediction_and_difference_of_the_images_with_faults(tmp_path, inp
     assert "12 wrong pixels" in page
 
 
+def test_flat_pixels_have_no_picture(tmp_path):
+    assert panels(report(tmp_path, FOUND.ravel(), TRUE.ravel())) == []
+
+
 def test_over_the_photograph(tmp_path):
     for folder, values in (("pred", FOUND), ("gt", TRUE)):
         (tmp_path / folder).mkdir()

@@ -20,6 +20,7 @@ class Raster(NamedTuple):
     values: Array
     bands: bool = False  # whether the last axis holds colours or bands
     header: Header = Header()
+    with_alpha: Array | None = None  # of a TIFF, whose writers take any fourth byte for opacity
 
 
 def medical(module: str, need: str) -> Any:

@@ -64,7 +64,8 @@ def _plain(file: IO[bytes], where: str) -> Any:
         raise InputError(f"{where} is {bits}-bit {image.mode}; expected grey, a palette, RGB or bands.")
     swapped = order == "big" and image.mode in ("I", "F") and tags.get(tag.COMPRESSION, 1) != 1
     narrowed = tags.get(tag.BANDS, 1) > len(image.getbands()) or (image.mode.startswith("RGB") and bits != 8)
-    return None if image.is_animated or tag.hides_planes(tags) or swapped or narrowed else image
+    sparse = 0 in (*tags.get(tag.STRIP_BYTES, ()), *tags.get(tag.TILE_BYTES, ()))
+    return None if image.is_animated or tag.hides_planes(tags) or swapped or narrowed or sparse else image
 
 
 def _from_pillow(image: Any) -> Raster:
@@ -75,8 +76,8 @@ def _from_pillow(image: Any) -> Raster:
     signed = tags.get(tag.SAMPLE_FORMAT, (1,))[0] == 2
     if (image.mode, bits, signed) in (("L", 8, True), ("I", 32, False)):  # it has one type of each width
         pixels = pixels.view(np.int8 if signed else np.uint32)
-    pixels = without_alpha(pixels, bits if image.mode == "L" else 8)
-    return Raster(pixels, pixels.ndim == 3, header)
+    shown = without_alpha(pixels, bits if image.mode == "L" else 8)
+    return Raster(shown, shown.ndim == 3, header, pixels if shown.shape != pixels.shape else None)
 
 
 class _Stack:
@@ -156,7 +157,7 @@ def _scientific(file: IO[bytes], where: str) -> Iterator[_Stack]:
 
 
 def _tifffile(file: IO[bytes], where: str) -> Any:
-    need = f"{where} is a TIFF of several pages or bands, of wide or big-endian values, or very large"
+    need = f"{where} is a TIFF of several pages or bands, of wide or big-endian values, sparse or very large"
     medical("imagecodecs", need)
     file.seek(0)
     return medical("tifffile", need).TiffFile(file, _multifile=False)

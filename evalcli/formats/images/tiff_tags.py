@@ -13,6 +13,7 @@ from evalcli.ragged import Array
 Tags: TypeAlias = Mapping[int, Any]  # as Pillow or tifffile gives them
 
 BITS, COMPRESSION, PHOTOMETRIC, DESCRIPTION, BANDS, SAMPLE_FORMAT = 258, 259, 262, 270, 277, 339
+STRIP_BYTES, TILE_BYTES = 279, 325
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION, DEPTH = 274, 282, 283, 32997
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORM, _GEO_KEYS, _NODATA = 33550, 33922, 34264, 34735, 42113
 _MODEL, _RASTER, _LINEAR_UNIT = 1024, 1025, 3076  # GeoTIFF's keys
@@ -73,6 +74,8 @@ def _georeference(tags: Tags) -> Header:
         affine = np.array([[width, 0, x - column * width], [0, -height, y + row * height]], float)
     if keys.get(_RASTER) == 2:  # the tie is to a pixel's centre, not its corner
         affine[:, 2] -= affine[:, :2].sum(axis=1) / 2
+    if np.array_equal(abs(affine), np.eye(2, 3)):  # what writers put where there is no georeference
+        return Header()
     if keys.get(_MODEL) != 1:
         return Header(affine=affine)
     unit = "m" if keys.get(_LINEAR_UNIT) == 9001 else "map units"

@@ -26,11 +26,11 @@ def read_data_set(path: str, with_ignore: bool) -> DataSet | None:
         if not members or not all(WHOLE.fullmatch(str(each)) and int(each) >= 0 for each in members):
             raise InputError(f"{path}: the label {name!r} is {examples([value])}; expected ids from 0.")
         ids[name] = sorted(set(map(int, members)))
-    ignore, *more = ids.pop("ignore", [None]) if with_ignore else [None]
+    has_regions = any(members[1:] for members in ids.values())
+    ignore, *more = ids.pop("ignore", [None]) if with_ignore or has_regions else [None]
     if more or any(ignore in members for members in ids.values()):
         raise InputError(f"{path}: expected the ignore label to be one id, which no other label has.")
     limits.check(count := max(map(max, ids.values())) + 1, limits.CLASSES, "classes", path)
-    has_regions = any(members[1:] for members in ids.values())
     regions = {name: own for name, own in ids.items() if name != "background"} if has_regions else {}
     names: dict[int, str] = {}
     for name in ids.keys() - regions:

@@ -136,15 +136,16 @@ def only_listed(
     """What `pair_all` gives, for the images of any --ids. `owner` is the truth, or without one a model."""
     if not (listed := resolver.take_listed()):
         return images, numbers, labelled
-    places = listed.places(*(Strings.of(_spelt(images, key)) for key in ("id", "file_name")))
+    keys = ("id", "file_name") if any("file_name" in image for image in images) else ("id",)
+    places = listed.places(*(Strings.of(_spelt(images, key)) for key in keys))
     is_complete = owner.truth and owner.lists_images
     places = np.where(labelled[places], places, -1) if is_complete and images else places
     empty = places < 0
-    if is_complete or owner.origin != "file" or empty.all():
+    if is_complete or (owner.truth and owner.origin != "file") or empty.all():
         listed.require(places, owner.file.name, Strings.of(_spelt(images[:4], "id")))
-    kept, others = np.sort(places[~empty]), [listed.names[at] for at in np.flatnonzero(empty).tolist()]
+    kept, others = np.unique(places[~empty]), [listed.names[at] for at in np.flatnonzero(empty).tolist()]
     if others:
-        message = f"{len(others):,} listed images have no file, and were scored as having no boxes"
+        message = f"{len(others):,} listed images are in no input, and were scored as having no boxes"
         resolver.warnings.append(f"{message}: {examples(others)}.")
     none = np.full(len(others), -1)
     images = [*(images[at] for at in kept), *({"id": name} for name in others)]

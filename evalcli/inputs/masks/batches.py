@@ -32,7 +32,8 @@ class Numbering(Struct, frozen=True):
     mapping: Mapping[int, int]  # the user's, which overrides the data set's
     dataset: Mapping[int, int] | None  # every value that the data set has -> its class or VOID
     ids: str | None  # which of a preset's numberings it is
-    binary: bool = False
+    binary: bool
+    ignore_asked: bool
 
     def pixels(self, stack: Stack, doubts: list[Doubt]) -> Pixels:
         stack = integers(stack, self.role)
@@ -43,26 +44,31 @@ class Numbering(Struct, frozen=True):
         dataset, mapped = None if stack.are_classes else self.dataset, values
         if self.mapping or dataset:
             distinct, places = np.unique(values, return_inverse=True)
-            unlisted = {value: VOID if value == self.ignore else self.classes for value in distinct.tolist()}
+            unlisted = {
+                value: VOID if value in (self.ignore, VOID) else self.classes for value in distinct.tolist()
+            }
             known = {**(unlisted if dataset else {}), **(dataset or {}), **self.mapping}
             mapped = np.array([known.get(value, value) for value in unlisted], np.int64)[places]
         ignored = (mapped == VOID) | (mapped == self.ignore)
         if (unknown := ~ignored & ((mapped < 0) | (mapped >= self.classes))).any():
             raise self._out_of_range(stack, int(values[unknown.argmax()]))
-        if self.role == "label" and not stack.are_classes:
+        if not stack.are_classes:
             doubts += self._doubts(stack, values[~ignored])
         return np.where(ignored, IGNORED, mapped)
 
     def _doubts(self, stack: Stack, scored: Array) -> Iterator[Doubt]:
-        if self.binary and 1 in scored and 255 in scored and not self.mapping.keys() & {1, 255}:
+        is_label, nodata = self.role == "label", stack.header.nodata
+        if is_label and self.binary and 1 in scored and 255 in scored and not self.mapping.keys() & {1, 255}:
+            message = "Some labels hold both 1 and 255, and both were read as the object. If 255 is void,"
+            yield doubt("object-255", f"{message} pass --ignore-index 255.", "--ignore-index 255")
+        # Writers often declare the background to be no data. Only among true classes could 0 be void.
+        if nodata is not None and nodata in scored and (nodata or (is_label and not self.binary)):
             message = (
-                "Some labels hold both 1 and 255, and both were read as the object. If 255 is void, pass"
+                f"The {self.role}s' files say that {nodata:g} marks no data, and it was scored as a class."
             )
-            yield doubt("object-255", f"{message} --ignore-index 255.", "--ignore-index 255")
-        if (nodata := stack.header.nodata) is not None and nodata in scored:
-            message = f"The labels' files say that {nodata:g} marks no data, and it was scored as a class."
-            remedy = f"--ignore-index {nodata:.0f}"
-            yield doubt("nodata", f"{message} To leave it out, pass {remedy}.", remedy)
+            remedy = f"--ignore-index {nodata:.0f}" if is_label else f"--prediction-map {nodata:.0f}=0"
+            if int(nodata) not in self.mapping and not (is_label and self.ignore_asked):
+                yield doubt("nodata", f"{message} If it is none, pass {remedy}.", remedy)
 
     def _out_of_range(self, stack: Stack, value: int) -> InputError:
         role, image = self.role, int((stack.values == value).any(axis=1).argmax())
@@ -103,10 +109,15 @@ class MaskReader(Struct, frozen=True):
         for pair in self.pixels.pairs(batch):
             found = self.thresholds.scores(pair) if self.thresholds else pair.best_classes()
             labels, found, shape, spacing = self.space.placed(pair.labels, found, doubts)
-            predicted = (
-                self.thresholds.pixels(found) if self.thresholds else self.predictions.pixels(found, doubts)
-            )
-            yield MaskPair(pair.first, self.labels.pixels(labels, doubts), predicted, shape, spacing)
+            if self.thresholds:
+                predicted = self.thresholds.pixels(found, labels, doubts)
+            else:
+                predicted = self.predictions.pixels(found, doubts)
+            sides = [self.labels.pixels(labels, doubts), predicted]
+            if pair.first is None:  # its rows are not images
+                shape = (len(labels.values), *shape)
+                sides = [side._replace(values=side.values.reshape(1, -1)) for side in sides]
+            yield MaskPair(pair.first, sides[0], sides[1], shape, spacing)
 
 
 class OneImage(Struct, frozen=True):

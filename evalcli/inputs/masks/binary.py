@@ -9,10 +9,12 @@ import numpy as np
 from msgspec import Struct
 
 from evalcli.columns import to_host
+from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.inputs.masks.pixels import Aligned
-from evalcli.inputs.masks.stacks import Stack
+from evalcli.inputs.masks.stacks import VOID, Stack
 from evalcli.ragged import Array
+from evalcli.result import Doubt
 from evalcli.samples import Pixels
 
 Kind: TypeAlias = Literal["masks", "probabilities", "grey", "logits"]  # grey is a probability times 255
@@ -65,6 +67,7 @@ class Thresholds(Struct, frozen=True):
     kind: Kind
     swept: tuple[float, ...]  # ascending probabilities
     decision: float  # one of them
+    ignore: int | None
 
     def scores(self, pair: Aligned) -> Stack:
         """The object's alone, on the host."""
@@ -80,8 +83,9 @@ class Thresholds(Struct, frozen=True):
             raise InputError(f"{stack.first(~fits)}: {fault}. If they are logits, pass --score-type logits.")
         return stack.channel(axis, 1)
 
-    def pixels(self, stack: Stack) -> Pixels:
-        self._check(stack)
+    def pixels(self, stack: Stack, labels: Stack, doubts: list[Doubt]) -> Pixels:
+        """Each one's level: how many thresholds it exceeds, and one more for a grey of 255."""
+        stack = self._checked(stack, labels, doubts)
         values, cuts = stack.values.reshape(-1), self._cuts(stack.values.dtype)
         levels = np.zeros(values.size, np.uint8)
         for start in range(0, values.size, _BLOCK):
@@ -101,27 +105,60 @@ class Thresholds(Struct, frozen=True):
             cuts = exact.astype(wide)
             return np.where(cuts > exact, np.nextafter(cuts, -np.inf), cuts)
         if stored.kind in "iu":
-            return (np.searchsorted(np.arange(256) / 255, self.swept, "right") - 1).astype(np.uint8)
+            return np.append(np.searchsorted(np.arange(256) / 255, self.swept, "right") - 1, 254).astype(
+                np.uint8
+            )
         # In the scores' own precision, as NumPy and PyTorch compare: a float32 0.3 is not above 0.3.
         return np.array(self.swept, stored if stored.kind == "f" else wide).astype(wide)
 
-    def _check(self, stack: Stack) -> None:
-        values, is_grey = stack.values, stack.values.dtype.kind in "iu"
+    def _checked(self, stack: Stack, labels: Stack, doubts: list[Doubt]) -> Stack:
+        """Within its range, and with the lowest score where a float is missing."""
+        values, nodata, is_grey = stack.values, stack.header.nodata, stack.values.dtype.kind in "iu"
         low, high = values.min(), values.max()
-        if low != low:
-            raise InputError(f"{stack.first(values != values)}: a score is NaN.")
+        if low != low or (nodata and low <= nodata <= high):
+            true = to_host(labels.values).reshape(values.shape)
+            missing = (values != values) | (values == nodata)
+            if (scored := missing & (true != VOID) & (true != self.ignore)).any():
+                if nodata is None or (nodata == nodata and low != low):
+                    raise InputError(f"{stack.first(scored)}: a score is NaN.")
+                read = "a probability" if is_grey else "the background"
+                message = f"The predictions' files say that {nodata:g} marks no data. It was read as {read}."
+                doubts.append(doubt("nodata", message))
+            if not (is_grey and self.kind != "logits" and 0 < (nodata or 0) <= 255):
+                values = np.where(missing, -np.inf if self.kind == "logits" else values.dtype.type(0), values)
+                stack, low, high = stack._replace(values=values), values.min(), values.max()
+        if self.kind != "logits":
+            self._check_range(stack, float(low), float(high))
+        if self.kind == "grey" and _holds_a_mask(values, labels):
+            message = "Among grey probabilities, an image of 0 and 1 fits its label, and was read as empty."
+            doubts.append(doubt("mask-scores", f"{message} If it is a mask, save its object as 255."))
+        return stack
+
+    def _check_range(self, stack: Stack, low: float, high: float) -> None:
+        is_grey = stack.values.dtype.kind in "iu"
         if self.kind == "probabilities" and is_grey and high:
             fault = "holds whole numbers, but earlier predictions are floats. Save them all in one way"
             raise InputError(f"{stack.where(0)} {fault}.")
         least, most = (0, 255) if is_grey else (-_ROUNDING, 1 + _ROUNDING)
-        if self.kind != "logits" and (low < least or high > most):
-            value = low if low < least else high
-            raise InputError(
-                f"{stack.first(values == value)}: a prediction is {float(value):.6g}; expected a mask of 0 "
-                f"and 1 or 255, or probabilities from 0 to {255 if is_grey else 1}. If they are logits, "
-                "pass --score-type logits.",
-                "--score-type logits",
+        if low < least or high > most:
+            value, remedy = low if low < least else high, "--score-type logits"
+            advice = (
+                f"If they are logits, pass {remedy}"
+                if low < 0
+                else f"Divide them by their full scale, or for logits pass {remedy}"
             )
+            raise InputError(
+                f"{stack.first(stack.values == value)}: a prediction is {value:.6g}; expected a mask of 0 "
+                f"and 1 or 255, or probabilities from 0 to {255 if is_grey else 1}. {advice}.",
+                *[remedy] * (low < 0),
+            )
+
+
+def _holds_a_mask(values: Array, labels: Stack) -> bool:
+    """Whether some image holds only 0 and 1, and most of its ones lie on the object."""
+    images = np.flatnonzero(values.reshape(len(values), -1).max(axis=1) == 1) if values.ndim > 2 else ()
+    on_ones = (to_host(labels.values[image]).reshape(-1)[values[image].reshape(-1) == 1] for image in images)
+    return any(2 * np.count_nonzero(true) > len(true) for true in on_ones)
 
 
 def _exceeds(threshold: int, levels: Array) -> Array:

@@ -71,6 +71,11 @@ def open_masks(resolver: Resolver, settings: MeanIouSettings, channels: Channels
     if paged and settings.measures_surfaces and not settings.spacing:
         message = "Each page was measured as an image of its own, in pixels. For the stack as one volume,"
         resolver.doubt("spacing", message, "--volumes")
+    elif (settings.measures_surfaces or settings.region) and channels.spatial == 2 and _are_stacks(sides[1]):
+        message = (
+            "The labels are files of three axes, and each slice was scored as a case. If each file is one,"
+        )
+        resolver.doubt("image-axes", message, "--volumes")
     if one:
         return Opened(sides, _one_image(resolver, settings, sides), reader, header)
     cells = min(
@@ -84,6 +89,11 @@ def open_masks(resolver: Resolver, settings: MeanIouSettings, channels: Channels
     if any(files):
         doubt_name_order(resolver, sides)
     return Opened(sides, source, reader, header)
+
+
+def _are_stacks(side: Side) -> bool:
+    is_array = side.table.format not in ("Parquet", "Arrow", "JSON", "images")
+    return is_array and len(side.table.files) > 1 and len(squeezed(side.column("label").shape)) == 2
 
 
 def _has_pages(side: Side) -> bool:

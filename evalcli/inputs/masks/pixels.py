@@ -52,7 +52,9 @@ class PixelReader(Struct, frozen=True):
             labels = self._without_one_hot(labels)
             if labels.bands and self.channels.class_axis != "none":
                 fault = f"has {labels.values.shape[-1]} bands, which are not one-hot for the classes"
-                raise InputError(f"{labels.where(0)} {fault}; expected one class a pixel.")
+                raise InputError(
+                    f"{labels.where(0)} {fault}; expected one class a pixel.{self._slices_advice()}"
+                )
             if labels.header.is_stack and len(squeezed(labels.values.shape[1:])) > self.channels.spatial == 2:
                 fault = "is a stack of pages where one image was expected"
                 raise InputError(f"{labels.where(0)} {fault}. If each file is a case, pass --volumes.")
@@ -63,7 +65,12 @@ class PixelReader(Struct, frozen=True):
         if isinstance(column, Ragged) and column.missing is not None and column.missing.any():
             raise InputError(f"{where(0)}: the {role} mask is null.")
         if role in self.encoded:
-            values, bands, header = self._decoded(column, self.encoded[role], where(0))
+            values, bands, header, with_alpha = self._decoded(column, self.encoded[role], where(0))
+            if with_alpha is not None and (self.channels.class_axis, role) == ("last", "prediction"):
+                fits = with_alpha.shape[-1] == self.channels.classes and with_alpha[..., -1].min() < 255
+                values, bands = (with_alpha, True) if fits and not self.channels.colours else (values, bands)
+            if role == "label" and values.dtype.kind == "f" and header.nodata != header.nodata:
+                values = np.where(np.isnan(values), np.float32(VOID), values)
             stack = Stack(values[None], where, False, bands, header)
         else:
             values = dense(column, where, "pixels") if is_list(column) else column
@@ -127,7 +134,8 @@ class PixelReader(Struct, frozen=True):
             return stack
         if unknown is None:
             raise InputError(
-                f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset.",
+                f"{where(0)} is a colour mask. Say which class each colour is with --palette or --preset. If "
+                f"its bands are the classes' scores, pass --class-axis last.{self._slices_advice()}",
                 *(f"--preset {name}" for name in ("voc", "cityscapes", "ade20k")),
             )
         place = np.unravel_index(unknown.argmax(), unknown.shape)
@@ -137,6 +145,9 @@ class PixelReader(Struct, frozen=True):
             f"{tuple(values[place].tolist())} {cause}. Check --palette; blended colours come from resizing "
             "without nearest-neighbour, or from JPEG."
         )
+
+    def _slices_advice(self) -> str:
+        return " If they are slices, save them with photometric='minisblack'." * (self.channels.spatial > 2)
 
     def _are_class_bands(self, values: Array) -> bool:
         told = self.channels.class_axis == "last"

@@ -27,6 +27,7 @@ from evalcli.inputs.masks.stacks import integers
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.rows import RowSource
 from evalcli.kernels.digest import digest
+from evalcli.result import Evidence
 from evalcli.samples import Spec
 from evalcli.settings.mean_iou import MeanIouSettings
 
@@ -37,7 +38,8 @@ _SCORES = {"grey": "probabilities"}  # as --score-type calls them
 def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
     preset, binary = PRESETS.get(settings.preset or ""), settings.preset == "binary"
     names, count, regions, ignore = find_classes(resolver, settings, preset)
-    resolver.settled |= set() if settings.ignore_index == "auto" else {"ignored-255", "nodata", "object-255"}
+    asked = settings.ignore_index != "auto"
+    resolver.settled |= {"ignored-255", "object-255"} if asked else set()
     dataset, colours = preset.dataset_ids if preset else None, find_colours(settings.palette, preset)
     listings = map(resolver.listing, ("predictions", "labels"))
     volumes = settings.volumes or any(each and each.files[0].ending == NIFTI for each in listings)
@@ -64,9 +66,10 @@ def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
         "palette": None if settings.palette is None else f"{int(digest(np.array(colours)).sum()):016x}",
         "on_duplicate": settings.on_duplicate,
     }
-    thresholds, facts = _thresholds(resolver, settings, opened) if binary else None, {}
+    thresholds, facts = _thresholds(resolver, settings, opened, ignore) if binary else None, {}
     if binary:
-        true = predicted = {0: 0, 1: 1} | ({} if ignore == 255 else {255: 1})
+        predicted = {0: 0, 1: 1, 255: 1}
+        true = {value: id for value, id in predicted.items() if value != ignore}
         resolved["decision_threshold"] = (
             0.5 if settings.decision_threshold is None else settings.decision_threshold
         )
@@ -82,10 +85,12 @@ def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
     convert = MaskReader(
         opened.reader,
         space,
-        Numbering("label", count, ignore, settings.label_map, true, label_ids, binary),
-        Numbering("prediction", count, ignore, settings.prediction_map, predicted, prediction_ids, binary),
+        Numbering("label", count, ignore, settings.label_map, true, label_ids, binary, asked),
+        Numbering(
+            "prediction", count, ignore, settings.prediction_map, predicted, prediction_ids, binary, asked
+        ),
         thresholds,
-        len(thresholds.swept) + 1
+        len(thresholds.swept) + 2
         if thresholds
         else max(dataset) + 1
         if dataset
@@ -121,7 +126,9 @@ def _first_values(opened: Opened) -> Seen:
     return seen[0] or None, seen[1] or None
 
 
-def _thresholds(resolver: Resolver, settings: MeanIouSettings, opened: Opened) -> Thresholds | None:
+def _thresholds(
+    resolver: Resolver, settings: MeanIouSettings, opened: Opened, ignore: int | None
+) -> Thresholds | None:
     """None for predictions that are masks."""
     asked, decision = "masks" if settings.prediction_map else settings.score_type, settings.decision_threshold
     kind: Kind = (
@@ -135,7 +142,7 @@ def _thresholds(resolver: Resolver, settings: MeanIouSettings, opened: Opened) -
     if kind == "logits" and decision in (0, 1):
         raise InputError("The predictions are logits, so --decision-threshold must lie between 0 and 1.")
     resolver.setting("decision_threshold", decision := 0.5 if decision is None else decision, "default")
-    return Thresholds(kind, tuple(sorted({*SWEPT, decision})), decision)
+    return Thresholds(kind, tuple(sorted({*SWEPT, decision})), decision, ignore)
 
 
 def _space(resolver: Resolver, settings: MeanIouSettings, opened: Opened, volumes: bool) -> Space:
@@ -143,7 +150,9 @@ def _space(resolver: Resolver, settings: MeanIouSettings, opened: Opened, volume
     if surface:
         steps = " x ".join(f"{step:.6g}" for step in asked or header.spacing or [1])
         value = steps if asked else f"{steps} {header.unit}" + ", or each file's own" * bool(header.spacing)
-        by = "flag" if asked else "file" if header.spacing else "default"
-        resolver.decide("", "spacing", value, by, "--spacing X,Y,Z")  # type: ignore[arg-type]
+        by: Evidence = "flag" if asked else "file" if header.spacing else "default"
+        resolver.decide("", "spacing", value, by, "--spacing A,B,C")
+    elif asked:
+        resolver.warnings.append("--spacing changes nothing without --surface.")
     unit = "those of --spacing" if asked else header.unit
     return Space(volumes, surface, settings.boundary, settings.check_affines, asked, unit)

@@ -46,14 +46,20 @@ def file_sides(
             named[index] = Named(side.table.name, texts, texts)
     by_position = "none" in (resolver.settings.column.get("id"), resolver.settings.labels_column.get("id"))
     if len(named) == 2 and not by_position and (listed := resolver.take_listed()):
-        for index, own in named.items():
+        from evalcli.inputs.selection import names_in
+
+        inputs = [
+            (own.source, [Strings.of(own.names)]) if at in listings else names_in(sides[at])
+            for at, own in named.items()
+        ]
+        for index, rows in enumerate(listed.rows(inputs)):
             if index in listings:
-                rows = listed.rows(own.source, Strings.of(own.names))
                 listings[index] = replace(listings[index], files=[listings[index].files[row] for row in rows])
             else:
-                rows = listed.rows_in(sides[index], sides[index].column("id").name)
                 sides[index].table = subset(sides[index].table, rows)
-            named[index] = Named(own.source, *([each[row] for row in rows] for each in own[1:]))
+            named[index] = Named(
+                named[index].source, *([each[row] for row in rows] for each in named[index][1:])
+            )
     for index, listing in listings.items():
         files, keys = listing.files, named[index].names if resolver.listed else None
         if len(listings) == 2 and (by_position or not any(each.several for each in listings.values())):

@@ -35,6 +35,11 @@ class Space(Struct, frozen=True):
         )
         axes = self._spatial_axes(stored)
         shape, spacing = tuple(stored[axis] for axis in axes), tuple[float, ...]()
+        if self.volumes and len(squeezed(shape)) > 3:
+            raise InputError(
+                f"{labels.where(0)} has shape {stored}: more than three axes, and not one-hot. Save a case "
+                "for each time point, or overlapping structures as class ids with --region."
+            )
         if self.boundary and len(squeezed(shape)) > 2:
             raise InputError(f"{labels.where(0)} has shape {stored}; --boundary is for masks of two axes.")
         if (self.surface or self.boundary) and len(shape) not in (2, 3):
@@ -68,7 +73,12 @@ class Space(Struct, frozen=True):
                 "Some volumes are one slice thick, so all of an object lies on its surface. To measure "
                 "outlines in the plane, pass --spacing with two values; otherwise, with three."
             )
-            doubts.append(doubt("spacing", message, "--spacing X,Y"))
+            doubts.append(doubt("spacing", message, "--spacing A,B"))
+        if self.volumes and len(axes) == 2 and not (header.is_nifti or self.spacing[1:]):
+            message = (
+                "Some cases have two axes, despite --volumes. If they are one volume's slices, stack them."
+            )
+            doubts.append(doubt("image-axes", message))
         if self.spacing:
             if len(self.spacing) not in (1, len(axes)):
                 fault = f"--spacing has {len(self.spacing)} values, but {where} has shape {tuple(stored)}"
@@ -80,7 +90,13 @@ class Space(Struct, frozen=True):
         if not header.spacing:
             if len(axes) == 3:
                 message = "The volumes declare no spacing, so distances are in voxels. For true lengths, pass"
-                doubts.append(doubt("spacing", f"{message} --spacing.", "--spacing X,Y,Z"))
+                doubts.append(
+                    doubt(
+                        "spacing",
+                        f"{message} --spacing, in the order of the array's axes.",
+                        "--spacing A,B,C",
+                    )
+                )
             return (1.0,) * len(axes)
         sizes = source.values.shape[1:]
         own = [
@@ -94,7 +110,7 @@ class Space(Struct, frozen=True):
             )
         if header.is_nifti and not _fits_affine(header):
             message = "In some NIfTI files the affine implies another spacing than pixdim, which was used."
-            doubts.append(doubt("spacing", f"{message} To choose, pass --spacing.", "--spacing X,Y,Z"))
+            doubts.append(doubt("spacing", f"{message} To choose, pass --spacing.", "--spacing A,B,C"))
         return tuple(own)
 
     def _compare(self, labels: Stack, predictions: Stack, doubts: list[Doubt]) -> None:
@@ -107,14 +123,22 @@ class Space(Struct, frozen=True):
             doubts.append(doubt("axis-order", message))
         if not self.check_affines or true.affine is None or found.affine is None:
             return
-        # Where a pixel measures a ten-thousandth of a degree, the usual tolerance would span several.
-        tolerance = min(AFFINE_TOLERANCE, 0.1 * abs(true.affine[:, :-1]).max())
-        if true.is_nifti == found.is_nifti and not np.allclose(true.affine, found.affine, 0, tolerance, True):
+        if true.is_nifti == found.is_nifti and not _coincide(true, found.affine, shape):
             raise InputError(
                 f"{predictions.where(0)} has the affine {_matrix(found.affine)} but {labels.where(0)} has "
                 f"{_matrix(true.affine)}, so their pixels lie in different places. Resample the prediction "
                 "onto the label's grid; or if only its header is wrong, pass --no-check-affines."
             )
+
+
+def _coincide(true: Header, affine: Array, shape: Sequence[int | None]) -> bool:
+    """A map's units can be metres or degrees, so there it is a tenth of a pixel anywhere in the image."""
+    own = np.asarray(true.affine)
+    tenth = 0.1 * abs(own[:, :-1]).max()
+    if true.is_nifti:
+        return np.allclose(own, affine, 0, min(AFFINE_TOLERANCE, tenth), equal_nan=True)
+    side = max(filter(None, shape), default=1)
+    return bool((abs(own - affine) @ [side, side, 1]).max() <= tenth)
 
 
 def _fits_affine(header: Header) -> bool:

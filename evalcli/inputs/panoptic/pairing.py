@@ -28,8 +28,10 @@ def pair_documents(resolver: Resolver, predicted: Side, true: Side) -> None:
     if len(columns) < 2:  # by position
         return
     if listed := resolver.take_listed():
-        for side, column in zip(sides, columns, strict=True):
-            table_of(side).keep(listed.rows_in(side, column))
+        from evalcli.inputs.selection import names_in
+
+        for side, kept in zip(sides, listed.rows(list(map(names_in, sides))), strict=True):
+            table_of(side).keep(kept)
     names = [as_strings(ids.read_ids(*each)).tolist() for each in zip(sides, columns, strict=True)]
     firsts = [_first_rows(resolver, *each) for each in zip(sides, names, strict=True)]
     ours, theirs = map(list, firsts)

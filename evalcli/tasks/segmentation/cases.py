@@ -65,22 +65,24 @@ class Cases:
         """Adds the metrics and any doubt to `result`, and returns the figures of each structure."""
         size, averaged = self.structures.size, np.array(self.structures.averaged, np.int64)
         columns: Columns = {}
+        metrics = {}
         for name in self.names:
             numbers, sums = state.keyed(name, 2 + fixed_point.PARTS)
             means, (finite, infinite) = np.full(size, np.nan), np.zeros((2, size), np.int64)
             finite[numbers], infinite[numbers] = sums.T[:2]
             means[numbers] = fixed_point.means(sums[:, 2:], sums[:, 0])
-            result.metrics |= defined({name: _mean(means[averaged])})
+            metrics[name] = _mean(means[averaged])
             columns[name] = nullable(means)
             columns |= {"cases": finite} if name == "case_dice" else {}
             columns |= {"one_side_empty": infinite} if name == "hd95" else {}
+        result.metrics = defined(metrics) | result.metrics
         if len(absent := averaged[columns["cases"][averaged] == 0]) and result.counts["images"]:
             which = (
                 f"{len(absent):,} of {len(averaged):,} {'regions' if self.structures.regions else 'classes'}"
             )
             names = examples(map(self.structures.name, absent.tolist()))
             result.warnings.append(
-                f"{which} occur in no case, and are left out of the means over cases: {names}."
+                f"{which} occur in no case ({names}), and are left out of the means over cases."
             )
         if "one_side_empty" in columns:
             result.counts["one_side_empty"] = int(columns["one_side_empty"][averaged].sum())

@@ -34,14 +34,16 @@ def about_ids(spec: Spec, counts: Array, ignored: int, renumbered: str) -> Itera
         yield doubt("class-order", message, "--label-ids train")
 
 
-def about_scores(spec: Spec, above_half: int, pixels: int) -> Iterator[Doubt]:
-    """For a binary run, from the pixels whose probability exceeds 0.5."""
-    if spec.facts["score_type"] == "grey" and pixels and not above_half:
+def about_scores(spec: Spec, levels: Array) -> Iterator[Doubt]:
+    """For a binary run, from the pixels at each level of the sweep."""
+    half = spec.facts["thresholds"].index(0.5)
+    if spec.facts["score_type"] == "grey" and levels.any() and not levels[half + 1 : -1].any():
         message = (
-            "The predictions were read as probabilities from 0 to 255, and none is above 127. If they are "
-            "class ids, pass --prediction-map with the class of each; if percentages, save them as floats."
+            "The predictions were read as probabilities from 0 to 255, and none lies between 127 and 255. If "
+            "they are class ids, pass --prediction-map with the class of each; if percentages, save "
+            "fractions."
         )
         yield doubt("mask-scores", message, "--prediction-map OLD=NEW")
-    if spec.facts["score_type"] == "logits" and pixels and above_half == pixels:
-        message = "Every logit is above 0. If they are probabilities, pass --score-type probabilities."
+    if spec.facts["score_type"] == "logits" and levels.any() and not levels[:half].any():
+        message = "No logit is well below 0. If they are probabilities, pass --score-type probabilities."
         yield doubt("mask-scores", message, "--score-type probabilities")

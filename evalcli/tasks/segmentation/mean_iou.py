@@ -1,6 +1,7 @@
 """Intersection over union of masks, from the counts of each image's pixels."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,10 +79,8 @@ class MeanIou(Task):
 
     def _cells(self, batch: Masks, pair: MaskPair) -> Confusion:
         """Of the values as they are stored."""
-        sides = (side.values.reshape(1, -1) if pair.first is None else side.values for side in pair[1:3])
-        return self.backend.confusion(
-            next(sides), next(sides), batch.usual_values, self.spec.settings["ignore_index"]
-        )
+        usual, void = batch.usual_values, self.spec.settings["ignore_index"]
+        return self.backend.confusion(pair.labels.values, pair.predictions.values, usual, void)
 
     def _measure(self, pair: MaskPair, cells: Confusion, surfaces: list[Any], bands: list[Any]) -> None:
         from evalcli.tasks.segmentation.boundaries import count_bands
@@ -145,11 +144,9 @@ class MeanIou(Task):
             columns["boundary_iou"] = nullable(iou(*bands))
             result.metrics |= defined(boundaries.mean_iou(bands, np.arange(structures.size) < classes))
         if thresholds := spec.facts.get("thresholds"):
-            levels = state.counts("levels", (2, len(thresholds) + 1))
+            levels = state.counts("levels", (2, len(thresholds) + 2))
             result.tables["sweep"] = sweep.table(levels, thresholds)
-            result.doubt(
-                *doubts.about_scores(spec, sweep.above(levels)[:, thresholds.index(0.5)].sum(), pixels)
-            )
+            result.doubt(*doubts.about_scores(spec, levels.sum(axis=0)))
         rows = enumerate(to_rows(columns))
         result.per_class = [
             {"id": structures.id(number), "name": name(number), **row} for number, row in rows
@@ -185,10 +182,8 @@ class MeanIou(Task):
         from evalcli.tasks.segmentation.pictures import layers
 
         structures = Structures.of(self.spec)
-        parts = (
-            (pair, list(class_maps(pair, self._cells(batch, pair), structures.classes)))
-            for pair in batch.pairs()
-        )
+        pairs = takewhile(lambda pair: len(pair.shape) in (2, 3), batch.pairs())
+        parts = (next(class_maps(pair, self._cells(batch, pair), structures.classes)) for pair in pairs)
         found = layers(parts, structures)
         return Picture([], None, found.size, relative=False, layers=found) if found else None
 

@@ -1,28 +1,21 @@
 """What a report draws of an image: both sides' classes, thinned, and of a volume the worst slice."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from evalcli.ragged import Array
 from evalcli.result import Layers
-from evalcli.samples import MaskPair
 from evalcli.tasks.segmentation.maps import ClassMaps
 from evalcli.tasks.segmentation.structures import Structures
 
 SIDE = 512
 
 
-def layers(parts: Iterable[tuple[MaskPair, Sequence[ClassMaps]]], structures: Structures) -> Layers | None:
-    """From one image or its slabs. None if it is faultless, or has no plane to show."""
+def layers(parts: Iterable[ClassMaps], structures: Structures) -> Layers | None:
+    """From one image, or its slabs of rows. None if it is faultless."""
     planes, wrong, height, place = [], 0, 0, None
-    for pair, maps in parts:
-        if pair.first is None and len(pair.shape) == 1:  # a slab, whose rows are the image's
-            truth, prediction = map(np.stack, zip(*maps, strict=True))
-        elif pair.first is not None and len(pair.shape) in (2, 3):
-            ((truth, prediction),) = maps
-        else:
-            return None
+    for truth, prediction in parts:
         if truth.ndim == 3:
             faults = [np.count_nonzero(a != b) for a, b in zip(truth, prediction, strict=True)]
             place = int(np.argmax(faults)), len(faults)

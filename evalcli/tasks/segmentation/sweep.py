@@ -13,15 +13,18 @@ from evalcli.tasks.segmentation.counts import dice, iou, nullable
 
 
 def count_levels(cells: Confusion, images: int, thresholds: Sequence[float]) -> Array:
-    """(images, label, level), from cells whose prediction is the number of thresholds that it exceeds."""
-    shape, scored = (images, 2, len(thresholds) + 1), cells.label >= 0
+    """(images, label, level), from cells whose prediction is the number of thresholds that it exceeds.
+
+    A grey of 255 has one more.
+    """
+    shape, scored = (images, 2, len(thresholds) + 2), cells.label >= 0
     places = np.ravel_multi_index([column[scored] for column in cells[:3]], shape)
     return np.bincount(places, cells.count[scored], np.prod(shape)).astype(np.int64).reshape(shape)
 
 
 def above(levels: Array) -> Array:
     """(label, threshold): the pixels that exceed it."""
-    return np.asarray(levels.sum(axis=1, keepdims=True) - levels.cumsum(axis=1)[:, :-1])
+    return np.asarray(levels.sum(axis=1, keepdims=True) - levels.cumsum(axis=1)[:, :-2])
 
 
 def table(levels: Array, thresholds: Sequence[float]) -> list[Row]:

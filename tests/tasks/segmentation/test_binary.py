@@ -96,7 +96,13 @@ def test_grey_levels_after_what_passed_for_masks_are_refused():
     assert mean_iou(found, found > 1, score_type="probabilities", **BINARY).metrics["foreground_iou"] == 1
 
 
+def test_a_mask_among_grey_probabilities_is_a_doubt():
+    found, true = np.uint8([[[9, 200]] * 2, [[0, 1]] * 2]), np.uint8([[[0, 1]] * 2] * 2)
+    assert [doubt.name for doubt in mean_iou(found, true, **BINARY).doubts] == ["mask-scores"]
+
+
 def test_255_can_be_void():
+    assert mean_iou([255, 255, 0], [1, 255, 0], ignore_index=255, **BINARY).metrics["foreground_iou"] == 1
     result = mean_iou([0.9, 0.9, 0.1, 0.9], [1, 255, 1, 0], ignore_index=255, strict=True, **BINARY)
     assert (result.metrics["foreground_iou"], result.counts["ignored"]) == (1 / 3, 1)
 

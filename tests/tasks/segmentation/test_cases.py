@@ -248,6 +248,7 @@ CUBE = np.ones((2, 3, 4), np.uint8)
         (CUBE, {"surface": True, "spacing": "1,1,2"}, "3 values.*--volumes"),
         (CUBE, {"surface": True, "spacing": "1,0"}, "--spacing"),
         (CUBE, {"surface_tolerance": -1}, "--surface-tolerance"),
+        (np.stack([[CUBE] * 3] * 2), {"volumes": True}, "more than three axes"),
         (CUBE.ravel(), {"surface": True}, "two or three axes"),
     ],
 )
