@@ -75,6 +75,10 @@ class MeanIouSettings(TaskSettings, kw_only=True, frozen=True):
     ] = None
 
     @property
+    def threshold(self) -> float:
+        return 0.5 if self.decision_threshold is None else self.decision_threshold
+
+    @property
     def measures_surfaces(self) -> bool:
         return self.surface or self.surface_tolerance is not None
 

@@ -7,16 +7,16 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalcli.columns import concat
+from evalcli.columns import concat, to_host
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Batch, Pending, Shard
 from evalcli.inputs.classes import IGNORED
-from evalcli.inputs.masks.binary import Thresholds
 from evalcli.inputs.masks.pixels import PixelReader
 from evalcli.inputs.masks.space import Space
 from evalcli.inputs.masks.stacks import VOID, Stack, integers
+from evalcli.inputs.masks.thresholds import Thresholds
 from evalcli.inputs.rows import RowSource
 from evalcli.ragged import Array
 from evalcli.result import Doubt
@@ -52,13 +52,14 @@ class Numbering(Struct, frozen=True):
         ignored = (mapped == VOID) | (mapped == self.ignore)
         if (unknown := ~ignored & ((mapped < 0) | (mapped >= self.classes))).any():
             raise self._out_of_range(stack, int(values[unknown.argmax()]))
-        if not stack.are_classes:
+        if not stack.are_classes and (self.binary or stack.header.nodata is not None):
             doubts += self._doubts(stack, values[~ignored])
         return np.where(ignored, IGNORED, mapped)
 
     def _doubts(self, stack: Stack, scored: Array) -> Iterator[Doubt]:
         is_label, nodata = self.role == "label", stack.header.nodata
-        if is_label and self.binary and 1 in scored and 255 in scored and not self.mapping.keys() & {1, 255}:
+        may_be_void = is_label and self.binary and not self.mapping.keys() & {1, 255}
+        if may_be_void and 1 in scored and 255 in scored and _share_an_image(stack, 1, 255):
             message = "Some labels hold both 1 and 255, and both were read as the object. If 255 is void,"
             yield doubt("object-255", f"{message} pass --ignore-index 255.", "--ignore-index 255")
         # Writers often declare the background to be no data. Only among true classes could 0 be void.
@@ -92,6 +93,12 @@ class Numbering(Struct, frozen=True):
         )
 
 
+def _share_an_image(stack: Stack, *values: int) -> bool:
+    return stack.is_slab or bool(
+        np.all([to_host((stack.values == each).any(axis=1)) for each in values], 0).any()
+    )
+
+
 class MaskReader(Struct, frozen=True):
     pixels: PixelReader
     space: Space
@@ -114,7 +121,7 @@ class MaskReader(Struct, frozen=True):
             else:
                 predicted = self.predictions.pixels(found, doubts)
             sides = [self.labels.pixels(labels, doubts), predicted]
-            if pair.first is None:  # its rows are not images
+            if labels.is_slab:
                 shape = (len(labels.values), *shape)
                 sides = [side._replace(values=side.values.reshape(1, -1)) for side in sides]
             yield MaskPair(pair.first, sides[0], sides[1], shape, spacing)

@@ -11,8 +11,9 @@ from evalcli.errors import InputError
 from evalcli.formats.listing import Listing, pictures_under
 from evalcli.formats.location import Location
 from evalcli.formats.registry import NIFTI, PICTURES
+from evalcli.inputs.batch import Source
 from evalcli.inputs.ids import lookup, printable
-from evalcli.inputs.rows import Paired
+from evalcli.inputs.rows import Paired, RowSource
 from evalcli.inputs.spellings import match_names
 from evalcli.ragged import Strings
 
@@ -24,6 +25,12 @@ class Photographs(Struct, frozen=True):
 
     named: Paired | None  # the table whose ids the samples go by
     folder: Location | None
+
+    @classmethod
+    def of(cls, source: Source, folder: str | None) -> "Photographs":
+        tables = source.tables if isinstance(source, RowSource) else ()
+        named = next((table for table in tables if "id" in table.chosen), None)
+        return cls(named, Location.of(folder) if folder else None)
 
     def find(self, ids: Sequence[Any]) -> list[tuple[int, Location | str]]:
         positions, names = list(ids), list(map(str, range(max(ids) + 1))) if self.named is None else []

@@ -41,7 +41,8 @@ class PixelReader(Struct, frozen=True):
     def pairs(self, batch: Batch) -> Iterator[Aligned]:
         if "slabs" in batch:
             for pending in batch["slabs"]():
-                yield from (pair._replace(first=None) for pair in self.pairs(pending.load()))
+                for pair in self.pairs(pending.load()):
+                    yield pair._replace(first=None, labels=pair.labels._replace(is_slab=True))
             return
         together = not any(
             role in self.encoded or isinstance(batch[role], Ragged) for role in ("label", "prediction")

@@ -10,22 +10,21 @@ import numpy as np
 from evalcli import kernels
 from evalcli.columns import to_host
 from evalcli.errors import InputError
-from evalcli.formats.location import Location
 from evalcli.formats.registry import NIFTI
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Shard
 from evalcli.inputs.masks.batches import MaskReader, Numbering
-from evalcli.inputs.masks.binary import SWEPT, Kind, Thresholds, find_kind
 from evalcli.inputs.masks.channels import Channels
 from evalcli.inputs.masks.classes import Seen, choose_ids, find_classes, find_colours
 from evalcli.inputs.masks.gallery import Photographs
 from evalcli.inputs.masks.opening import Opened, open_masks
 from evalcli.inputs.masks.pixels import Aligned
 from evalcli.inputs.masks.presets import PRESETS, shifted
+from evalcli.inputs.masks.score_kinds import Kind, find_kind
 from evalcli.inputs.masks.space import Space
 from evalcli.inputs.masks.stacks import integers
+from evalcli.inputs.masks.thresholds import SWEPT, Thresholds
 from evalcli.inputs.reading import Reading, Resolver
-from evalcli.inputs.rows import RowSource
 from evalcli.kernels.digest import digest
 from evalcli.result import Evidence
 from evalcli.samples import Spec
@@ -66,41 +65,35 @@ def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
         "palette": None if settings.palette is None else f"{int(digest(np.array(colours)).sum()):016x}",
         "on_duplicate": settings.on_duplicate,
     }
-    thresholds, facts = _thresholds(resolver, settings, opened, ignore) if binary else None, {}
+    thresholds, facts, usual = None, {}, max(dataset) + 1 if dataset else count + settings.reduce_zero_label
     if binary:
         predicted = {0: 0, 1: 1, 255: 1}
         true = {value: id for value, id in predicted.items() if value != ignore}
-        resolved["decision_threshold"] = (
-            0.5 if settings.decision_threshold is None else settings.decision_threshold
-        )
-    if thresholds:  # not settings, since a baseline may hold masks where this run has scores
+        resolved["decision_threshold"] = settings.threshold
+        thresholds = _thresholds(resolver, settings, opened, ignore)
+    if thresholds:  # not among the settings, since a baseline may hold masks where this run has scores
         facts = {"score_type": thresholds.kind, "thresholds": list(thresholds.swept)}
+        usual = len(thresholds.swept) + 2
     space = _space(resolver, settings, opened, volumes)
-    if volumes or regions or space.surface:
-        resolved |= {"volumes": volumes, "region": regions}
+    resolved |= _of_cases(settings, space, regions)
+    numbering = partial(Numbering, classes=count, ignore=ignore, binary=binary, ignore_asked=asked)
+    labels = numbering("label", mapping=settings.label_map, dataset=true, ids=label_ids)
+    found = numbering("prediction", mapping=settings.prediction_map, dataset=predicted, ids=prediction_ids)
+    convert = MaskReader(opened.reader, space, labels, found, thresholds, usual)
+    resolver.gallery = Photographs.of(opened.source, settings.images)
+    spec = Spec(resolver.command, resolved, names, facts)
+    return resolver.reading(spec, opened.source, convert, opened.sides)
+
+
+def _of_cases(settings: MeanIouSettings, space: Space, regions: Mapping[str, list[int]]) -> dict[str, Any]:
+    """The settings that a run records only if it uses them."""
+    resolved: dict[str, Any] = {"boundary": True} if settings.boundary else {}
+    if space.volumes or regions or space.surface:
+        resolved |= {"volumes": space.volumes, "region": regions}
     if space.surface:
         resolved |= {"surface": True, "surface_tolerance": settings.surface_tolerance}
         resolved |= {"spacing": list(space.spacing), "distance_unit": space.unit}
-    resolved |= {"boundary": True} if settings.boundary else {}
-    convert = MaskReader(
-        opened.reader,
-        space,
-        Numbering("label", count, ignore, settings.label_map, true, label_ids, binary, asked),
-        Numbering(
-            "prediction", count, ignore, settings.prediction_map, predicted, prediction_ids, binary, asked
-        ),
-        thresholds,
-        len(thresholds.swept) + 2
-        if thresholds
-        else max(dataset) + 1
-        if dataset
-        else count + settings.reduce_zero_label,
-    )
-    tables = opened.source.tables if isinstance(opened.source, RowSource) else ()
-    named = next((table for table in tables if "id" in table.chosen), None)
-    resolver.gallery = Photographs(named, Location.of(settings.images) if settings.images else None)
-    spec = Spec(resolver.command, resolved, names, facts)
-    return resolver.reading(spec, opened.source, convert, opened.sides)
+    return resolved
 
 
 def _as_json(mapping: Mapping[int, int]) -> dict[str, int]:
@@ -130,18 +123,18 @@ def _thresholds(
     resolver: Resolver, settings: MeanIouSettings, opened: Opened, ignore: int | None
 ) -> Thresholds | None:
     """None for predictions that are masks."""
-    asked, decision = "masks" if settings.prediction_map else settings.score_type, settings.decision_threshold
+    asked, decision = "masks" if settings.prediction_map else settings.score_type, settings.threshold
     kind: Kind = (
         asked if asked == "masks" or asked == "logits" else find_kind(_pairs(opened), asked != "auto")
     )
     resolver.setting("score_type", _SCORES.get(kind, kind), "values", "predictions")
     if kind == "masks":
-        if decision is not None:
+        if settings.decision_threshold is not None:
             resolver.warnings.append("The predictions are masks, so --decision-threshold changes nothing.")
         return None
     if kind == "logits" and decision in (0, 1):
         raise InputError("The predictions are logits, so --decision-threshold must lie between 0 and 1.")
-    resolver.setting("decision_threshold", decision := 0.5 if decision is None else decision, "default")
+    resolver.setting("decision_threshold", decision, "default")
     return Thresholds(kind, tuple(sorted({*SWEPT, decision})), decision, ignore)
 
 

@@ -18,6 +18,7 @@ class Stack(NamedTuple):
     are_classes: bool = False  # class ids from colours or logits, not the file's own numbers
     bands: bool = False  # whether its file says that the last axis is not spatial
     header: Header = Header()
+    is_slab: bool = False  # whether its first axis is some of one image's rows
 
     def as_classes(self, ids: Array) -> "Stack":
         return self._replace(values=ids, are_classes=True, bands=False)

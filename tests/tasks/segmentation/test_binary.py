@@ -96,6 +96,11 @@ def test_grey_levels_after_what_passed_for_masks_are_refused():
     assert mean_iou(found, found > 1, score_type="probabilities", **BINARY).metrics["foreground_iou"] == 1
 
 
+def test_a_saturated_image_may_come_first():
+    found, true = np.uint8([[[0, 255]] * 2, [[9, 200]] * 2]), np.uint8([[[0, 1]] * 2, [[0, 255]] * 2])
+    assert mean_iou(found, true, strict=True, **BINARY).metrics["foreground_iou"] == 1
+
+
 def test_a_mask_among_grey_probabilities_is_a_doubt():
     found, true = np.uint8([[[9, 200]] * 2, [[0, 1]] * 2]), np.uint8([[[0, 1]] * 2] * 2)
     assert [doubt.name for doubt in mean_iou(found, true, **BINARY).doubts] == ["mask-scores"]

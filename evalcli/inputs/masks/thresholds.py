@@ -1,9 +1,7 @@
-"""The scores of one object: what kind they are, and how many of a list of thresholds each exceeds."""
+"""The scores of one object: how many of a list of thresholds each exceeds."""
 
 import math
-from collections.abc import Iterable
-from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -12,55 +10,14 @@ from evalcli.columns import to_host
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.inputs.masks.pixels import Aligned
+from evalcli.inputs.masks.score_kinds import ROUNDING, Kind, is_softmax
 from evalcli.inputs.masks.stacks import VOID, Stack
 from evalcli.ragged import Array
 from evalcli.result import Doubt
 from evalcli.samples import Pixels
 
-Kind: TypeAlias = Literal["masks", "probabilities", "grey", "logits"]  # grey is a probability times 255
-
 SWEPT = tuple(step / 20 for step in range(1, 20))
-_ROUNDING = 1e-4  # by which resizing can push a probability beyond 0 or 1
 _BLOCK = 1 << 17  # pixels that stay in the cache while they meet every threshold
-_PROBED_IMAGES, _PROBED_PIXELS = 64, 1 << 26  # among those that hold only 0 and 1
-
-
-def find_kind(pairs: Iterable[Aligned], are_scores: bool) -> Kind:
-    """From the first predictions that tell. `are_scores` if the user says that they are probabilities.
-
-    Only a 1 is in doubt: it is the object in a mask, and next to nothing in grey. If masks are assumed,
-    any later grey is refused.
-    """
-    images = pixels = 0
-    for pair in pairs:
-        values, is_float = to_host(pair.predictions.values), pair.predictions.values.dtype.kind == "f"
-        if are_scores or pair.predictions.are_classes:
-            return "masks" if not are_scores else "grey" if values.dtype.kind in "iu" else "probabilities"
-        if pair.class_axis is not None:
-            kind: Kind = "probabilities" if is_float else "grey"
-            return (
-                "masks"
-                if values.max() <= 1 and not is_float
-                else kind
-                if _is_softmax(pair).all()
-                else "logits"
-            )
-        if not (top := values.max()) and not values.min():
-            continue
-        if not ((values == 0) | (values == 1) | (values == 255)).all():
-            return "probabilities" if is_float else "grey"
-        if top == 255 or is_float:
-            return "masks" if top == 255 else "probabilities"
-        if (images := images + 1) >= _PROBED_IMAGES or (pixels := pixels + values.size) >= _PROBED_PIXELS:
-            break
-    return "masks"
-
-
-def _is_softmax(pair: Aligned) -> Array:
-    """Flags the pixels whose two scores are shares of a whole."""
-    values = to_host(pair.predictions.values)
-    total = values.sum(axis=pair.class_axis, dtype=np.float32) / (255 if values.dtype.kind in "iu" else 1)
-    return np.asarray((abs(total - 1) < 0.02) & (values.min(axis=pair.class_axis) >= -_ROUNDING))
 
 
 class Thresholds(Struct, frozen=True):
@@ -78,7 +35,7 @@ class Thresholds(Struct, frozen=True):
             background, own = (stack.channel(axis, index) for index in (0, 1))
             with np.errstate(invalid="ignore"):
                 return own._replace(values=np.subtract(own.values, background.values, dtype=np.float64))
-        if not (fits := _is_softmax(pair)).all():
+        if not (fits := is_softmax(pair)).all():
             fault = "the two scores of a pixel are not probabilities that add up to 1"
             raise InputError(f"{stack.first(~fits)}: {fault}. If they are logits, pass --score-type logits.")
         return stack.channel(axis, 1)
@@ -93,9 +50,8 @@ class Thresholds(Struct, frozen=True):
             own, above = levels[start : start + _BLOCK], np.empty(len(block), bool)
             for cut in cuts:
                 own += np.greater(block, cut, out=above).view(np.uint8)
-        return Pixels(
-            levels.reshape(len(stack.values), -1), partial(_exceeds, self.swept.index(self.decision))
-        )
+        decision = self.swept.index(self.decision)
+        return Pixels(levels.reshape(len(stack.values), -1), lambda own: (own > decision).astype(np.int64))
 
     def _cuts(self, stored: np.dtype[Any]) -> Array:
         """The thresholds as values that the scores are compared with, in a type that holds both."""
@@ -105,9 +61,8 @@ class Thresholds(Struct, frozen=True):
             cuts = exact.astype(wide)
             return np.where(cuts > exact, np.nextafter(cuts, -np.inf), cuts)
         if stored.kind in "iu":
-            return np.append(np.searchsorted(np.arange(256) / 255, self.swept, "right") - 1, 254).astype(
-                np.uint8
-            )
+            highest_below = np.searchsorted(np.arange(256) / 255, self.swept, "right") - 1
+            return np.array([*highest_below, 254], np.uint8)
         # In the scores' own precision, as NumPy and PyTorch compare: a float32 0.3 is not above 0.3.
         return np.array(self.swept, stored if stored.kind == "f" else wide).astype(wide)
 
@@ -139,13 +94,11 @@ class Thresholds(Struct, frozen=True):
         if self.kind == "probabilities" and is_grey and high:
             fault = "holds whole numbers, but earlier predictions are floats. Save them all in one way"
             raise InputError(f"{stack.where(0)} {fault}.")
-        least, most = (0, 255) if is_grey else (-_ROUNDING, 1 + _ROUNDING)
+        least, most = (0, 255) if is_grey else (-ROUNDING, 1 + ROUNDING)
         if low < least or high > most:
             value, remedy = low if low < least else high, "--score-type logits"
-            advice = (
-                f"If they are logits, pass {remedy}"
-                if low < 0
-                else f"Divide them by their full scale, or for logits pass {remedy}"
+            advice = f"If they are logits, pass {remedy}" + "; if not, divide them by their scale" * (
+                low >= 0
             )
             raise InputError(
                 f"{stack.first(stack.values == value)}: a prediction is {value:.6g}; expected a mask of 0 "
@@ -156,10 +109,6 @@ class Thresholds(Struct, frozen=True):
 
 def _holds_a_mask(values: Array, labels: Stack) -> bool:
     """Whether some image holds only 0 and 1, and most of its ones lie on the object."""
-    images = np.flatnonzero(values.reshape(len(values), -1).max(axis=1) == 1) if values.ndim > 2 else ()
-    on_ones = (to_host(labels.values[image]).reshape(-1)[values[image].reshape(-1) == 1] for image in images)
-    return any(2 * np.count_nonzero(true) > len(true) for true in on_ones)
-
-
-def _exceeds(threshold: int, levels: Array) -> Array:
-    return (levels > threshold).astype(np.int64)
+    found, true = (each.reshape(len(each), -1) for each in (values, to_host(labels.values)))
+    images = () if labels.is_slab else np.flatnonzero(found.max(axis=1) == 1)
+    return any(np.mean(true[image][found[image] == 1] != 0) > 0.5 for image in images)
