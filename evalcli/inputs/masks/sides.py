@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from evalcli.columns import as_strings
 from evalcli.errors import InputError
-from evalcli.formats.folder import FolderTable
 from evalcli.formats.images.table import MaskFiles
 from evalcli.formats.listing import natural_order
 from evalcli.formats.subset import subset
@@ -79,7 +78,11 @@ def file_sides(
 def pair_stacks(resolver: Resolver, first: Side, second: Side) -> None:
     """Folders of arrays are read end to end. If their names pair up at all, they must do so throughout."""
     a, b = first.table, second.table
-    if a is b or not (isinstance(a, FolderTable) and isinstance(b, FolderTable)) or len(b.fields) > 1:
+    if a is b or not (a.stems and b.stems) or len(b.fields) > 1:
+        return
+    from evalcli.formats.folder import FolderTable
+
+    if not (isinstance(a, FolderTable) and isinstance(b, FolderTable)):
         return
     named = Named.of(a.listing), Named.of(b.listing)
     if not match_names(named[0].names, named[1].names).found:
