@@ -13,7 +13,6 @@ from evalcli.errors import InputError
 from evalcli.formats import runs
 from evalcli.formats.location import AnyPath, Location, ending, without_ending
 from evalcli.formats.registry import FAMILIES, PICTURES, TABLES
-from evalcli.formats.text.decoding import read_json
 from evalcli.result import Doubt
 
 NOTES = (".txt", ".json")  # data only where nothing else is
@@ -150,6 +149,8 @@ def _left_out_of_state(files: Sequence[Location]) -> set[Location]:
     """The Arrow files that a Hugging Face data set does not list as its own, such as those of its cache."""
     arrows, others = [file for file in files if file.ending == ".arrow"], set()
     for folder in {file.parent for file in arrows}:
+        from evalcli.formats.text.decoding import read_json
+
         with suppress(InputError, KeyError, TypeError):
             state = read_json(folder.child("state.json"))
             own = {folder.child(entry["filename"]) for entry in state["_data_files"]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
@@ -16,11 +17,13 @@ from evalcli.inputs.classes import IGNORED
 from evalcli.inputs.masks.pixels import PixelReader
 from evalcli.inputs.masks.space import Space
 from evalcli.inputs.masks.stacks import VOID, Stack, integers
-from evalcli.inputs.masks.thresholds import Thresholds
 from evalcli.inputs.rows import RowSource
 from evalcli.ragged import Array
 from evalcli.result import Doubt
 from evalcli.samples import MaskPair, Masks, Pixels
+
+if TYPE_CHECKING:
+    from evalcli.inputs.masks.thresholds import Thresholds
 
 _FIRST = np.zeros(1, np.int64)
 
@@ -104,7 +107,7 @@ class MaskReader(Struct, frozen=True):
     space: Space
     labels: Numbering
     predictions: Numbering
-    thresholds: Thresholds | None  # if the predictions are one object's scores
+    thresholds: "Thresholds | None"  # if the predictions are one object's scores
     usual_values: int
 
     def __call__(self, batch: Batch) -> Masks:

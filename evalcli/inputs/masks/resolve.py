@@ -9,7 +9,6 @@ import numpy as np
 
 from evalcli import kernels
 from evalcli.columns import to_host
-from evalcli.errors import InputError
 from evalcli.formats.registry import NIFTI
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Shard
@@ -20,10 +19,8 @@ from evalcli.inputs.masks.gallery import Photographs
 from evalcli.inputs.masks.opening import Opened, open_masks
 from evalcli.inputs.masks.pixels import Aligned
 from evalcli.inputs.masks.presets import PRESETS, shifted
-from evalcli.inputs.masks.score_kinds import Kind, find_kind
 from evalcli.inputs.masks.space import Space
 from evalcli.inputs.masks.stacks import integers
-from evalcli.inputs.masks.thresholds import SWEPT, Thresholds
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.kernels.digest import digest
 from evalcli.result import Evidence
@@ -31,7 +28,6 @@ from evalcli.samples import Spec
 from evalcli.settings.mean_iou import MeanIouSettings
 
 _PROBED_IMAGES = 16
-_SCORES = {"grey": "probabilities"}  # as --score-type calls them
 
 
 def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
@@ -67,10 +63,12 @@ def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
     }
     thresholds, facts, usual = None, {}, max(dataset) + 1 if dataset else count + settings.reduce_zero_label
     if binary:
+        from evalcli.inputs.masks.thresholds import choose_thresholds
+
         predicted = {0: 0, 1: 1, 255: 1}
         true = {value: id for value, id in predicted.items() if value != ignore}
         resolved["decision_threshold"] = settings.threshold
-        thresholds = _thresholds(resolver, settings, opened, ignore)
+        thresholds = choose_thresholds(resolver, settings, _pairs(opened), ignore)
     if thresholds:  # not among the settings, since a baseline may hold masks where this run has scores
         facts = {"score_type": thresholds.kind, "thresholds": list(thresholds.swept)}
         usual = len(thresholds.swept) + 2
@@ -117,25 +115,6 @@ def _first_values(opened: Opened) -> Seen:
         for values, side, found in zip(seen, sides, cells[1:3], strict=True):
             values.update(() if side.are_classes else found.tolist())
     return seen[0] or None, seen[1] or None
-
-
-def _thresholds(
-    resolver: Resolver, settings: MeanIouSettings, opened: Opened, ignore: int | None
-) -> Thresholds | None:
-    """None for predictions that are masks."""
-    asked, decision = "masks" if settings.prediction_map else settings.score_type, settings.threshold
-    kind: Kind = (
-        asked if asked == "masks" or asked == "logits" else find_kind(_pairs(opened), asked != "auto")
-    )
-    resolver.setting("score_type", _SCORES.get(kind, kind), "values", "predictions")
-    if kind == "masks":
-        if settings.decision_threshold is not None:
-            resolver.warnings.append("The predictions are masks, so --decision-threshold changes nothing.")
-        return None
-    if kind == "logits" and decision in (0, 1):
-        raise InputError("The predictions are logits, so --decision-threshold must lie between 0 and 1.")
-    resolver.setting("decision_threshold", decision, "default")
-    return Thresholds(kind, tuple(sorted({*SWEPT, decision})), decision, ignore)
 
 
 def _space(resolver: Resolver, settings: MeanIouSettings, opened: Opened, volumes: bool) -> Space:

@@ -1,6 +1,7 @@
 """The scores of one object: how many of a list of thresholds each exceeds."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from evalcli.columns import to_host
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.inputs.masks.pixels import Aligned
-from evalcli.inputs.masks.score_kinds import ROUNDING, Kind, is_softmax
+from evalcli.inputs.masks.score_kinds import ROUNDING, Kind, find_kind, is_softmax
 from evalcli.inputs.masks.stacks import VOID, Stack
+from evalcli.inputs.reading import Resolver
 from evalcli.ragged import Array
 from evalcli.result import Doubt
 from evalcli.samples import Pixels
+from evalcli.settings.mean_iou import MeanIouSettings
 
 SWEPT = tuple(step / 20 for step in range(1, 20))
 _BLOCK = 1 << 17  # pixels that stay in the cache while they meet every threshold
@@ -105,6 +108,23 @@ class Thresholds(Struct, frozen=True):
                 f"and 1 or 255, or probabilities from 0 to {255 if is_grey else 1}. {advice}.",
                 *[remedy] * (low < 0),
             )
+
+
+def choose_thresholds(
+    resolver: Resolver, settings: MeanIouSettings, pairs: Iterable[Aligned], ignore: int | None
+) -> Thresholds | None:
+    """None for predictions that are masks."""
+    asked, decision = "masks" if settings.prediction_map else settings.score_type, settings.threshold
+    kind: Kind = asked if asked == "masks" or asked == "logits" else find_kind(pairs, asked != "auto")
+    resolver.setting("score_type", "probabilities" if kind == "grey" else kind, "values", "predictions")
+    if kind == "masks":
+        if settings.decision_threshold is not None:
+            resolver.warnings.append("The predictions are masks, so --decision-threshold changes nothing.")
+        return None
+    if kind == "logits" and decision in (0, 1):
+        raise InputError("The predictions are logits, so --decision-threshold must lie between 0 and 1.")
+    resolver.setting("decision_threshold", decision, "default")
+    return Thresholds(kind, tuple(sorted({*SWEPT, decision})), decision, ignore)
 
 
 def _holds_a_mask(values: Array, labels: Stack) -> bool:
