@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, Literal
 
 import numpy as np
@@ -20,6 +20,7 @@ from evalcli.formats.table import ARRAY, Request
 from evalcli.ragged import Array
 
 _JPEG = (6, 7, 33007, 34892)
+_NEWER = (34925, 50000, 50001)  # LZMA, zstd and WebP
 _RGB = 2
 _MOST_EXPANSION = 1 << 15  # by which zstd packs zeros
 
@@ -35,7 +36,9 @@ def read_header(path: Location) -> tuple[int, Header]:
 
 def decode_tiff(data: bytes, where: str) -> Raster:
     if image := _plain(io.BytesIO(data), where):
-        return _from_pillow(image)
+        # Which of the newer compressions it has depends on its build.
+        with suppress(*[OSError] * (image.tag_v2.get(tag.COMPRESSION) in _NEWER)):
+            return _from_pillow(image)
     with _scientific(io.BytesIO(data), where) as stack:
         return stack.whole()
 
@@ -158,9 +161,9 @@ def _scientific(file: IO[bytes], where: str) -> Iterator[_Stack]:
 
 def _tifffile(file: IO[bytes], where: str) -> Any:
     need = f"{where} is a TIFF of several pages or bands, of wide or big-endian values, sparse or very large"
-    medical("imagecodecs", need)
+    tifffile, _ = (medical(module, need) for module in ("tifffile", "imagecodecs"))
     file.seek(0)
-    return medical("tifffile", need).TiffFile(file, _multifile=False)
+    return tifffile.TiffFile(file, _multifile=False)
 
 
 class _Pages(Member):
