@@ -18,12 +18,12 @@ from evalcli.inputs import ids
 from evalcli.inputs.classes import class_number
 from evalcli.inputs.lookups import ABSENT, AMBIGUOUS, find
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import SAMPLE_KEY, Side, is_id_name
+from evalcli.inputs.roles import SAMPLE_KEY, Side
 from evalcli.inputs.spellings import match_names
-from evalcli.names import folded
+from evalcli.names import is_usual
 from evalcli.ragged import Array
 
-_HEADERS = ("case", "patient", "subject", "study", "series", "scan")  # beside the usual names of ids
+_HEADERS = "case patient subject study series scan sample index"  # beside the usual names of ids
 
 
 class Selection:
@@ -31,10 +31,8 @@ class Selection:
 
     def __init__(self, resolver: Resolver) -> None:
         self.resolver, listing = resolver, resolver.listing("ids")
-        self.name, header = (
-            listing.source.name if listing else "the list",
-            resolver.given("ids").get("header"),
-        )
+        self.name = listing.source.name if listing else "the list"
+        header = resolver.given("ids").get("header")
         lines = _lines(listing.source) if listing and not (listing.several or listing.member) else None
         names = _in_table(resolver) if lines is None else lines[header == "yes" :]
         self.names = list(dict.fromkeys(names))
@@ -49,7 +47,8 @@ class Selection:
                 f"{self.name} begins with a line 0, which was read as an id. If pandas wrote it as a header,"
             )
             resolver.doubt("header", message, "--read ids.header=yes")
-        self._may_be_headed = not header and (is_id_name(names[0]) or folded(names[0]) in _HEADERS)
+        headers = [] if header else [at for at, name in enumerate(self.names[:10]) if _is_header(name)]
+        self._heading = headers[0] + 1 if headers else 0  # lines that may be a title and a header
 
     def places(self, *columns: Column) -> Array:
         """Each listed id's first row, or -1, in whichever of an input's columns of names fits best."""
@@ -65,13 +64,17 @@ class Selection:
                 f"The entries of {self.name} were read as ids, and fit other images' file names as well."
             )
             self.resolver.doubt("image-ids", message)
-        is_headed = self._may_be_headed and best.rows[0] == ABSENT and best.fit[0]
-        self.names, self._may_be_headed = (
-            self.names[bool(is_headed) :],
-            self._may_be_headed and not best.fit[0],
-        )
+        rows = self._without_heading(best.rows)
         self.resolver.decide("ids", "samples", f"{len(self.names):,} listed", "flag", "--ids FILE")
-        return best.rows[bool(is_headed) :]
+        return rows
+
+    def _without_heading(self, rows: Array) -> Array:
+        """The first input that has any of the ids settles whether those lines name samples."""
+        if (rows < 0).all():
+            return rows
+        start, self._heading = self._heading * bool((rows[: self._heading] < 0).all()), 0
+        self.names = self.names[start:]
+        return rows[start:]
 
     def require(self, places: Array, where: str, known: Column, advice: str = "") -> None:
         if missing := [self.names[at] for at in np.flatnonzero(places < 0).tolist()]:
@@ -87,6 +90,7 @@ class Selection:
         A list that is spelt as one input alone spells them follows that one's pairing with the others.
         """
         found, rows = [self.places(*columns) for _, columns in inputs], []
+        found = [places[-len(self.names) :] for places in found]  # a later input may have shown a heading
         lead = max(range(len(inputs)), key=lambda at: np.count_nonzero(found[at] >= 0))
         for (where, (own, *_)), places in zip(inputs, found, strict=True):
             if (places < 0).all() and (found[lead] >= 0).all():
@@ -139,8 +143,7 @@ class Selection:
             for name in self.names
         )
         places = np.array([ABSENT if number is None or number >= total else number for number in numbers])
-        if self._may_be_headed and len(places) > 1:
-            self.names, places = self.names[1:], places[1:]
+        places = self._without_heading(places)
         self.require(
             places, side.table.name, np.arange(min(total, 4)), " Without ids, rows go by their numbers."
         )
@@ -152,6 +155,11 @@ def names_in(side: Side) -> tuple[str, list[Column]]:
     """A table's name, its ids, and any files' names beside them."""
     columns = dict.fromkeys([side.column("id").name, *["file_name"] * ("file_name" in side.table.fields)])
     return side.table.name, [ids.printable(side.head(name)) for name in columns]
+
+
+def _is_header(line: str) -> bool:
+    """Such as PassengerId, but not Madrid."""
+    return is_usual(line, [*SAMPLE_KEY.usual, _HEADERS]) or bool(re.search(r"([ _-]id|Id|ID)$", line))
 
 
 def _lines(file: Location) -> list[str] | None:

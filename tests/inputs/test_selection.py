@@ -67,6 +67,7 @@ def test_rows_without_ids_keep_their_numbers(tmp_path):
         ("val.txt", "./images/s03.jpg\n./images/s07.jpg\n"),
         ("val.csv", "s03\ns07\n"),
         ("val.csv", "Image ID\ns03\ns07\n"),
+        ("val.csv", "Fold 1\n\nid\ns03\ns07\n"),
         ("val.csv", "fold;id\n1;s03\n1;s07\n"),
         ("val.json", '["s03", "s07"]'),
     ],
@@ -92,6 +93,7 @@ def test_the_forms_of_a_list(tmp_path, name, text):
         ),
         ([GUESS, TRUE], ["s01"], "go by their numbers"),
         ([GUESS[:9], {"id": NAMES, "label": TRUE}], NAMES[:2], "9 rows"),
+        ([{"id": ["x"], "pred": [0]}, {"id": NAMES, "label": TRUE}], ["id", "s01", "y"], "2 of the 2 ids"),
         ([GUESS, TRUE], [], "lists no sample"),
     ],
 )
@@ -233,6 +235,7 @@ def test_spellings_that_find_a_sample(names, ids, expected):
         (["cat_1", "cat_2"], ["dog_1", "dog_2"], "not in"),
         ([1, 2], ["horse_1.jpg"], "not in"),
         (["a.v1", "b"], ["a.v2"], "not in"),
+        (["Paris", "Rome"], ["Madrid", "Rome"], "not in"),
         (["cat/1", "dog/1"], ["1"], "several"),
         ([0, 1, 2], [0, 1, 1], "a flag for each row"),
     ],

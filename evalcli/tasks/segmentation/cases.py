@@ -19,7 +19,6 @@ from evalcli.tasks.segmentation.structures import Structures
 from evalcli.tasks.task import Statistic
 
 OVERLAPS, SURFACES = ("case_dice", "case_iou"), ("hd95", "assd", "surface_dice")
-SUMMARY = ("structure", "figures")
 
 
 class Cases:
