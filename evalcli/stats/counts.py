@@ -32,6 +32,11 @@ def defined(figures: Mapping[str, Array | float]) -> dict[str, float | None]:
     return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
 
 
+def nullable(figures: Array) -> Array:
+    """With None for NaN, for a result's rows."""
+    return np.where(np.isnan(figures), np.array(None), figures)
+
+
 def weighted_sums(sample: Array, cell: Array, count: Array, cells: int) -> Callable[[Array], Array]:
     """From sparse per-sample counts, a function: weights (resamples, samples) -> sums (resamples, cells)."""
     samples = int(sample.max(initial=-1)) + 1

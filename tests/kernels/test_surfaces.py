@@ -39,7 +39,7 @@ def test_the_native_search_takes_any_points(native):
 def test_a_surface_is_the_mask_less_its_erosion(shape, members, seed):
     classes = np.random.default_rng(seed).choice(4, shape, p=[0.05, 0.6, 0.3, 0.05]).astype(np.uint8)
     mask = np.isin(classes, list(members))
-    found = Edges(classes, np.isin(range(4), list(members))).surface(sorted(members))
+    found = Edges(classes, 0 in members).surface(sorted(members))
     assert found.tolist() == np.flatnonzero(mask & ~ndimage.binary_erosion(mask)).tolist()
 
 

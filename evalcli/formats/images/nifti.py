@@ -13,12 +13,12 @@ from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.formats.failures import damaged
 from evalcli.formats.images.pillow import decoding
+from evalcli.formats.images.png import BEST_RATIO
 from evalcli.formats.images.raster import Header, Raster, medical
 from evalcli.formats.location import Location
 from evalcli.ragged import Array
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # by the code of the unit; any other is millimetres, or unset
-_DEFLATE_RATIO = 1032  # that no stream exceeds
 
 
 def read_header(path: Location) -> tuple[int, Header]:
@@ -55,7 +55,7 @@ def _opened(path: Location) -> Iterator[tuple[Any, Any, Any]]:
         if min(shape, default=0) < 1 or start < kind.single_vox_offset:
             raise damaged(path, f"its header gives the shape {shape}, from byte {start}")
         limits.check(count := math.prod(shape), limits.PIXELS_PER_IMAGE, "voxels", path)
-        if (claimed := start + count * dtype.itemsize) > path.size() * (_DEFLATE_RATIO if packed else 1):
+        if (claimed := start + count * dtype.itemsize) > path.size() * (BEST_RATIO if packed else 1):
             raise damaged(path, f"its header claims {claimed:,} bytes, for the shape {shape}")
         yield nibabel, stream, header
 

@@ -33,14 +33,17 @@ class Photographs(Struct, frozen=True):
         return cls(named, Location.of(folder) if folder else None)
 
     def find(self, ids: Sequence[Any]) -> list[tuple[int, Location | str]]:
-        positions, names = list(ids), list(map(str, range(max(ids) + 1))) if self.named is None else []
         if self.named:
             column = str(self.named.chosen["id"])
             every = as_strings(printable(self.named.table.read([column])[column]))
-            positions, names = lookup(Strings.of(map(str, ids)), every).tolist(), every.tolist()
+            positions = lookup(Strings.of(map(str, ids)), every).tolist()
+        else:
+            positions = list(ids)
+        if not self.folder:
+            return [(position, "") for position in positions]
+        names = every.tolist() if self.named else list(map(str, range(max(ids) + 1)))
         try:
-            files = _photographs(self.folder, names) if self.folder else {}
-            lack = f"It was not found in {self.folder}." if self.folder else ""
+            files, lack = _photographs(self.folder, names), f"It was not found in {self.folder}."
         except InputError as error:
             files, lack = {}, str(error)
         return [(position, files.get(position, lack)) for position in positions]

@@ -128,8 +128,8 @@ def _wrap_single_image(first: Side, second: Side, channels: Channels) -> None:
         return
     predicted, true = (squeezed((table.rows, *table.fields[ARRAY].shape)) for table in tables)
     fits = len(true) <= channels.spatial and true in (predicted, predicted[1:], predicted[:-1])
-    is_cube = channels.spatial > 2 and true != predicted and None not in true
-    if (fits and (tables[0].rows != tables[1].rows or is_cube)) or (
+    has_class_axis = channels.spatial > 2 and true != predicted and None not in true
+    if (fits and (tables[0].rows != tables[1].rows or has_class_axis)) or (
         len(tables[1].files) <= 1 and channels.in_labels(tables[1], tables[1].fields[ARRAY])
     ):
         first.table, second.table = map(OneSequence, tables)

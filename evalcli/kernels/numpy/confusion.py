@@ -1,6 +1,7 @@
 """Masks are mostly runs of one pair of values, so the runs are counted instead of the pixels."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,8 +21,12 @@ def confusion(labels: Array, predictions: Array, classes: int, void: int | None)
         for pixel in range(0, pixels, BLOCK):
             block = np.s_[image : image + step, pixel : pixel + BLOCK]
             parts.append(tally(_runs(labels[block], predictions[block], image)))
-    cells = Confusion(*map(np.concatenate, zip(*parts, strict=True)))
+    cells = joined(parts)
     return tally(cells) if pixels > BLOCK else cells
+
+
+def joined(parts: Sequence[Confusion]) -> Confusion:
+    return Confusion(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _runs(labels: Array, predictions: Array, first_image: int) -> Confusion:

@@ -11,8 +11,8 @@ from evalcli.ragged import Array
 class Edges:
     """The voxels that have a face on another class or on the border, found once for all classes."""
 
-    def __init__(self, classes: Array, wanted: Array) -> None:
-        """`wanted` flags the classes whose edges will be asked for."""
+    def __init__(self, classes: Array, with_zero: bool) -> None:
+        """Those of class 0, which cover the whole border, are found only `with_zero`."""
         self.shape, self.classes = classes.shape, classes.reshape(-1)
         on_edge = np.zeros(self.shape, bool)
         flags, differs = on_edge.reshape(-1), np.empty(classes.size, bool)
@@ -22,7 +22,7 @@ class Edges:
             flags[step:] |= differs[step:]
             flags[:-step] |= differs[step:]
             on_edge[(slice(None),) * axis + ([0, -1],)] = True
-        if not wanted[0]:
+        if not with_zero:
             flags &= np.not_equal(self.classes, 0, out=differs)
         voxels = np.flatnonzero(flags)
         self.voxels = voxels[np.argsort(self.classes[voxels], kind="stable")]

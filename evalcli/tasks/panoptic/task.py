@@ -15,7 +15,7 @@ from evalcli.result import Doubt, Headline, Result
 from evalcli.samples import Output, Scenes, Spec
 from evalcli.settings.panoptic import PanopticSettings
 from evalcli.state import Keyed, Lowest, State, Total
-from evalcli.stats.counts import defined, mean_where, ratio, weighted_sums
+from evalcli.stats.counts import defined, mean_where, nullable, ratio, weighted_sums
 from evalcli.tasks.confusions import most_confused, renumbering
 from evalcli.tasks.panoptic.matching import Matches, match
 from evalcli.tasks.task import MISTAKES, SHARE, Statistic, Task
@@ -83,7 +83,7 @@ class Panoptic(Task):
         counts[present] = totals
         tp, fp, fn, iou = _unpacked(counts)
         shares = _qualities(tp, fp, fn, iou)
-        columns = {key: np.where(np.isnan(each), np.array(None), each) for key, each in shares.items()}
+        columns = {key: nullable(each) for key, each in shares.items()}
         columns |= {"tp": tp, "fp": fp, "fn": fn, "support": tp + fn, "isthing": things.astype(int)}
         keys, confused = state.keyed("pairs")
         true, predicted = np.divmod(keys, len(ids))

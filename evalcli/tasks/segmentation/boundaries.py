@@ -17,7 +17,7 @@ def count_bands(maps: ClassMaps, structures: Structures) -> tuple[Array, Array]:
     """The structures that an image has, and their bands' shared, predicted and true pixels."""
     counts = [_by_class(maps, structures.classes)]
     for number in range(structures.classes, structures.size):
-        inside = structures.flags([number]).view(np.uint8)
+        inside = structures.flags(number).view(np.uint8)
         counts.append(_by_class(ClassMaps(inside[maps.truth], inside[maps.prediction]), 2)[1:])
     present = np.flatnonzero((every := np.concatenate(counts)).any(axis=1))
     return present, every[present]

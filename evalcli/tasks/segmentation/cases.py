@@ -13,8 +13,8 @@ from evalcli.result import Doubt, Result
 from evalcli.samples import Spec
 from evalcli.state import Keyed, State, Tally
 from evalcli.stats import fixed_point
-from evalcli.stats.counts import defined, mean_where, ratio, weighted_sums
-from evalcli.tasks.segmentation.counts import dice, iou, nullable
+from evalcli.stats.counts import defined, mean_where, nullable, ratio, weighted_sums
+from evalcli.tasks.segmentation.counts import dice, iou
 from evalcli.tasks.segmentation.structures import Structures
 from evalcli.tasks.task import Statistic
 

@@ -1,7 +1,5 @@
 """Each image's pixels by class, from the cells of its confusion matrix."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from evalcli.columns import Columns
@@ -16,15 +14,6 @@ def iou(correct: Array, predicted: Array, true: Array) -> Array:
 
 def dice(correct: Array, predicted: Array, true: Array) -> Array:
     return ratio(2 * correct, predicted + true)
-
-
-def nullable(figures: Array) -> Array:
-    """With None for NaN, for a result's rows."""
-    return np.where(np.isnan(figures), np.array(None), figures)
-
-
-def joined(parts: Sequence[Confusion]) -> Confusion:
-    return Confusion(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def per_image(cells: Confusion, images: int, classes: int) -> Columns:

@@ -1,6 +1,6 @@
 """Whole images as class ids, for the figures that depend on where the pixels are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,21 +20,24 @@ class ClassMaps(NamedTuple):
 
 def class_maps(pair: MaskPair, cells: Confusion, classes: int) -> Iterator[ClassMaps]:
     """For each image of a pair, whose `cells` say which values occur."""
-    for image in range(len(pair.labels.values)):
-        truth = _class_map(pair.labels, image, np.unique(cells.label), classes)
-        prediction = _class_map(pair.predictions, image, np.unique(cells.prediction), classes)
-        if (pair.labels.classes(cells.label) < 0).any():
+    truths = _mapper(pair.labels, np.unique(cells.label), classes)
+    predictions = _mapper(pair.predictions, np.unique(cells.prediction), classes)
+    any_ignored = (pair.labels.classes(cells.label) < 0).any()
+    for labels, found in zip(to_host(pair.labels.values), to_host(pair.predictions.values), strict=True):
+        truth, prediction = truths(labels), predictions(found)
+        if any_ignored:
             prediction = np.where(truth == classes, truth, prediction)
         yield ClassMaps(truth.reshape(pair.shape), prediction.reshape(pair.shape))
 
 
-def _class_map(side: Pixels, image: int, distinct: Array, classes: int) -> Array:
-    values, ids = to_host(side.values[image]), side.classes(distinct)
+def _mapper(side: Pixels, distinct: Array, classes: int) -> Callable[[Array], Array]:
+    """From an image's stored values, all among `distinct`, to its classes."""
+    ids, stored = side.classes(distinct), side.values.dtype
     ids = np.where(ids < 0, classes, ids).astype(np.min_scalar_type(classes))
     if np.array_equal(ids, distinct):
-        return np.asarray(values, ids.dtype)
-    if values.itemsize > 2:
-        return np.asarray(ids[np.searchsorted(distinct, values)])
-    table = np.zeros(1 << 8 * values.itemsize, ids.dtype)
+        return lambda values: np.asarray(values, ids.dtype)
+    if stored.itemsize > 2:
+        return lambda values: ids[np.searchsorted(distinct, values)]
+    table = np.zeros(1 << 8 * stored.itemsize, ids.dtype)
     table[distinct] = ids  # negative values count from the end, here and below
-    return np.asarray(table[values.view(np.uint8) if values.dtype == bool else values])
+    return lambda values: table[values.view(np.uint8) if stored.kind == "b" else values]

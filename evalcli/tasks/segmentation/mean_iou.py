@@ -10,16 +10,16 @@ from evalcli.columns import Columns, take, to_rows
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Confusion
 from evalcli.kernels.digest import digest_unordered
-from evalcli.kernels.numpy.confusion import tally
+from evalcli.kernels.numpy.confusion import joined, tally
 from evalcli.ragged import Array, Ragged
 from evalcli.result import Headline, Picture, Result, Scale
 from evalcli.samples import MaskPair, Masks, Output, Spec
 from evalcli.settings.mean_iou import MeanIouSettings
 from evalcli.state import Counts, Keyed, Lowest, State, Tally, Total
-from evalcli.stats.counts import defined, mean_where, ratio, weighted_sums
+from evalcli.stats.counts import defined, mean_where, nullable, ratio, weighted_sums
 from evalcli.tasks.confusions import most_confused, renumbering
 from evalcli.tasks.segmentation import doubts, sweep
-from evalcli.tasks.segmentation.counts import dice, distinct, iou, joined, nullable, per_image
+from evalcli.tasks.segmentation.counts import dice, distinct, iou, per_image
 from evalcli.tasks.segmentation.structures import Structures
 from evalcli.tasks.task import MISTAKES, SHARE, Statistic, Task
 
@@ -51,7 +51,7 @@ class MeanIou(Task):
         parts: list[Confusion] = []
         surfaces: list[Any] = []
         bands: list[Any] = []
-        levels = np.zeros((), np.int64)
+        levels: list[Confusion] = []
         for pair in batch.pairs():
             cells = self._cells(batch, pair)
             placed = cells._replace(
@@ -61,12 +61,14 @@ class MeanIou(Task):
             if pair.first is None and len(parts) > 1:  # slabs of one image, which may be very many
                 parts = [tally(joined(parts))]
             if thresholds:
-                levels = levels + sweep.count_levels(placed, len(batch), thresholds)
+                levels.append(placed)
             if settings.get("surface") or settings.get("boundary"):
                 self._measure(pair, cells, surfaces, bands)
         cells = joined(parts)
         samples = {"id": batch.ids, **per_image(cells, len(batch), settings["num_classes"])}
-        samples |= {"levels": levels} if thresholds else {}
+        samples |= (
+            {"levels": sweep.count_levels(joined(levels), len(batch), thresholds)} if thresholds else {}
+        )
         if settings["preset"] == "binary":
             samples["foreground_iou"] = _of_foreground(samples["class"], samples["counts"])
         if cases := _cases(self.spec):

@@ -40,10 +40,10 @@ class Structures(NamedTuple):
     def members(self, number: int) -> Sequence[int]:
         return [number] if number < self.classes else self.regions[number - self.classes][1]
 
-    def flags(self, numbers: Sequence[int]) -> Array:
-        """The classes of some structures. A last place, never set, is that of ignored pixels."""
+    def flags(self, number: int) -> Array:
+        """A structure's classes. A last place, never set, is that of ignored pixels."""
         flags = np.zeros(self.classes + 1, bool)
-        flags[[member for number in numbers for member in self.members(number)]] = True
+        flags[list(self.members(number))] = True
         return flags
 
     def id(self, number: int) -> int | str:
@@ -58,7 +58,7 @@ class Structures(NamedTuple):
         rows = len(images["class"])
         found = [(images["class"].owners(), images["class"].values, images["counts"].values)]
         for number in range(self.classes, self.size):
-            inside = self.flags([number]).astype(np.int64)
+            inside = self.flags(number).astype(np.int64)
             label = np.where(cells.label < 0, -1, inside[cells.label])
             own = per_image(cells._replace(label=label, prediction=inside[cells.prediction]), rows, 2)
             at = own["class"].values == 1

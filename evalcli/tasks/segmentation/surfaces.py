@@ -18,9 +18,8 @@ def measure(
 ) -> dict[int, tuple[float, float, float]]:
     """The hd95, assd and surface Dice of each foreground class and region that either side has."""
     regions = range(structures.classes, structures.size)
-    wanted = structures.flags(regions)
-    wanted[structures.first_foreground : -1] = True
-    sides = [Edges(each, wanted) for each in maps]
+    with_zero = not structures.first_foreground or any(0 in members for _, members in structures.regions)
+    sides = [Edges(each, with_zero) for each in maps]
     present = np.union1d(*(np.unique(side.owners) for side in sides)).tolist()
     found = {}
     for number in (*(id for id in present if structures.first_foreground <= id < regions.start), *regions):

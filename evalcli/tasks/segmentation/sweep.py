@@ -8,8 +8,8 @@ from evalcli.columns import to_rows
 from evalcli.kernels.backend import Confusion
 from evalcli.ragged import Array
 from evalcli.result import Row
-from evalcli.stats.counts import ratio
-from evalcli.tasks.segmentation.counts import dice, iou, nullable
+from evalcli.stats.counts import nullable, ratio
+from evalcli.tasks.segmentation.counts import dice, iou
 
 
 def count_levels(cells: Confusion, images: int, thresholds: Sequence[float]) -> Array:
@@ -22,13 +22,13 @@ def count_levels(cells: Confusion, images: int, thresholds: Sequence[float]) -> 
     return np.bincount(places, cells.count[scored], np.prod(shape)).astype(np.int64).reshape(shape)
 
 
-def above(levels: Array) -> Array:
+def _above(levels: Array) -> Array:
     """(label, threshold): the pixels that exceed it."""
     return np.asarray(levels.sum(axis=1, keepdims=True) - levels.cumsum(axis=1)[:, :-2])
 
 
 def table(levels: Array, thresholds: Sequence[float]) -> list[Row]:
-    (false, correct), true = above(levels), levels[1].sum()
+    (false, correct), true = _above(levels), levels[1].sum()
     shares = {
         "foreground_iou": iou(correct, correct + false, true),
         "foreground_dice": dice(correct, correct + false, true),
