@@ -14,8 +14,8 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from evalcli.figures import class_labels, defined, slice_label
 from evalcli.reports import layout
-from evalcli.reports.figures import class_labels, defined, slice_label
 from evalcli.reports.text import abridged, counted, number, plain
 from evalcli.result import Interval, Result
 

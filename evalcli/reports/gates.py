@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
+from evalcli import figures
 from evalcli.doubts import doubt
 from evalcli.errors import BaselineError, InputError, examples, nearest
+from evalcli.figures import class_labels, class_name, defined, labelled, sign, slice_label, totals
 from evalcli.options import flag
-from evalcli.reports import figures
 from evalcli.reports.baseline import Baseline
-from evalcli.reports.figures import class_labels, class_name, defined, labelled, sign, slice_label, totals
 from evalcli.reports.settings import GateSettings
 from evalcli.result import Gate, Result, Row, Scale
 

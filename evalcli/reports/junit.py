@@ -3,8 +3,8 @@
 from functools import partial
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from evalcli.figures import totals
 from evalcli.reports import layout
-from evalcli.reports.figures import totals
 from evalcli.reports.text import gate_sentence, plain, warnings
 from evalcli.result import JobResult, Result, RunResult
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
-from evalcli.reports.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign
+from evalcli.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign
 from evalcli.reports.text import abridged, cell, counted, gate_figures, number, threshold
 from evalcli.result import Decision, Interval, JobResult, Result, Row, RunResult, Slice
 

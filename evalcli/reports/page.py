@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import jinja2
 
+from evalcli.figures import defined
 from evalcli.reports import charts, layout, mask_pictures, pictures, text
-from evalcli.reports.figures import defined
 from evalcli.result import Result, RunResult
 
 CLASSES = 2000  # rows that a browser still lays out at once

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from evalcli.figures import Scope, class_keys, class_name
 from evalcli.formats.writers.tables import spreadsheet_safe
 from evalcli.reports import layout
-from evalcli.reports.figures import Scope, class_keys, class_name
 from evalcli.reports.text import plain, warnings
 from evalcli.result import JobResult, Result, Row, RunResult
 

@@ -4,7 +4,7 @@ import re
 from decimal import ROUND_FLOOR, Decimal, localcontext
 from typing import Any
 
-from evalcli.reports.figures import sign
+from evalcli.figures import sign
 from evalcli.result import Gate, Result, RunResult
 
 UNDEFINED = "n/a"
