@@ -71,7 +71,7 @@ def flat(column: Column) -> Column:
     return column.values if is_list(column) else column
 
 
-def map_values(column: Column, table: Array) -> Column:
+def map_values(column: Column, table: Column) -> Column:
     """A column of ids, or of lists of them, with each looked up in `table`."""
     return column.with_values(table[column.values]) if is_list(column) else table[column]
 

@@ -13,13 +13,14 @@ Name: TypeAlias = Literal[
     "header", "quotes", "empty-file", "table-log",  # files
     "unused-column", "row-order", "own-labels", "class-order", "class-names",  # any command
     "one-score", "own-prediction", "ranked", "unknown-classes", "unnormalised", "equal-scores",  # classifiers
+    "threshold", "multi-label", "empty-rows",
     "ignored-255", "predicted-255", "object-255", "mask-scores", "nodata",  # masks
     "spacing", "axis-order", "one-side-empty",
     "segment-areas", "extra-images", "image-axes", "void-255",  # panoptic
     "box-format", "box-units", "score-position", "image-ids", "missing-images", "masks-as-boxes",  # boxes
     "class-offset", "file-per-class", "several-runs", "data-set", "keypoints", "rotated-boxes", "lvis",
     "tokens", "padding", "unused-scores",  # tags
-    "multi-label", "offsets",  # not scored yet
+    "offsets",  # not scored yet
     "limit-range", "unlike-settings",  # gates and comparisons
 ]  # fmt: skip
 NAMES: tuple[str, ...] = get_args(Name)

@@ -1,7 +1,7 @@
 """The names of a result's figures: `top1`, `iou[person]`, `top1@site:night` and `iou[*]@site:*`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from evalcli.errors import InputError, nearest
@@ -46,6 +46,19 @@ def class_keys(rows: list[Row]) -> list[str]:
     """The columns of per-class rows that hold figures."""
     keys = (key for row in rows for key, value in row.items() if value is None or is_number(value))
     return [key for key in dict.fromkeys(keys) if key not in ("id", "name")]
+
+
+def finder(rows: list[Row]) -> Callable[[Row], Row]:
+    """Finds a class among these rows, which may lack it, number it anew, or not name it."""
+    by_label, by_id = class_labels(rows), {row.get("id"): row for row in rows}
+
+    def find(row: Row) -> Row:
+        name, same_id = class_name(row), by_id.get(row.get("id"), {})
+        if same_id and class_name(same_id) == name:
+            return same_id
+        return by_label.get(name) or (same_id if str(row.get("id")) in (name, class_name(same_id)) else {})
+
+    return find
 
 
 def slice_label(part: Slice) -> str:

@@ -5,6 +5,7 @@ from evalcli.errors import InputError
 CLASSES = 1 << 21
 TAGS = 1 << 13
 KEYPOINTS = 1 << 12
+WEIGHT = 1e100
 MODELS = 1 << 8
 PIXELS_PER_IMAGE = 1 << 30
 HEADER_BYTES = 1 << 20

@@ -145,6 +145,11 @@ def join_offsets(parts: Sequence[Ragged]) -> tuple[Array, Array | None]:
     return offsets, np.concatenate(flags)
 
 
+def flagged(flags: Array) -> Ragged:
+    """The places of the true values in each row of a matrix."""
+    return by_sequence(np.flatnonzero(flags), np.arange(len(flags) + 1) * flags.shape[1])
+
+
 def by_sequence(places: Array, offsets: Array) -> Ragged:
     """Ascending indices among all the values, as the positions within each row."""
     rows = Ragged(places, np.searchsorted(places, offsets))

@@ -19,7 +19,7 @@ class Interval(Struct, omit_defaults=True):
     low: float | None
     high: float | None
     level: float
-    method: str  # "wilson", "newcombe" or "bootstrap"
+    method: str  # "wilson", "newcombe", "delong" or "bootstrap"
     resamples: int | None = None
     seed: int | None = None
 
@@ -141,10 +141,10 @@ class Picture(Struct, frozen=True):
 class Result(Struct, kw_only=True, dict=True):
     """Figures at full precision.
 
-    `per_class` rows start with `id` and `name`. Reports draw any entry of `tables` as a table, and three
+    `per_class` rows start with `id` and `name`. Reports draw any entry of `tables` as a table, and four
     as charts: `confusions` (rows of label, prediction and count, the first two as class ids or None for the
-    background, with label_name and prediction_name), `errors` (rows of type, count and gain) and `pr_curves`
-    (rows of id, name, and equally long lists recall and precision).
+    background, with label_name and prediction_name), `errors` (rows of type, count and gain), `pr_curves`
+    (rows of id, name, and equally long lists recall and precision) and `roc_curves` (with fpr and tpr).
     """
 
     schema_version: int = SCHEMA_VERSION

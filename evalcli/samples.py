@@ -70,6 +70,16 @@ class Scores(Samples, frozen=True, kw_only=True):
     confidence: Array | None = None  # (rows,) in the best of ranked classes
     places: Ragged | None = None  # for each sequence, the positions of its tokens
     class_keys: Array | None = None  # what stands for each class, where the ids depend on the predictions
+    weights: Array | None = None  # (samples,) float64
+
+
+class LabelSets(Samples, frozen=True, kw_only=True):
+    """A multi-label classifier's rows."""
+
+    labels: Ragged  # each row's class ids, distinct and ascending
+    predictions: Ragged | Array  # likewise, or (rows, classes) scores, none of them NaN
+    class_keys: Array | None = None  # as for `Scores`
+    weights: Array | None = None
 
 
 class Pixels(NamedTuple):

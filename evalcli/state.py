@@ -166,7 +166,7 @@ class State:
     def total(self, name: str) -> int:
         return int(self.tallies.get(name, Total()).value)
 
-    def mean(self, name: str, count: int) -> float | None:
+    def mean(self, name: str, count: int | Fraction) -> float | None:
         """A `Total` divided by `count`, rounded once."""
         return float(self.tallies.get(name, Total()).value / count) if count else None
 

@@ -40,7 +40,9 @@ class Option(Struct, frozen=True):
 
     @property
     def repeatable(self) -> bool:
-        return self.several or any(get_origin(member) in (tuple, list, dict) for member in self.members)
+        """Not if it can be one number, whose last flag wins."""
+        listed = any(get_origin(member) in (tuple, list, dict) for member in self.members)
+        return self.several or (listed and float not in self.members)
 
     @property
     def is_argument(self) -> bool:

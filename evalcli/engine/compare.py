@@ -1,13 +1,15 @@
 """Two models on the same samples: B's metrics minus A's, each with a paired interval and a p-value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
+from evalcli import figures
 from evalcli.columns import Column, Columns, take, to_rows, value_at
 from evalcli.doubts import doubt
-from evalcli.engine.resample import bootstrap_interval, draw, permutation_test
+from evalcli.engine.resample import Models, bootstrap_interval, draw, permutation_test
 from evalcli.engine.run import Judge, unchanged
 from evalcli.engine.scan import ID, LABELS, POSITION, Scan
 from evalcli.engine.settings import CompareSettings
@@ -19,10 +21,13 @@ from evalcli.inputs.ids import lookup
 from evalcli.inputs.reading import Reading
 from evalcli.ragged import Array
 from evalcli.result import Headline, Interval, Metrics, Result, Row, Run, Scale
+from evalcli.samples import Spec
+from evalcli.stats import normal
 from evalcli.stats.proportions import mcnemar, newcombe
-from evalcli.tasks.task import COUNT, MISTAKES, Task
+from evalcli.tasks.task import CLASS_FIGURES, COUNT, MISTAKES, Task
 
 LISTED = 20
+_ClassFigures = dict[str, tuple[str, Row, Row]]  # by name: the key, and the class's row for A and for B
 
 
 class _Model(NamedTuple):
@@ -50,10 +55,17 @@ def compare(scans: list[Scan], settings: CompareSettings, judge: Judge, progress
         a, b = (_scored(scan, progress) for scan in scans)
     b = b._replace(samples=take(b.samples, _partners(a, b)))
     _check_labels(a, b)
-    names = [name for name in a.result.metrics if name in b.result.metrics]
+    values = {
+        name: (value, b.result.metrics[name])
+        for name, value in a.result.metrics.items()
+        if name in b.result.metrics
+    }
+    scales, of_classes = dict(a.result.scales), _class_figures(a, b, settings.metric)
+    for name, (key, ours, theirs) in of_classes.items():
+        values[name], scales[name] = (ours.get(key), theirs.get(key)), scales[key]
     result = Result(
         command="compare",
-        metrics={name: _difference(a.result.metrics[name], b.result.metrics[name]) for name in names},
+        metrics={name: _difference(*pair) for name, pair in values.items()},
         counts={"samples": len(a.ids)},
         settings={"command": a.task.name, **b.task.spec.settings, **settings.resampling()},
         fingerprint=a.result.fingerprint,
@@ -70,23 +82,26 @@ def compare(scans: list[Scan], settings: CompareSettings, judge: Judge, progress
         ),
     )
     _carry_doubts(a, b, result)
-    p_values = _test(a, b, settings, scans[0].workers, result)
+    models = [
+        (_asking(model.task.spec, of_classes, side), model.summaries) for side, model in enumerate((a, b))
+    ]
+    p_values = _test(type(a.task), models, settings, scans[0].workers, result)
     result.tables["differences"] = [
         {
             "metric": name,
-            "a": a.result.metrics[name],
-            "b": b.result.metrics[name],
+            "a": before,
+            "b": after,
             "difference": result.metrics[name],
             "low": result.intervals[name].low if name in result.intervals else None,
             "high": result.intervals[name].high if name in result.intervals else None,
             "p_value": p_values.get(name),
         }
-        for name in names
+        for name, (before, after) in values.items()
     ]
     result.tables["moved_classes"] = _moved_classes(a.result, b.result)
     worse = _list_worse(a, b, result)
     result.scales = dict.fromkeys(result.counts, COUNT) | {"worse": MISTAKES}
-    result.scales |= {name: _of_differences(a.result.scales[name]) for name in names}
+    result.scales |= {name: _of_differences(scales[name]) for name in values}
     judge.check(result)
     if settings.output:
         from evalcli.formats.writers.tables import open_writer
@@ -123,8 +138,9 @@ def _check_labels(a: _Model, b: _Model) -> None:
     if (LABELS in a.samples) != (LABELS in b.samples):
         raise InputError(f"Only one of {a.name} and {b.name} has labels. Give both the same with --labels.")
     if LABELS in a.samples and len(rows := np.flatnonzero(a.samples[LABELS] != b.samples[LABELS])):
+        what = "labels or weights" if a.task.spec.settings.get("weights") else "labels"
         raise InputError(
-            f"{a.name} and {b.name} have different labels for {len(rows):,} of {len(a.ids):,} "
+            f"{a.name} and {b.name} have different {what} for {len(rows):,} of {len(a.ids):,} "
             f"{a.task.sample}; the first is {value_at(a.ids, int(rows[0]))!r}. Both must hold the same "
             "samples, with ids or in the same order, and number the classes alike (--classes)."
         )
@@ -153,22 +169,54 @@ def _difference(a: float | None, b: float | None) -> float | None:
     return None if a is None or b is None else b - a
 
 
-def _test(a: _Model, b: _Model, settings: CompareSettings, workers: int, result: Result) -> Metrics:
+def _class_figures(a: _Model, b: _Model, names: Sequence[str]) -> _ClassFigures:
+    """Those of `names` that are a class's figure, such as recall[fraud] or recall[*]."""
+    found, find = {}, figures.finder(b.result.per_class)
+    for name in (name for name in names if "[" in name):
+        try:
+            key, wanted, classes, _ = figures.select(a.result, name, None)
+        except InputError as error:
+            raise InputError(f"--metric {name}: {error}") from None
+        if key not in a.task.tested_by_class:
+            tested = examples(a.task.tested_by_class, 9) or "none"
+            raise InputError(f"--metric {name}: of a class's figures, compare {a.task.name} tests {tested}.")
+        for label, row in classes.items():
+            if wanted != "*" or (figures.labelled(row) and row[key] is not None):
+                found[f"{key}[{label}]"] = key, row, find(row)
+    return found
+
+
+def _asking(spec: Spec, of_classes: _ClassFigures, side: int) -> Spec:
+    asked = {name: (key, rows[side].get("id", -1)) for name, (key, *rows) in of_classes.items()}
+    return structs.replace(spec, facts=spec.facts | {CLASS_FIGURES: asked})
+
+
+def _test(
+    task: type[Task], models: Models, settings: CompareSettings, workers: int, result: Result
+) -> Metrics:
     """The p-values. The intervals and the discordant counts go into `result`."""
-    task, level = type(a.task), settings.confidence_level
-    models = [(model.task.spec, model.summaries) for model in (a, b)]
+    level = settings.confidence_level
     hits_a, hits_b = (task.hits(*model) for model in models)
+    terms_a, terms_b = (task.delong_terms(*model) for model in models)
     draws_a, draws_b = draw(task, models, settings, workers)
     p_values = permutation_test(task, models, settings, workers)
     for name, difference in result.metrics.items():
-        if name in hits_a and name in hits_b:
+        if difference is None:
+            continue
+        if name in hits_a and name in hits_b and len(hits_a[name]):
             ours, theirs = hits_a[name], hits_b[name]
             both, only_a, only_b = (int(x.sum()) for x in (ours & theirs, ours & ~theirs, ~ours & theirs))
             result.counts |= {f"only_a_{name}": only_a, f"only_b_{name}": only_b}
             low, high = newcombe(both, only_a, only_b, len(ours), level)
             result.intervals[name] = Interval(low, high, level, "newcombe")
             p_values[name] = mcnemar(only_a, only_b)
-        elif difference is not None and name in draws_a and name in draws_b:
+        elif name in terms_a and name in terms_b:
+            error = normal.standard_error(terms_b[name] - terms_a[name])
+            result.intervals[name] = Interval(
+                *normal.interval(difference, error, level, -1.0, 1.0), level, "delong"
+            )
+            p_values[name] = normal.p_value(difference, error)
+        elif name in draws_a and name in draws_b:
             result.intervals[name] = bootstrap_interval(draws_b[name] - draws_a[name], settings)
     return {name: p_values.get(name) for name in result.intervals}
 

@@ -21,9 +21,11 @@ Models = Sequence[tuple[Spec, Columns]]  # row i of each one's summaries is the 
 MOST_THREADS = 4  # each holds a block of resamples, and one thread draws them all
 
 
-def draw(task: type[Task], models: Models, resampling: Resampling, workers: int) -> list[dict[str, Array]]:
-    """Each model's metrics on every resample."""
-    distinct, multiplicity = _kinds(models)
+def draw(
+    task: type[Task], models: Models, resampling: Resampling, workers: int, counts: Array | None = None
+) -> list[dict[str, Array]]:
+    """Each model's metrics on every resample. With `counts`, each row is a kind, and stands for so many."""
+    distinct, multiplicity = _kinds(models) if counts is None else (np.arange(len(counts)), counts)
     statistics = [task.statistic(spec, take(summaries, distinct)) for spec, summaries in models]
     weights = bootstrap.weights(multiplicity, resampling.resamples, resampling.seed)
     return _evaluated(statistics, weights, workers)

@@ -22,7 +22,7 @@ class Judge(NamedTuple):
 def run(scan: Scan, analysis: Analysis, scaling: Scaling, judge: Judge, progress: Progress | None) -> Result:
     task, reading, shard, notes = scan.task, scan.reading, scaling.own_shard(), list[str]()
     resampling = analysis if analysis.confidence_interval else None
-    if resampling and task.bootstraps(task.spec):
+    if resampling:
         scan = replace(scan, keep="summaries")
     # The outputs take their names only when this block ends, once nothing more can refuse the input.
     with ExitStack() as outputs:

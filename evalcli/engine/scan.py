@@ -103,7 +103,7 @@ class Scan(Struct, frozen=True):
 
     def _tally(self, samples: Columns) -> State:
         state = self.task.tally(samples)
-        if self.keep == "summaries":
+        if self.keep == "summaries" and not self.task.is_tallied_whole(samples):
             state.add(SUMMARIES, Kept(self.task.summarise(samples)))
         return state
 

@@ -94,7 +94,10 @@ class CompareSettings(Resampling, kw_only=True, frozen=True):
     b: Annotated[Any, option("The candidate's predictions.", path="data")]
     fail_if_worse: Annotated[bool, option("Exit 3 if B is significantly worse than A.")] = False
     metric: Annotated[
-        tuple[str, ...], option("What --fail-if-worse tests; by default, the main metric.", "NAME")
+        tuple[str, ...],
+        option(
+            "What --fail-if-worse tests, such as top1 or recall[CLASS]; by default, the main metric.", "NAME"
+        ),
     ] = ()
     output: Annotated[str | None, option("Write the samples that got worse.", path="write")] = None
 

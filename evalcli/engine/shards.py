@@ -133,7 +133,8 @@ def _key(scan: Scan, shard: Shard) -> str:
             if getattr(given, name) in (default, given.implied().get(name, default)):
                 del settings[name]
         slices = scan.slicer and [scan.slicer.names, scan.slicer.side_table]
-        job = msgspec.json.encode([scan.task.name, settings, slices, scan.keep, shard], order="sorted")
+        keep = scan.keep if scan.task.bootstraps(scan.task.spec) else "nothing"
+        job = msgspec.json.encode([scan.task.name, settings, slices, keep, shard], order="sorted")
     except TypeError:
         message = "--checkpoint needs inputs that are files: it could not tell if an array had changed."
         raise InputError(message) from None

@@ -8,7 +8,7 @@ import msgspec
 from evalcli.doubts import NAMES, Outcome
 from evalcli.engine.settings import Resampling
 from evalcli.inputs.reading import Reading
-from evalcli.result import Doubt, Interval, Result, Slice
+from evalcli.result import Doubt, Result, Slice
 from evalcli.samples import Spec
 from evalcli.state import State
 from evalcli.tasks import task_type
@@ -92,18 +92,9 @@ def _natural(key: tuple[str, str]) -> tuple[str, bool, int, str]:
 
 
 def _report(spec: Spec, state: State, resampling: Resampling | None, workers: int) -> Result:
-    task = task_type(spec.command)
-    result = task.report(spec, state)
-    if not resampling:
-        return result
-    from evalcli.engine.resample import bootstrap_interval, draw
-    from evalcli.stats.proportions import wilson
+    result = task_type(spec.command).report(spec, state)
+    if resampling:
+        from evalcli.engine.intervals import add_intervals
 
-    level = resampling.confidence_level
-    for name, counts in task.proportions(result).items():
-        result.intervals[name] = Interval(*wilson(*counts, level), level, "wilson")
-    if not result.intervals and (summaries := state.rows(SUMMARIES)):
-        (draws,) = draw(task, [(spec, summaries)], resampling, workers)
-        defined = [name for name in result.metrics if name in draws and result.metrics[name] is not None]
-        result.intervals = {name: bootstrap_interval(draws[name], resampling) for name in defined}
+        add_intervals(result, spec, state, state.rows(SUMMARIES), resampling, workers)
     return result

@@ -14,7 +14,7 @@ from evalcli.inputs.batch import SLICE
 from evalcli.inputs.classes import distinct_texts
 from evalcli.inputs.id_columns import choose_ids, declines_ids
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import Side
+from evalcli.inputs.roles import ID, Side, is_id_name
 from evalcli.inputs.rows import Paired, RowSource, Sizing
 from evalcli.names import folded
 from evalcli.result import Evidence
@@ -92,6 +92,9 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
         if side.table.rows == 0:
             raise InputError(f"{side.table.name} has no rows.")
     choose_ids([side for side in sides if side.flag])
+    weights = next((side for side in others if side.name == "weights"), None)
+    if weights and "id" in first.chosen:
+        _choose_same_id(first, weights)
     for side in sides:
         side.check_overrides()
     joined = [side for side in others if "id" in side.chosen and "id" in first.chosen]
@@ -107,7 +110,9 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
     for side in others:
         if side not in joined and len({first.table.rows, side.table.rows} - {None}) > 1:
             raise unequal_rows(first.table, side.table)
-        if side in joined:
+        if side is weights:
+            _note_weights(resolver, side, side in joined, any(rows is not None for rows in joins.values()))
+        elif side in joined:
             _note_join(resolver, (first, side), joins[side] is not None)
         elif side.flag:
             _note_positions(resolver, (first, side))
@@ -118,6 +123,34 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
             resolver.carried.add(name)
     paired = [Paired(side.table, dict(side.chosen), joins.get(side)) for side in sides]
     return RowSource(paired, None if strict else dropped, sizing, unequal_rows)
+
+
+def _choose_same_id(first: Side, side: Side) -> None:
+    if (field := side.named(first.column("id").name)) and field in side.free():
+        side.bind("id", field.name, "name")
+    else:
+        side.find(ID)
+
+
+def _note_weights(resolver: Resolver, side: Side, joined: bool, reordered: bool) -> None:
+    """`reordered` says that the labels' rows are in another order than the predictions'."""
+    if not joined and reordered:
+        raise InputError(
+            f"{side.table.name} has no ids, and the predictions and the labels are in different orders, so "
+            "it could follow either. Save the ids beside the weights, or the weights in either table, for "
+            "--column weight=NAME."
+        )
+    resolver.decide(
+        side.name,
+        "pairing",
+        "by id" if joined else "by position",
+        "name" if joined else "default",
+        "--column id=none",
+    )
+    keys = (field.name for field in side.scalars("int") if field.is_index or is_id_name(field.name))
+    if not joined and any(ids.looks_shuffled(side, key) for key in keys):
+        message = f"{side.table.name} has ids that are not in order, and the predictions have none like them."
+        resolver.doubt("row-order", f"{message} The weights were paired by position.")
 
 
 def _order_files(resolver: Resolver, by_position: Sequence[Side]) -> None:

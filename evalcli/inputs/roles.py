@@ -147,9 +147,10 @@ class Side:
         raise self.missing(role)
 
     def only(self, role: Role) -> Field | None:
-        """Choose a bare array, or the only column of a table beside its ids and its index."""
+        """Choose a bare array, or the only column of a table beside its ids, its index and its weights."""
         fields = [field for field in self.table.fields.values() if not field.is_index]
         fields = [field for field in fields if not is_usual(field.name, ID.usual)]
+        fields = [field for field in fields if field.name != self.chosen.get("weight")]
         if len(fields) > 1:
             fields = [field for field in fields if not (ID.fits(field) and is_key_name(field.name))]
         fits = len(fields) == 1 and (fields[0].name == ARRAY or role.fits(fields[0]))

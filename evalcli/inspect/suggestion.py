@@ -29,7 +29,7 @@ from evalcli.result import Doubt
 
 TRIAL_BYTES = 1 << 26
 TRIALS = 12  # for each guess
-_OWN_RULES = ("--iou-type keypoints", "--iou-type rotated", "--protocol lvis")
+_OWN_RULES = ("--iou-type keypoints", "--iou-type rotated", "--protocol lvis", "--multi-label")
 
 
 class Suggestion(Struct, kw_only=True):
@@ -105,7 +105,7 @@ def inspect(path: str, labels: str | None = None) -> tuple[Survey, Suggestion]:
 
 
 def _by_its_own_rules(guess: Guess, trial: Trial) -> tuple[Guess, Trial]:
-    """With the geometry or the protocol that a doubt names, if that works too."""
+    """With the geometry, the protocol or the kind of labels that a doubt names, if that works too."""
     formats = {
         each.value for each in trial.reading.decisions if (each.input, each.subject) == ("labels", "format")
     }

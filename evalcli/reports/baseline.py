@@ -49,8 +49,9 @@ class Baseline:
                 "Use the same settings, or make a new baseline with --json."
             )
         if difference := _label_difference(old, result):
+            what = "labels or weights" if before.get("weights") or settings.get("weights") else "labels"
             raise BaselineError(
-                f"{self.name} was made from other labels: {difference}. "
+                f"{self.name} was made from other {what}: {difference}. "
                 "Score the baseline's model on these labels, and save that with --json."
             )
         return old

@@ -46,7 +46,10 @@ def draw(result: Result) -> list[tuple[str, str]]:
     """Each chart's title, and its image as a data: URL."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph|Matplotlib currently does not support)")
-        charts = (make(result) for make in (_intervals, _slices, _spread, _errors, _confusions, _curves))
+        charts = (
+            make(result)
+            for make in (_intervals, _slices, _spread, _errors, _confusions, _roc, _precision_recall)
+        )
         return [(title, _url(axes)) for title, axes in filter(None, charts)]
 
 
@@ -180,25 +183,40 @@ def _short(count: float) -> str:
     return f"{count:.0f}"
 
 
-def _curves(result: Result) -> Chart | None:
-    curves = [item for item in class_labels(result.tables.get("pr_curves", [])).items() if item[1]["recall"]]
+def _precision_recall(result: Result) -> Chart | None:
+    return _curves(
+        result, "pr_curves", "Precision against recall", {"recall": "recall", "precision": "precision"}
+    )
+
+
+def _roc(result: Result) -> Chart | None:
+    labels = {"fpr": "false positive rate", "tpr": "true positive rate"}
+    if chart := _curves(result, "roc_curves", "ROC", labels):
+        chart[1].plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    return chart
+
+
+def _curves(result: Result, table: str, title: str, axis_labels: dict[str, str]) -> Chart | None:
+    """`axis_labels` are by the keys of x and of y."""
+    x, y = axis_labels
+    curves = [item for item in class_labels(result.tables.get(table, [])).items() if item[1][x]]
     if not curves:
         return None
-    ap = {row["id"]: row.get("ap") for row in result.per_class}
+    ap = {row["id"]: row.get("ap", row.get("average_precision")) for row in result.per_class}
     curves.sort(key=lambda item: ap.get(item[1]["id"]) or 0)
-    title, axes = "Precision against recall", _axes(4.4)
+    axes = _axes(4.4)
     named = curves[:NAMED_CURVES]
     if others := curves[NAMED_CURVES:]:
         title += f": the {NAMED_CURVES} of {len(curves):,} classes with the lowest AP in colour"
         for _, row in others[:: -(-len(others) // FAINT_CURVES)]:
-            axes.plot(row["recall"], row["precision"], color=GREY, linewidth=0.6, alpha=0.35)
-    lines = [axes.plot(row["recall"], row["precision"], linewidth=1.5)[0] for _, row in named]
+            axes.plot(row[x], row[y], color=GREY, linewidth=0.6, alpha=0.35)
+    lines = [axes.plot(row[x], row[y], linewidth=1.5)[0] for _, row in named]
     # The space keeps a name that starts with an underscore in the legend.
     labels = [f" {_label(name)}" for name, _ in named]
     columns = min(4, 64 // (max(map(len, labels)) + 4))
     axes.figure.legend(
         lines, labels, loc="outside lower center", ncols=columns, frameon=False, handletextpad=0.3
     )
-    axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="recall", ylabel="precision")
+    axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.02), xlabel=axis_labels[x], ylabel=axis_labels[y])
     axes.grid()
     return title, axes

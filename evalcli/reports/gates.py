@@ -1,13 +1,13 @@
 """Limits on a result's figures, which decide whether a build passes."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import inf
 
 from evalcli import figures
 from evalcli.doubts import doubt
 from evalcli.errors import BaselineError, InputError, examples, nearest
-from evalcli.figures import class_labels, class_name, defined, labelled, sign, slice_label, totals
+from evalcli.figures import class_labels, defined, labelled, sign, slice_label, totals
 from evalcli.options import flag
 from evalcli.reports.baseline import Baseline
 from evalcli.reports.settings import GateSettings
@@ -47,7 +47,9 @@ def not_worse(comparison: Result, metrics: Sequence[str], level: float) -> list[
     """Gates that fail on a significant loss, or where there is no telling."""
     rows = {row["metric"]: row for row in comparison.tables["differences"]}
     limit, gates = round(1 - level, 12), []
-    for name in metrics or [comparison.headline.metric or next(iter(rows))]:
+    # The figures of classes are there only if they were asked for, under their classes' own names.
+    names = [name for name in metrics if "[" not in name] + [name for name in rows if "[" in name]
+    for name in names or metrics or [comparison.headline.metric or next(iter(rows))]:
         if name not in rows:
             raise InputError(f"--metric: the two models share no metric {name!r}. {nearest(name, rows)}")
         p_value = rows[name]["p_value"]
@@ -77,7 +79,7 @@ def _gates(kind: str, name: str, limit: float, result: Result, baseline: Result 
     every, absent = wanted == "*", []
     slices = {slice_label(part): part for part in baseline.slices} if baseline else {}
     if baseline and every:
-        find, rows = _finder(result.per_class), class_labels(baseline.per_class).items()
+        find, rows = figures.finder(result.per_class), class_labels(baseline.per_class).items()
         classes |= {label: row for label, row in rows if labelled(row) and not find(row)}
 
     def judge(title: str, current: Row, earlier: Row) -> Gate:
@@ -101,7 +103,7 @@ def _gates(kind: str, name: str, limit: float, result: Result, baseline: Result 
             if compared and key not in totals(old):
                 raise BaselineError(f"the baseline has no {key!r}. Make it with the same options.")
             gates = [judge(key + at, totals(scope), totals(old))]
-        find, find_earlier = _finder(scope.per_class), _finder(old.per_class)
+        find, find_earlier = figures.finder(scope.per_class), figures.finder(old.per_class)
         for label, row in classes.items():
             current, earlier = find(row), find_earlier(row)
             lost = every and labelled(earlier) and not labelled(current)
@@ -132,16 +134,3 @@ def _check_range(kind: str, name: str, limit: float, scale: Scale, result: Resul
         message += " Figures are fractions, not percentages." if high < inf else ""
         remedy = shlex.join([flag(kind), f"{name}={limit / 100:.12g}"])
         result.doubt(doubt("limit-range", message, remedy if low <= limit / 100 <= high else ""))
-
-
-def _finder(rows: list[Row]) -> Callable[[Row], Row]:
-    """Finds a class among these rows, which may lack it, number it anew, or not name it."""
-    by_label, by_id = class_labels(rows), {row.get("id"): row for row in rows}
-
-    def find(row: Row) -> Row:
-        name, same_id = class_name(row), by_id.get(row.get("id"), {})
-        if same_id and class_name(same_id) == name:
-            return same_id
-        return by_label.get(name) or (same_id if str(row.get("id")) in (name, class_name(same_id)) else {})
-
-    return find

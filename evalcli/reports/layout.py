@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from evalcli.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign
-from evalcli.reports.text import abridged, cell, counted, gate_figures, number, threshold
+from evalcli.reports.text import Exact, abridged, cell, counted, gate_figures, number, threshold
 from evalcli.result import Decision, Interval, JobResult, Result, Row, RunResult, Slice
 
 PASS, FAIL, ERROR = "pass", "FAIL", "ERROR"
@@ -31,7 +31,7 @@ def tables(result: Result, classes: int | None, rows: int) -> list[Grid]:
 def details(result: Result, slices: int | None, rows: int) -> list[Grid]:
     """The slices of each column, then the task's own tables. Curves are for charts alone."""
     columns = dict.fromkeys(part.column for part in result.slices)
-    names = [name for name in result.tables if name not in ("pr_curves", "differences")]
+    names = [name for name in result.tables if name not in ("pr_curves", "roc_curves", "differences")]
     return [_slices(result, column, slices) for column in columns] + [_named(result, n, rows) for n in names]
 
 
@@ -140,6 +140,11 @@ def _named(result: Result, name: str, limit: int) -> Grid:
     rows, notes = result.tables[name], []
     if len(rows) > (2 if name == "sweep" else 1.5) * limit:  # below that, cutting would save little
         rows, notes = rows[:limit], [f"the first {limit:,} of {len(rows):,} rows; --json has them all"]
+    if "decision_threshold" in result.settings:  # one that is rounded would not give the row's figures
+        rows = [
+            row | {"threshold": Exact(row["threshold"])} if row.get("threshold") is not None else row
+            for row in rows
+        ]
     return from_rows(name.replace("_", " ").capitalize(), rows, notes)
 
 

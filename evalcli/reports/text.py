@@ -35,8 +35,14 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:.1e}" if 0 < abs(value) < 10**-digits else f"{value + 0.0:,.{digits}f}"
 
 
+class Exact(float):
+    """A threshold that is shown with all its digits."""
+
+
 def threshold(value: float) -> str:
     """Rounded down, so that it still keeps the score that it came from."""
+    if isinstance(value, Exact) and round(value, 6) != value:
+        return repr(value)
     with localcontext(rounding=ROUND_FLOOR):
         return f"{Decimal(repr(value)):.6f}"
 

@@ -1,14 +1,27 @@
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from evalcli.errors import InputError
 from evalcli.kernels.backend import Ties
-from evalcli.options import option
-from evalcli.settings.common import Lengths, OnDuplicate, OnInvalid, TaskSettings
+from evalcli.options import flag, option
+from evalcli.settings.common import (
+    AtPrecision,
+    AtRecall,
+    Lengths,
+    OnDuplicate,
+    OnInvalid,
+    Share,
+    TaskSettings,
+)
+
+GOALS = ("at_precision", "at_recall", "at_specificity")
+_OF_ONE_LABEL = ("top_k", "ranked", "positive_class", "lengths", "calibration", *GOALS)
 
 
 class AccuracySettings(TaskSettings, kw_only=True, frozen=True):
-    """Top-k accuracy, precision, recall and F1 of a classifier.
+    """Top-k accuracy, precision, recall, F1 and AUROC of a classifier.
 
     Example: evalcli accuracy logits.npy --labels labels.npy --top-k 1,5
     """
@@ -25,19 +38,65 @@ class AccuracySettings(TaskSettings, kw_only=True, frozen=True):
         bool | None, option("Whether an integer matrix is class ids, best first, or scores.")
     ] = None
     decision_threshold: Annotated[
-        float | None, option("With one score a row, class 1 is predicted above this; 0.5 for probabilities.")
+        float | tuple[float, ...] | dict[str, float] | None,
+        option(
+            "A class is predicted above this score; 0.5 for probabilities. With --multi-label, also X,Y,... "
+            "or CLASS=X,... for each class.",
+            "X",
+        ),
     ] = None
     positive_class: Annotated[
         str | None,
         option("The class that one score a row is of; by default its column's, or else class 1.", "NAME"),
+    ] = None
+    auc: Annotated[bool, option("Add the AUROC and the average precision.")] = False
+    at_precision: AtPrecision = None
+    at_recall: AtRecall = None
+    at_specificity: Annotated[
+        Share | None,
+        option("Find the score threshold with the best recall at this specificity or more.", "S"),
+    ] = None
+    multi_label: Annotated[bool, option("Each row has any number of labels.")] = False
+    weights: Annotated[
+        Any,
+        option("A weight for each row; or use --column weight=NAME.", "FILE", path="data", words=["none"]),
     ] = None
     lengths: Lengths = None
     ignore_index: Annotated[int | None, option("Leave out rows and tokens with this label.", "N|none")] = -100
     calibration: Annotated[bool, option("Add the expected calibration error and the log loss.")] = False
     bins: Annotated[int, option("Confidence bins for --calibration.", ge=1, le=10_000)] = 15
     score_type: Annotated[
-        Literal["auto", "probabilities", "logits"], option("What the scores are, for --calibration.")
+        Literal["auto", "probabilities", "logits"],
+        option("What the scores are, for thresholds and --calibration."),
     ] = "auto"
     on_invalid: OnInvalid = "error"
     on_duplicate: OnDuplicate = "error"
     output: Annotated[str | None, option("Write each row's verdict.", path="write")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.decision_threshold, tuple | dict) and not self.multi_label:
+            raise InputError("A --decision-threshold for each class is for --multi-label.")
+        for name in _OF_ONE_LABEL if self.multi_label else ():
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                raise InputError(
+                    f"{flag(name)} is for one label a row, so it does not go with --multi-label."
+                )
+
+    @property
+    def goals(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in GOALS if getattr(self, name) is not None}
+
+    @property
+    def has_threshold(self) -> bool:
+        """Whether one is given or sought."""
+        return self.decision_threshold is not None or bool(self.goals)
+
+    def ranking(self) -> dict[str, Any]:
+        """The settings in use that rank the scores."""
+        return ({"auc": True} if self.auc else {}) | self.goals
+
+
+def is_ranked(resolved: Mapping[str, Any]) -> bool:
+    """Whether a spec's settings ask for figures that keep every score."""
+    return not resolved.keys().isdisjoint(("auc", *GOALS))

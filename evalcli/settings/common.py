@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from evalcli.errors import InputError, nearest
 from evalcli.options import option
@@ -17,6 +17,8 @@ READ_KEYS = {  # with their values, unless any will do
     "ids": YES_NO,
     "key": (),
     "order": ("name", "number"),
+    "sets": ("flags", "lists"),
+    "joined": ("comma", "semicolon", "bar", "space", "no"),
 }
 Labels: TypeAlias = Annotated[Any, option("The true labels.", path="data")]
 Classes: TypeAlias = Annotated[
@@ -25,6 +27,13 @@ Classes: TypeAlias = Annotated[
 Lengths: TypeAlias = Annotated[Any, option("The real length of each padded row.", path="data")]
 Images: TypeAlias = Annotated[
     str | None, option("The folder of images, to draw the worst in the --html report.", "DIR", path="read")
+]
+Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
+AtPrecision: TypeAlias = Annotated[
+    Share | None, option("Find the score threshold with the best recall at this precision or more.", "P")
+]
+AtRecall: TypeAlias = Annotated[
+    Share | None, option("Find the score threshold with the best precision at this recall or more.", "R")
 ]
 OnInvalid: TypeAlias = Annotated[
     Literal["error", "skip"],
@@ -60,7 +69,7 @@ class TaskSettings(Struct, kw_only=True, frozen=True):
         for name, value in self.read.items():
             if (key := name.rpartition(".")[2]) not in READ_KEYS:
                 raise InputError(f"--read has no key {key!r}. {nearest(key, READ_KEYS)}")
-            character = key == "delimiter" and len(value) == 1
+            character = key in ("delimiter", "joined") and len(value) == 1
             if READ_KEYS[key] and value.lower() not in READ_KEYS[key] and not character:
                 raise InputError(f"--read {name} is {value!r}. {nearest(value, READ_KEYS[key])}")
 

@@ -6,11 +6,10 @@ from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.kernels.detection.geometry import BoxFormat
 from evalcli.options import flag, option
-from evalcli.settings.common import Images, Lengths, OnInvalid, TaskSettings
+from evalcli.settings.common import AtPrecision, AtRecall, Images, Lengths, OnInvalid, Share, TaskSettings
 from evalcli.settings.protocols import PROTOCOLS, Protocol, protocol_of
 
 Score: TypeAlias = Annotated[float, Meta(ge=-1e30, le=1e30)]
-Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
 ANSWERS = ("at_precision", "at_recall", "errors")  # each adds to the result, and needs labels
 _OF_ONE_GEOMETRY = {"oks_sigmas": "keypoints", "angle_unit": "rotated", "counterclockwise": "rotated"}
 
@@ -92,12 +91,8 @@ class DetectionSettings(TaskSettings, kw_only=True, frozen=True):
             "N,...",
         ),
     ] = None
-    at_precision: Annotated[
-        Share | None, option("Find the score threshold with the best recall at this precision or more.", "P")
-    ] = None
-    at_recall: Annotated[
-        Share | None, option("Find the score threshold with the best precision at this recall or more.", "R")
-    ] = None
+    at_precision: AtPrecision = None
+    at_recall: AtRecall = None
     errors: Annotated[bool, option("Count each type of error with its cost in AP50, and the confusions.")] = (
         False
     )

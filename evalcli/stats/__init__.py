@@ -1,1 +1,1 @@
-"""Intervals and paired tests."""
+"""Figures from counts and ranks, intervals and paired tests."""

@@ -22,6 +22,9 @@ from evalcli.state import State
 # How often each sample is drawn, (resamples, samples) -> each metric, (resamples,), NaN where undefined.
 Statistic: TypeAlias = Callable[[Array], dict[str, Array]]
 
+# In the facts of a comparison's specs: a figure's name, such as recall[fraud] -> its key and class id.
+CLASS_FIGURES = "class figures"
+
 SHARE, COUNT, MISTAKES = Scale(), Scale(high=None), Scale(high=None, lower_is_better=True)
 
 
@@ -34,6 +37,7 @@ class Task(ABC):
     sample: ClassVar[str]  # what one sample is, in the plural
     scales: ClassVar[Mapping[str, Scale]]  # by a pattern of names: every metric, and any figure but a COUNT
     has_gpu_kernels: ClassVar[bool] = True
+    tested_by_class: ClassVar[tuple[str, ...]] = ()  # the keys that `statistic` gives if CLASS_FIGURES asks
 
     def __init__(self, spec: Spec, device: str = "cpu") -> None:
         self.spec, self.device = spec, device if self.has_gpu_kernels else "cpu"
@@ -91,19 +95,33 @@ class Task(ABC):
         return None
 
     @classmethod
-    def proportions(cls, result: Result) -> dict[str, tuple[int, int]]:
-        """Metrics that are hits out of trials. If any, they get Wilson intervals, not a bootstrap."""
+    def proportions(cls, spec: Spec, result: Result) -> dict[str, tuple[int, int]]:
+        """Metrics that are hits out of trials. They get Wilson intervals, not a bootstrap."""
+        return {}
+
+    @classmethod
+    def hits(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
+        """For metrics that are hits out of the same trials for any model, a flag for each: McNemar's test."""
+        return {}
+
+    @classmethod
+    def delong_terms(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
+        """For areas under a ROC curve, each sample's part in the error: DeLong's interval and test."""
         return {}
 
     @classmethod
     def bootstraps(cls, spec: Spec) -> bool:
-        """Whether its intervals need every sample's summary."""
-        return not cls.proportions(cls.report(spec, State()))
+        """Whether there can be no intervals without every sample's summary."""
+        return True
+
+    def is_tallied_whole(self, samples: Columns) -> bool:
+        """Whether their tallies can be resampled, so that no summaries need be kept for intervals."""
+        return False
 
     @classmethod
-    def hits(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
-        """For each of `proportions`, a flag for every trial, for McNemar's test."""
-        return {}
+    def to_resample(cls, spec: Spec, state: State, summaries: Columns) -> tuple[Columns, Array | None]:
+        """The `summaries` that were kept; or in their place kinds of sample, and the count of each."""
+        return summaries, None
 
     @abstractmethod
     def summarise(self, samples: Columns) -> Columns:

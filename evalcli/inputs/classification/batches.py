@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from evalcli.columns import Column, to_host, value_at
+from evalcli.columns import Column, as_ragged, to_host, value_at
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, shorten
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import IGNORED, MISSING, ClassSet, class_ids, ids_or_faults
 from evalcli.inputs.classification.layout import Layout
+from evalcli.inputs.classification.scores import Bounds, by_class, one_of_two, without_nan
+from evalcli.inputs.classification.weights import weights_in
 from evalcli.inputs.shapes import matrix, scalars
 from evalcli.inputs.tokens import Tokens
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Doubt
 from evalcli.samples import Samples, Scores, Where
-
-ROUNDING = 1e-6  # by which a probability may exceed 1
 
 
 class ScoreReader(Struct, frozen=True, dict=True):
@@ -31,7 +31,10 @@ class ScoreReader(Struct, frozen=True, dict=True):
     ignore: int | None
     skip: bool  # unlabelled rows
     claim: str = ""  # a column of predicted classes beside the scores
-    unless_probabilities: str = ""  # the remedy, where the scores must lie from 0 to 1
+    bounds: Bounds | None = None
+    positive: int = 1  # of two classes' scores, that which is kept
+    logits: bool = False
+    to_scores: bool = False  # whether classes with their scores become a score for each class
 
     def __call__(self, batch: Batch) -> Samples:
         return self._sequences(batch) if self.layout.sequential else self._rows(batch)
@@ -41,24 +44,23 @@ class ScoreReader(Struct, frozen=True, dict=True):
         return digest(Strings.of(self.classes.names)) if self.occurring and self.classes.names else None
 
     def _typed(self, batch: Batch, labels: Array, values: Column, where: Where, **more: Any) -> Scores:
-        predictions, kind = (
-            self._predictions(values, where),
-            self.layout.kind if self.layout.has_scores else "ranked",
-        )
+        predictions = self._predictions(values, where)
+        kind = "scores" if self.to_scores else self.layout.kind if self.layout.has_scores else "ranked"
         if self.layout.kind == "pairs" and not self.layout.sequential:
-            scores = matrix(batch["scores"], self.layout.width, where, "scores")
-            if np.isnan(scores).any():
-                raise InputError(f"{where(int(np.isnan(scores).any(1).argmax()))}: a score is NaN.")
-            predictions = np.take_along_axis(predictions, np.argsort(-scores, axis=1, kind="stable"), 1)
-            more["confidence"] = scores.max(axis=1)
+            scores = without_nan(matrix(batch["scores"], self.layout.width, where, "scores"), where)
+            if self.to_scores:
+                listed = as_ragged(predictions)
+                predictions = by_class(listed, scores.reshape(-1), self.layout.width, where, complete=True)
+            else:
+                predictions = np.take_along_axis(predictions, np.argsort(-scores, axis=1, kind="stable"), 1)
+                more["confidence"] = scores.max(axis=1)
         elif "confidence" in batch:
             more["confidence"] = batch["confidence"].reshape(-1)
-        if remedy := self.unless_probabilities:
-            own = to_host(predictions)
-            if (bad := (own < 0) | (own > 1 + ROUNDING)).any():
-                fault = f"{where(int(bad.any(axis=1).argmax()))}: {own[bad][0]:.6g} is not a probability"
-                raise InputError(f"{fault} from 0 to 1. For logits, pass {remedy}.", remedy)
-        more["doubts"] = self._contradicted(batch["own:prediction"], predictions) if self.claim else []
+        if kind == "binary" and self.layout.width == 2:
+            predictions = one_of_two(predictions, self.positive, self.logits, where)
+        more["doubts"] = self.bounds.check(predictions, where) if self.bounds else []
+        more["doubts"] += self._contradicted(batch["own:prediction"], predictions) if self.claim else []
+        more["weights"] = weights_in(batch)
         more["class_keys"] = self._class_keys
         return batch.typed(Scores, kind=kind, labels=labels, predictions=predictions, where=where, **more)
 
@@ -84,9 +86,8 @@ class ScoreReader(Struct, frozen=True, dict=True):
         )
 
     def _sequences(self, batch: Batch) -> Scores:
-        wide = [self.layout.role] * (self.layout.kind not in ("class", "binary")) + ["label"] * bool(
-            self.layout.one_hot
-        )
+        wide = [self.layout.role] * (self.layout.kind not in ("class", "binary") or self.layout.width > 1)
+        wide += ["label"] * bool(self.layout.one_hot)
         tokens = Tokens(batch, self.layout.role, None, wide)
         labels, values = tokens.pick("label"), tokens.pick(self.layout.role).values
         ids = self._labels(labels.values, partial(tokens.where, "label"))
@@ -138,7 +139,7 @@ def _hot_places(column: Column, width: int, where: Where) -> Array:
         index = int(bad.argmax())
         raise InputError(
             f"{where(int(rows[index]))}: the label {shorten(str(value_at(values, index)))} is not one-hot. "
-            "Expected one class for each row: soft labels and multi-label rows are not scored."
+            "Expected one class for each row: soft labels are not scored, and several need --multi-label."
         )
     places[rows] = np.where(hot.any(1), hot.argmax(1), np.nan)
     return places

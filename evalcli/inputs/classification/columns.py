@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 from evalcli.errors import InputError
+from evalcli.formats.arrays.table import ArrayTable
+from evalcli.inputs.classes import choose_names
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import RANKED_NAMES
 from evalcli.inputs.classification.wide import (
@@ -12,8 +14,10 @@ from evalcli.inputs.classification.wide import (
     find_wide,
     named_columns,
 )
+from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import NUMERIC, Side, axes_of, holding, one_number
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
+from evalcli.settings.accuracy import AccuracySettings
 
 _SCORE_NAMES = (
     "scores score logits logit probs prob probabilities probability proba probas pred_probs pred_proba y_prob"
@@ -39,6 +43,13 @@ CONFIDENCE = one_number("confidence", _CONFIDENCE_NAMES, _SCORE_NAMES)
 LABEL = _classes("label", *LABEL_NAMES)._replace(expects="a class id or name, or a one-hot row")
 
 
+def declared_names(resolver: Resolver, *sides: Side) -> list[str] | None:
+    """Those of --classes, or those that an archive stores beside its rows."""
+    return choose_names(
+        resolver, *(side.table.class_names() for side in sides if isinstance(side.table, ArrayTable))
+    )
+
+
 def find_labels(side: Side, separate: bool) -> Found:
     wide = find_wide(side, "label") if "label" in side.overrides else None
     if not wide:
@@ -62,9 +73,17 @@ def find_labels(side: Side, separate: bool) -> Found:
 
 
 def find_predictions(
-    side: Side, labels: Found, names: Sequence[str] | None, ranked: bool | None, binary: bool
+    side: Side, labels: Found, names: Sequence[str] | None, settings: AccuracySettings
 ) -> Found:
-    """Scores are preferred to a predicted class, which says less. `binary` asks for one score a row."""
+    """Scores are preferred to a predicted class, which says less."""
+    ranked, binary = settings.ranked, settings.has_threshold
+    if (
+        binary
+        and settings.positive_class is not None
+        and not side.overrides.keys() & {"scores", "prediction"}
+    ):
+        wide = find_wide(side, "scores")
+        binary = not (wide and len(wide.columns) == 2 and add_up(side, wide.columns))  # it picks one of them
     if "prediction" in side.overrides and "scores" not in side.overrides:
         return Found.column(side, "prediction", side.require(PREDICTION))
     if "scores" in side.overrides:
@@ -80,6 +99,8 @@ def find_predictions(
         return Found.column(side, "scores", field)
     elif wide := _score_columns(side, labels, names):
         return Found.columns(side, "scores", wide)
+    elif (settings.auc or settings.has_threshold) and (field := side.find(ONE_SCORE)):
+        return Found.column(side, "scores", field)
     if field := side.find(PREDICTION):
         return Found.column(side, "prediction", field)
     if labels.side is not side and (field := side.find(SUBMITTED)):

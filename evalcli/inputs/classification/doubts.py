@@ -46,7 +46,7 @@ def check_one_score(resolver: Resolver, scores: Found) -> None:
     """The confidence in one of two classes is never below 0.5, unlike the probability of class 1."""
     side, (name,) = scores.side, scores.chosen
     pieces = (to_host(innermost(piece.load()[name])) for piece in side.table.pieces([name], Plan(1 << 16)))
-    if not all((values >= 0.5).all() for values in pieces):
+    if not all(((values >= 0.5) & (values <= 1)).all() for values in pieces):
         return None
     spare = [field.name for field in _scalars(side) if len(_first_values(side, field)) <= 2]
     if spare and "scores" not in side.overrides:
@@ -131,18 +131,6 @@ def check_first_column(resolver: Resolver, found: Found) -> None:
         if len(set(first)) == len(first) > 2 and (first == np.floor(first)).all() and found.shape[0]:
             message = f"{found.name} has no header, and its first column never repeats. If it holds ids,"
             resolver.doubt("header", message, f"--read {side.name}.ids=yes")
-
-
-def check_multi_label(resolver: Resolver, predictions: Found, labels: Found, thresholded: bool) -> None:
-    """Equally long rows of 0 and 1 are more often multi-label rows than sequences."""
-    if None in predictions.shape or "text" in (predictions.kind, labels.kind):
-        return
-    if all(np.isin(found.head(HEAD_VALUES), (0, 1)).all() for found in (predictions, labels)[thresholded:]):
-        message = (
-            "Each row of 0s and 1s was read as a sequence, and scored entry by entry. If the rows are "
-            "multi-label, which evalcli cannot score yet, top1 is the share of right entries, not rows."
-        )
-        resolver.doubt("multi-label", message)
 
 
 def check_other_labels(resolver: Resolver, found: Found, labels: Found) -> None:

@@ -8,14 +8,16 @@ import numpy as np
 from evalcli import limits
 from evalcli.columns import is_list
 from evalcli.doubts import SPELT_ALIKE
-from evalcli.errors import InputError, examples
-from evalcli.inputs.classes import ClassSet, note_classes
+from evalcli.errors import InputError, examples, nearest
+from evalcli.inputs.classes import ClassSet, class_number, note_classes
 from evalcli.inputs.classification.found import Found
-from evalcli.inputs.classification.wide import pattern_of
+from evalcli.inputs.classification.wide import class_of_column, pattern_of
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.shapes import HEAD_ROWS
-from evalcli.names import spelt_alike
+from evalcli.names import folded, spelt_alike
+from evalcli.options import flag
 from evalcli.ragged import Array
+from evalcli.settings.accuracy import AccuracySettings
 
 Kind = Literal["scores", "binary", "ranked", "pairs", "class"]
 
@@ -32,13 +34,21 @@ class Layout(NamedTuple):
         return self.kind in ("scores", "binary")
 
 
-def find_kind(predictions: Found, labels: Found, ranked: bool | None, binary: bool) -> Kind:
+def find_kind(predictions: Found, labels: Found, ranked: bool | None, settings: AccuracySettings) -> Kind:
     axes, label_axes = len(predictions.shape), len(labels.shape)
-    if binary and (axes > label_axes or predictions.kind == "text"):
-        raise InputError(
-            f"--decision-threshold is for one score a row, which {predictions.name} does not hold."
-        )
-    if binary:
+    numbers = predictions.kind != "text"
+    if (
+        numbers
+        and not ranked
+        and _is_pair(predictions, labels)
+        and (settings.has_threshold or settings.positive_class)
+    ):
+        return "binary"
+    if settings.has_threshold and (axes > label_axes or not numbers):
+        raise not_binary(next(iter(settings.goals), "decision_threshold"), predictions)
+    if settings.has_threshold:
+        return "binary"
+    if not axes and settings.auc and numbers and not _holds_classes(predictions, labels):
         return "binary"
     if not axes:
         is_score = predictions.role == "scores" or (
@@ -64,6 +74,22 @@ def find_kind(predictions: Found, labels: Found, ranked: bool | None, binary: bo
     )
 
 
+def not_binary(setting: str, predictions: Found) -> InputError:
+    wanted = "one score a row, or the scores of two classes"
+    return InputError(f"{flag(setting)} is for {wanted}, which {predictions.name} does not hold.")
+
+
+def _is_pair(predictions: Found, labels: Found) -> bool:
+    return predictions.shape[-1:] == (2,) and (
+        len(predictions.shape) > len(labels.shape) or bool(labels.wide)
+    )
+
+
+def _holds_classes(predictions: Found, labels: Found) -> bool:
+    """Whole numbers are scores, such as grades, only if the labels are two classes and they are more."""
+    return predictions.is_whole() and (len(predictions.texts()) <= 2 or len(labels.texts() - {"-100"}) > 2)
+
+
 def _looks_one_hot(labels: Found) -> bool:
     if labels.kind == "text" or not labels.shape[-1]:
         return False
@@ -76,7 +102,7 @@ def _looks_one_hot(labels: Found) -> bool:
 
 def find_layout(kind: Kind, predictions: Found, labels: Found) -> Layout:
     outer, width, one_hot = predictions.shape, 1, 0
-    if kind not in ("class", "binary") and outer:
+    if (kind not in ("class", "binary") and outer) or (kind == "binary" and _is_pair(predictions, labels)):
         width, outer = _commonest_width(predictions) if outer[-1] is None else outer[-1], outer[:-1]
     if len(labels.shape) == len(outer) + 1 and labels.kind != "text":
         one_hot = labels.shape[-1] or 0
@@ -137,11 +163,18 @@ def find_classes(
     elif not names and predictions.kind == "text" and (labels.kind == "text" or labels.wide):
         predicted, true = predictions.texts(), set(labels.wide.names) if labels.wide else labels.texts()
         names, occurring = sorted(predicted | true), True
-        _doubt_spellings(resolver, predicted, true)
+        doubt_spellings(resolver, predicted, true)
     elif not names and count == 2 and not layout.one_hot and _are_signs(resolver, labels):
         names, numbers_are_names = ["-1", "1"], True
+    elif (
+        not names
+        and layout.kind == "binary"
+        and not layout.one_hot
+        and (two := _two_classes(resolver, predictions, labels))
+    ):
+        names, numbers_are_names = two, labels.kind != "text"
     elif names and not (numbers_are_names or labels.kind == "text" or layout.one_hot or labels.class_names):
-        numbers_are_names = _are_names(resolver, labels, names)
+        numbers_are_names = are_names(resolver, labels, names)
     if names is not declared:
         note_classes(resolver, names, "name" if wide else "values")
     count = len(names or ()) if occurring else count
@@ -149,7 +182,36 @@ def find_classes(
     return ClassSet(count, names, numbers_are_names, any_case=wide is not None), occurring
 
 
-def _doubt_spellings(resolver: Resolver, predicted: set[str], true: set[str]) -> None:
+def _two_classes(resolver: Resolver, scores: Found, labels: Found) -> list[str] | None:
+    """The labels' own names, the positive last, if the flag or the score's column says which that is."""
+    asked = getattr(resolver.settings, "positive_class", None)
+    if labels.kind != "text" and asked is None:
+        return None
+    names = sorted(labels.texts() - {str(getattr(resolver.settings, "ignore_index", None))})
+    if all(name == "NA" or class_number(name) in (0, 1) for name in names):
+        return None
+    if asked is None:
+        asked = next(
+            (name for name in names if folded(name) == folded(class_of_column(scores.chosen[0]))), None
+        )
+    if len(names) > 2:
+        raise InputError(
+            f"One score a row is for two classes, but {labels.name} has {len(names):,}: {examples(names)}."
+        )
+    if asked is None:
+        raise InputError(
+            f"{labels.name} has the labels {examples(names)}. Say whose score it is with "
+            "--positive-class NAME, or give both names in id order with --classes.",
+            "--classes FILE",
+        )
+    if asked not in names:
+        raise InputError(
+            f"--positive-class: no label is {asked!r}. {nearest(asked, names)} Or list both with --classes."
+        )
+    return [next((name for name in names if name != asked), f"not {asked}"), asked]
+
+
+def doubt_spellings(resolver: Resolver, predicted: set[str], true: set[str]) -> None:
     """With no list of classes to check them against, every spelling is a class of its own."""
     if predicted and true and predicted.isdisjoint(true):
         message = (
@@ -166,7 +228,7 @@ def _doubt_spellings(resolver: Resolver, predicted: set[str], true: set[str]) ->
         resolver.doubt("class-names", SPELT_ALIKE.format(examples(alike[0])))
 
 
-def _are_names(resolver: Resolver, labels: Found, names: Sequence[str]) -> bool:
+def are_names(resolver: Resolver, labels: Found, names: Sequence[str]) -> bool:
     """Whether integer labels are class names, where the names are numbers too: only if they cannot be ids."""
     if not all(name.removeprefix("-").isdecimal() for name in names):
         return False

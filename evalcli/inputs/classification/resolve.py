@@ -1,17 +1,20 @@
 """Deciding how a classifier's files are read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from evalcli.errors import InputError, nearest
+from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.arrays.table import ArrayTable
 from evalcli.formats.table import ARRAY
+from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import ClassSet, choose_names
 from evalcli.inputs.classification import doubts
-from evalcli.inputs.classification.batches import ROUNDING, ScoreReader
-from evalcli.inputs.classification.columns import CONFIDENCE, find_labels, find_predictions
+from evalcli.inputs.classification.batches import ScoreReader
+from evalcli.inputs.classification.columns import CONFIDENCE, declared_names, find_labels, find_predictions
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.layout import (
     Layout,
@@ -19,8 +22,12 @@ from evalcli.inputs.classification.layout import (
     find_kind,
     find_label_order,
     find_layout,
+    not_binary,
 )
 from evalcli.inputs.classification.ranked import find_pairs, find_places
+from evalcli.inputs.classification.scores import ROUNDING, Bounds
+from evalcli.inputs.classification.several import check_single_label, pointing_to_multi_label
+from evalcli.inputs.classification.weights import find_weights
 from evalcli.inputs.classification.wide import class_of_column
 from evalcli.inputs.pairing import open_sides, pair_rows
 from evalcli.inputs.reading import Reading, Resolver
@@ -29,7 +36,7 @@ from evalcli.inputs.rows import Sizing
 from evalcli.inputs.sequences import as_sequences, covering_offsets, doubt_offsets, find_extent
 from evalcli.names import PREDICTION_NAMES, folded, is_usual
 from evalcli.result import Evidence
-from evalcli.samples import Spec
+from evalcli.samples import Samples, Spec
 from evalcli.settings.accuracy import AccuracySettings
 
 Columns = tuple[Layout, Found, Found, Sequence[str] | None]  # with the predictions, labels and class names
@@ -46,9 +53,37 @@ _KINDS = {
 
 def resolve(resolver: Resolver, settings: AccuracySettings) -> Reading:
     side, labels_side = open_sides(resolver, "predictions", "table", "tags")
-    find = _find_tags if side.table.conll or labels_side.table.conll else _find_columns
+    is_conll = bool(side.table.conll or labels_side.table.conll)
+    for empty in (each.table for each in (side, labels_side) if each.table.rows == 0 and not is_conll):
+        raise InputError(f"{empty.name} has no rows.")
+    if side is not labels_side and not is_conll:
+        _line_up(resolver, side, labels_side, axes=2)  # (1, classes) is a row of scores
+        _line_up(resolver, labels_side, side, axes=1 + settings.multi_label)
+    sides = [side, labels_side, *find_weights(resolver, side, labels_side)]
+    if settings.multi_label:
+        from evalcli.inputs.classification.sets.resolve import resolve_sets
+
+        return resolve_sets(resolver, settings, sides)
+    with pointing_to_multi_label(labels_side):
+        return _resolve(resolver, settings, sides, (_find_tags if is_conll else _find_columns))
+
+
+def _resolve(
+    resolver: Resolver, settings: AccuracySettings, sides: list[Side], find: Callable[..., Columns]
+) -> Reading:
+    side, labels_side = sides[:2]
     layout, found, labels, names = find(resolver, settings, side, labels_side)
     classes, occurring = find_classes(resolver, layout, found, labels, names)
+    to_scores = (
+        settings.auc and layout.kind == "pairs" and not layout.sequential and layout.width == classes.count
+    )
+    if settings.auc and not (layout.has_scores or to_scores):
+        raise InputError(
+            f"--auc needs one score a row, or one for every class; {found.name} has "
+            f"{_KINDS[layout.kind][0]}. If a column holds them, pass --column scores=NAME."
+        )
+    if layout.kind == "class" or (layout.kind == "binary" and layout.sequential):
+        check_single_label(resolver, found, labels, classes.names if occurring else None)
     wanted = not layout.has_scores and (settings.calibration or "confidence" in side.overrides)
     if wanted and layout.kind != "pairs" and (layout.sequential or not side.find(CONFIDENCE)):
         raise InputError(
@@ -64,9 +99,8 @@ def resolve(resolver: Resolver, settings: AccuracySettings) -> Reading:
         else ""
     )
     side.bind("own:prediction", claim or None, "name")
-    sides = [side, labels_side]
     if layout.sequential:
-        sides += find_extent(resolver, sides, "lengths", LENGTH)
+        sides += find_extent(resolver, sides[:2], "lengths", LENGTH)
     elif settings.lengths is not None:  # sequences end to end are scored as plain rows
         covering_offsets(resolver.extra("lengths"), side.table)
     tokens = (found.shape[0] or _USUAL_LENGTH) if layout.sequential else 1
@@ -76,42 +110,52 @@ def resolve(resolver: Resolver, settings: AccuracySettings) -> Reading:
     for each in (labels, found):
         doubts.check_other_labels(resolver, each, labels)
     spec, order = (
-        _spec(resolver, settings, layout, found, classes),
+        _spec(resolver, settings, layout._replace(kind="scores") if to_scores else layout, found, classes),
         find_label_order(resolver, classes, labels),
     )
-    remedy = "--score-type logits" * (spec.settings.get("score_type") == "probabilities")
+    if any("weight" in each.chosen for each in sides):
+        spec.settings["weights"] = True
+    bounds = Bounds("--score-type logits") if spec.settings.get("score_type") == "probabilities" else None
     if layout.kind == "binary" and settings.decision_threshold is None and settings.score_type != "logits":
-        remedy = "--decision-threshold 0"
-    skip = settings.on_invalid == "skip"
-    reader = ScoreReader(layout, classes, occurring, order, settings.ignore_index, skip, claim, remedy)
-    return resolver.reading(spec, source, reader, sides)
+        bounds = Bounds("--decision-threshold 0", not settings.ranking() or bool(bounds))
+    reader = ScoreReader(
+        layout,
+        classes,
+        occurring,
+        order,
+        settings.ignore_index,
+        skip=settings.on_invalid == "skip",
+        claim=claim,
+        bounds=bounds,
+        positive=spec.settings.get("positive_class", 1),
+        logits=settings.score_type == "logits",
+        to_scores=to_scores,
+    )
+    return resolver.reading(spec, source, partial(_pointing, labels_side, reader), sides)
+
+
+def _pointing(labels_side: Side, reader: ScoreReader, batch: Batch) -> Samples:
+    with pointing_to_multi_label(labels_side):
+        return reader(batch)
 
 
 def _find_columns(resolver: Resolver, settings: AccuracySettings, side: Side, labels_side: Side) -> Columns:
-    for empty in (each.table for each in (side, labels_side) if each.table.rows == 0):
-        raise InputError(f"{empty.name} has no rows.")
-    if side is not labels_side:
-        _line_up(resolver, side, labels_side, axes=2)  # (1, classes) is a row of scores
-        _line_up(resolver, labels_side, side, axes=1)
-    stored = [each.table.class_names() for each in (side, labels_side) if isinstance(each.table, ArrayTable)]
     names, ranked, binary = (
-        choose_names(resolver, *stored),
+        declared_names(resolver, side, labels_side),
         settings.ranked,
-        settings.decision_threshold is not None,
+        settings.has_threshold,
     )
     pairs = find_pairs(side)
     labels = find_labels(labels_side, separate=labels_side is not side)
     places = None if pairs else find_places(side, ranked)
-    found = pairs or places or find_predictions(side, labels, names or labels.class_names, ranked, binary)
+    found = pairs or places or find_predictions(side, labels, names or labels.class_names, settings)
     names = names or choose_names(resolver, found.class_names, labels.class_names)
-    kind = "pairs" if pairs else find_kind(found, labels, bool(places) or ranked, binary)
+    kind = "pairs" if pairs else find_kind(found, labels, bool(places) or ranked, settings)
     layout = find_layout(kind, found, labels)
-    if kind == "binary" and not binary:
+    if kind == "binary" and settings.decision_threshold is None and layout.width == 1:
         doubts.check_one_score(resolver, found)
     elif kind == "scores" and not layout.sequential and ranked is None and not side.is_fixed("scores"):
         doubts.check_scores(resolver, found, bool(names or labels.wide) or labels.kind == "text")
-    if kind in ("class", "binary") and layout.sequential and settings.lengths is None:
-        doubts.check_multi_label(resolver, found, labels, kind == "binary")
     for each in (each for each in (found, labels) if each.shape):
         doubts.check_first_column(resolver, each)
         doubt_offsets(resolver, each.side, each.role)
@@ -126,10 +170,8 @@ def _find_tags(resolver: Resolver, settings: AccuracySettings, *sides: Side) -> 
     """CoNLL, scored token by token."""
     from evalcli.inputs.tags.resolve import choose_both
 
-    if settings.lengths is not None or settings.decision_threshold is not None or settings.calibration:
-        raise InputError(
-            "CoNLL holds tags alone: leave out --lengths, --decision-threshold and --calibration."
-        )
+    if settings.lengths is not None or settings.has_threshold or settings.calibration or settings.auc:
+        raise InputError("CoNLL holds tags alone: leave out --lengths, --calibration, --auc and thresholds.")
     choose_both(resolver, *sides)
     for side in sides:
         side.bind("tokens", None, "default")
@@ -150,18 +192,21 @@ def _spec(
         held = f"scores for {most} classes" if has_scores else f"only the best {most} of the classes"
         raise InputError(f"--top-k {top_k[-1]} is too large: {found.name} has {held}.")
     plain = ("ties", "ignore_index", "on_invalid", "on_duplicate")
-    resolved: dict[str, Any] = {"top_k": top_k} | {key: getattr(settings, key) for key in plain}
+    resolved: dict[str, Any] = (
+        {"top_k": top_k} | {key: getattr(settings, key) for key in plain} | settings.ranking()
+    )
     if layout.kind == "binary":
         default, given = 0.0 if settings.score_type == "logits" else 0.5, settings.decision_threshold
         resolved["decision_threshold"] = default if given is None else given
         resolver.setting("decision_threshold", resolved["decision_threshold"], "default")
         resolved |= {} if _positive_class(resolver, settings, found, classes) else {"positive_class": 0}
     elif settings.positive_class is not None:
-        raise InputError(f"--positive-class is for one score a row, which {found.name} does not hold.")
+        raise not_binary("positive_class", found)
     if settings.calibration:
         resolved["bins"] = settings.bins
     if settings.calibration and has_scores:
-        head = found.head() if settings.score_type == "auto" else np.zeros(0)
+        scores = replace(found, role="scores") if "scores" in found.side.chosen else found
+        head = scores.head() if settings.score_type == "auto" else np.zeros(0)
         guess = "logits" if ((head < 0) | (head > 1 + ROUNDING)).any() else "probabilities"
         resolved["score_type"] = guess if settings.score_type == "auto" else settings.score_type
         resolver.setting("score_type", resolved["score_type"], "values")
@@ -173,7 +218,16 @@ def _positive_class(resolver: Resolver, settings: AccuracySettings, found: Found
     names, asked = list(classes.names or "01"), settings.positive_class
     if asked is not None and asked not in (*names, "0", "1"):
         raise InputError(f"--positive-class: there is no class {asked!r}. {nearest(asked, names)}")
-    named = [name for name in names if folded(name) == folded(class_of_column(found.chosen[0]))]
+    columns = [folded(class_of_column(column)) for column in found.chosen]
+    named = [name for name in names if [folded(name)] == columns]
+    if (
+        asked is None
+        and found.wide
+        and not (found.wide.numbered or found.wide.ends_positive or settings.classes is not None)
+    ):
+        raise InputError(
+            f"{found.name} has scores for {examples(names)}. Choose one with --positive-class NAME."
+        )
     name = asked or (named[0] if len(named) == 1 else names[1])
     resolver.setting("positive_class", name, "name" if len(named) == 1 else "default")
     return names.index(name) if name in names else int(name)

@@ -18,6 +18,7 @@ from evalcli.names import folded
 _SCORE = "probability|probabilities|proba|prob|score|logit|confidence"
 _PREFIXES = {
     "scores": rf"(?:(?:pred|predicted|class|label|y)[ _.])?(?:{_SCORE}|pred|prediction|output|class|p)s?",
+    "prediction": r"(?:y_pred|predicted_label|pred_label|predicted|prediction|pred)s?",
     "label": r"(?:true_label|label|y_true|target|gold|true|is|y)s?",
 }
 
@@ -41,6 +42,11 @@ class Wide(NamedTuple):
     @property
     def numbered(self) -> bool:
         return all(name.isdecimal() for name in self.names)
+
+    @property
+    def ends_positive(self) -> bool:
+        """Whether it is two classes such as no and yes."""
+        return [name.lower() for name in self.names[::-1]] in _POSITIVE_FIRST
 
     def in_order_of(self, names: Sequence[str]) -> "Wide | None":
         """The columns in the order of `names`, if those are their classes."""

@@ -1,1 +1,1 @@
-"""Top-k accuracy, and precision, recall and F1 for each class."""
+"""A classifier's figures: by class, by rank and by threshold, for one label a row or several."""

@@ -1,23 +1,26 @@
 """Expected calibration error and log loss."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from evalcli.columns import Columns, to_host
+from evalcli.columns import Columns, take, to_host, to_rows
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.ragged import Array
 from evalcli.result import Result
 from evalcli.samples import Where
 from evalcli.state import Counts, State, Total
-from evalcli.stats.counts import ratio, weighted_sums
+from evalcli.stats.counts import nullable, ratio, weighted_sums
+from evalcli.stats.fixed_point import read_sums, sums_by_key
 
 EPSILON = float(np.finfo(np.float64).eps)
 _SUM_TOLERANCE = 0.02  # beyond any rounding to 16 bits or a few decimals
 _ROUNDING = 1e-6
 _LIMB = 2.0**26  # confidences are summed exactly, as two integers of this size
+_WEIGHTED = ("bin weights", "right bin weights", "confident bin weights")
 
 
 def from_confidence(values: Array, where: Where) -> Array:
@@ -54,32 +57,36 @@ def _bin_of(confidence: Array, bins: int) -> Array:
 
 
 def tally(tokens: Columns, bins: int) -> State:
-    places = _bin_of(tokens["confidence"], bins)
+    places, right = _bin_of(tokens["confidence"], bins), tokens["rank"] == 0
     low, high = np.modf(tokens["confidence"] * _LIMB)
-    columns = (None, tokens["rank"] == 0, high, np.round(low * _LIMB))
+    columns = (None, right, high, np.round(low * _LIMB))
     state = State({"bins": Counts(np.array([np.bincount(places, column, bins) for column in columns]))})
+    if "weight" in tokens:
+        for name, values in zip(_WEIGHTED, (1, right, tokens["confidence"]), strict=True):
+            state.add(name, sums_by_key(places, tokens["weight"] * values))
     if "loss" in tokens:
-        state.add("loss", Total.of_floats(tokens["loss"]))
+        state.add("loss", Total.of_floats(tokens["loss"] * tokens.get("weight", 1)))
         state.add("unnormalised", Total(int(tokens["unnormalised"].sum())))
     return state
 
 
-def report(result: Result, state: State, bins: int, has_loss: bool) -> None:
+def report(result: Result, state: State, settings: dict[str, Any]) -> None:
+    bins = settings["bins"]
     rows, correct, high, low = state.counts("bins", (4, bins))
-    confidence, total = (high + low / _LIMB) / _LIMB, int(rows.sum())
-    result.metrics["ece"] = float(np.abs(correct - confidence).sum() / total) if total else None
-    if has_loss:
+    amounts, confidence = rows, (high + low / _LIMB) / _LIMB
+    if weighted := "weights" in settings:
+        amounts, correct, confidence = (read_sums(state, name, np.arange(bins)) for name in _WEIGHTED)
+    total = Fraction(amounts.sum().item())
+    result.metrics["ece"] = float(np.abs(correct - confidence).sum() / float(total)) if total else None
+    if "score_type" in settings:
         result.metrics["log_loss"] = state.mean("loss", total)
-    result.tables["calibration"] = [
-        {
-            "above": index / bins,
-            "up_to": (index + 1) / bins,
-            "count": int(rows[index]),
-            "confidence": float(confidence[index] / rows[index]),
-            "accuracy": float(correct[index] / rows[index]),
-        }
-        for index in np.flatnonzero(rows).tolist()
-    ]
+    columns = {"above": np.arange(bins) / bins, "up_to": np.arange(1, bins + 1) / bins, "count": rows}
+    columns |= {
+        "confidence": nullable(ratio(confidence, amounts)),
+        "accuracy": nullable(ratio(correct, amounts)),
+    }
+    columns |= {"weight": amounts} if weighted else {}
+    result.tables["calibration"] = to_rows(take(columns, np.flatnonzero(rows)))
     if unnormalised := state.total("unnormalised"):
         message = f"The probabilities of {unnormalised:,} rows do not add up to 1;"
         result.doubt(doubt("unnormalised", f"{message} they were taken as they are.", "--score-type logits"))
@@ -87,9 +94,12 @@ def report(result: Result, state: State, bins: int, has_loss: bool) -> None:
 
 def statistic(tokens: Columns, sample: Array, bins: int) -> Callable[[Array, Array], dict[str, Array]]:
     """A function of the sample weights and of the weighted number of rows."""
-    excess = (tokens["rank"] == 0) - tokens["confidence"]
+    weight = tokens.get("weight", 1)
+    excess = weight * ((tokens["rank"] == 0) - tokens["confidence"])
     gaps = weighted_sums(sample, _bin_of(tokens["confidence"], bins), excess, bins)
-    losses = weighted_sums(sample, np.zeros_like(sample), tokens["loss"], 1) if "loss" in tokens else None
+    losses = (
+        weighted_sums(sample, np.zeros_like(sample), weight * tokens["loss"], 1) if "loss" in tokens else None
+    )
 
     def metrics(weights: Array, total: Array) -> dict[str, Array]:
         ece = {"ece": ratio(np.abs(gaps(weights)).sum(-1), total)}

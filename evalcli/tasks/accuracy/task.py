@@ -1,142 +1,212 @@
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
-from evalcli.columns import Columns, flat, is_list, map_values, to_host
+from evalcli.columns import Columns, is_list, map_values, to_host
 from evalcli.doubts import Outcome
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Ranks
-from evalcli.kernels.digest import digest
-from evalcli.ragged import Array, Ragged, Strings
+from evalcli.kernels.digest import digest, digest_unordered
+from evalcli.ragged import Array, Strings
 from evalcli.result import Result, Scale
-from evalcli.samples import Output, Scores, Spec
-from evalcli.settings.accuracy import AccuracySettings
+from evalcli.samples import LabelSets, Output, Scores, Spec
+from evalcli.settings.accuracy import AccuracySettings, is_ranked
 from evalcli.state import State
-from evalcli.tasks.accuracy import calibration, figures
-from evalcli.tasks.task import MISTAKES, SHARE, Task
+from evalcli.tasks.accuracy import calibration, multi_label, ranking, single_label
+from evalcli.tasks.task import COUNT, MISTAKES, SHARE, Statistic, Task
+
+_SUMMARY = ("label", "top", "rank", "confidence", "loss", "predicted", "correct", "scores", "weight")
+_SHARES = ("*top*", "*precision", "*recall", "*specificity", "*f1", "*_accuracy", "*auroc")
+
+
+class _Figures(Protocol):
+    """A module: that for one label a row, or that for several."""
+
+    def tally(self, spec: Spec, samples: Columns) -> State: ...
+    def report(self, spec: Spec, state: State) -> Result: ...
+    def has_weight(self, state: State) -> bool: ...
+    def is_chance(self, result: Result) -> bool: ...
+    def proportions(self, spec: Spec, result: Result) -> dict[str, tuple[int, int]]: ...
+    def hits(self, spec: Spec, summaries: Columns) -> dict[str, Array]: ...
+    def sample_scores(self, spec: Spec, summaries: Columns) -> Array: ...
+    def statistic(self, spec: Spec, summaries: Columns) -> Statistic: ...
+
+
+def _figures(of: Spec | Result) -> _Figures:
+    return multi_label if "multi_label" in of.settings else single_label
 
 
 class Accuracy(Task):
     name = "accuracy"
     Settings = AccuracySettings
     sample = "rows"
-    scales = dict.fromkeys(("top*", "*precision", "*recall", "*f1", "balanced_accuracy"), SHARE) | {
-        "ece": Scale(lower_is_better=True),
-        "log_loss": MISTAKES,
-    }
-    report = staticmethod(figures.report)
-    statistic = staticmethod(figures.statistic)
+    scales = (
+        {"correct_*": COUNT}
+        | dict.fromkeys(_SHARES, SHARE)
+        | {
+            **dict.fromkeys(("mcc", "*kappa"), Scale(low=-1.0)),
+            **dict.fromkeys(("ece", "hamming_loss"), Scale(lower_is_better=True)),
+            "log_loss": MISTAKES,
+        }
+    )
+    tested_by_class = ("precision", "recall", "f1", "auroc", "average_precision")
 
     @cached_property
     def names(self) -> Strings | None:
         return Strings.of(self.spec.classes) if self.spec.classes else None
 
-    def observe(self, batch: Scores) -> Columns:
+    def observe(self, batch: Scores | LabelSets) -> Columns:
+        weights = {} if batch.weights is None else {"weight": batch.weights}
+        if isinstance(batch, LabelSets):
+            return multi_label.observe(self.spec, batch) | weights
         settings, labels, (ranks, level) = self.spec.settings, batch.labels, self._rank(batch)
         tokens = {"label": labels, "level": level, **ranks._asdict()}
+        if is_ranked(settings):
+            tokens["scores"] = _floats(to_host(batch.predictions))
         if "score_type" in settings:
             tokens |= calibration.from_scores(batch.predictions, labels, ranks.top, settings)
         elif "bins" in settings and batch.confidence is not None:
             tokens["confidence"] = calibration.from_confidence(batch.confidence, batch.where)
         if batch.places is not None:
+            tokens |= {name: np.repeat(own, batch.places.lengths) for name, own in weights.items()}
             return {name: batch.places.with_values(column) for name, column in tokens.items()}
         if batch.kind == "scores" and "id" in batch.carried:
             tokens |= {"id": batch.ids, "margin": _margins(batch.predictions, labels, ranks.top)}
-        return tokens
+        return tokens | weights
 
     def _rank(self, batch: Scores) -> tuple[Ranks, Array]:
         """The ranks, and flags for the rows whose scores are all equal."""
         scores, labels, settings = batch.predictions, batch.labels, self.spec.settings
-        level = np.zeros(len(labels), bool)
+        level, turned = np.zeros(len(labels), bool), settings.get("positive_class") == 0
         if batch.kind == "ranked":
             found = scores == labels[:, None]
             rank = np.where(found.any(axis=1), found.argmax(axis=1), scores.shape[1])
             return Ranks(rank.astype(np.int32), level, scores[:, 0].astype(np.int32)), level
-        if batch.kind == "binary":  # the other class scores the threshold, in the scores' own precision
-            scores = to_host(scores if scores.dtype.kind == "f" else scores.astype(np.float64))
-            columns = [np.full_like(scores, settings["decision_threshold"]), scores]
-            scores = np.hstack(columns if settings.get("positive_class", 1) else columns[::-1])
-        ranks = self.backend.rank(scores, labels, settings["ties"])
+        if batch.kind == "binary":  # the other class comes first, and scores the threshold in that precision
+            scores = _floats(to_host(scores))
+            scores = np.hstack([np.full_like(scores, settings["decision_threshold"]), scores])
+        ranks = self.backend.rank(scores, 1 - labels if turned else labels, settings["ties"])
         if (ranks.rank < 0).any():
             place = batch.where(int(ranks.rank.argmin()))
             raise InputError(f"{place}: a score is NaN; expected a number for every class.")
         tied = np.flatnonzero(ranks.tied)
         if len(tied := tied[(ranks.rank[tied] == 0) | (ranks.top[tied] % max(scores.shape[1] - 1, 1) == 0)]):
             level[tied] = to_host((scores[tied] == scores[tied, :1]).all(axis=1))
-        return ranks, level
+        return ranks._replace(top=1 - ranks.top) if turned else ranks, level
 
     def tally(self, samples: Columns) -> State:
-        return figures.tally(self.spec, samples)
+        state = _figures(self.spec).tally(self.spec, samples)
+        if is_ranked(self.spec.settings):
+            state.update(ranking.tally(self.spec, samples))
+        return state
+
+    @classmethod
+    def report(cls, spec: Spec, state: State) -> Result:
+        result = _figures(spec).report(spec, state)
+        if is_ranked(spec.settings):
+            ranking.report(result, spec, state)
+        return result
 
     @classmethod
     def outcome(cls, result: Result) -> Outcome | None:
-        perfect = all(row["correct"] == row["support"] for row in result.per_class)
-        return "perfect" if perfect else "poor" if figures.is_chance(result) else None
+        if (auroc := result.metrics.get("auroc")) is not None:  # which no threshold can spoil
+            return "perfect" if auroc == 1 else "poor" if ranking.is_chance(result) else None
+        perfect = all(row["correct"] == row["support"] == row["predicted"] for row in result.per_class)
+        return "perfect" if perfect else "poor" if _figures(result).is_chance(result) else None
 
     @classmethod
     def verify(cls, spec: Spec, state: State) -> None:
-        if not len(state.keyed("pairs")[0]):
+        if not (len(state.keyed("pairs")[0]) or state.total("total")):
             raise InputError("There is nothing to score: there are no rows, or all are ignored or skipped.")
+        if "weights" in spec.settings and not _figures(spec).has_weight(state):
+            raise InputError("There is nothing to score: every row's weight is 0.")
 
     def outputs(self, settings: AccuracySettings) -> list[Output]:
-        path = settings.output
-        return [Output(path, partial(self._verdicts, path.lower().endswith(".npy")))] if path else []
+        if not (path := settings.output):
+            return []
+        from evalcli.tasks.accuracy import verdicts
 
-    def _verdicts(self, bare: bool, batch: Scores, samples: Columns) -> Columns:
-        tokens = {name: flat(samples[name]) for name in ("label", "top", "rank", "tied")}
-        top_k = self.spec.settings["top_k"]
-        rows: Columns = {"correct": tokens["rank"] < top_k[0]}
-        if bare and batch.places is not None:
-            rows["correct"] = rows["correct"].astype(np.int8)  # leaves room for the padding's -1
-        if not bare:
-            rows = {"label": tokens["label"], "prediction": tokens["top"], **rows}
-            rows |= {f"correct_top{k}": tokens["rank"] < k for k in top_k}
-            if batch.kind != "ranked":
-                rows |= {"rank": tokens["rank"] + 1, "tied": tokens["tied"]}
-            if self.names:
-                rows |= {f"{side}_name": self.names[rows[side]] for side in ("label", "prediction")}
-        if batch.places is not None:
-            rows = {name: batch.places.with_values(column) for name, column in rows.items()}
-            rows |= {} if bare else {"position": batch.places}
-        return rows if bare else {"id": batch.ids, **rows}
+        rows = verdicts.of_sets if settings.multi_label else verdicts.of_classes
+        return [Output(path, partial(rows, self.spec, self.names, path.lower().endswith(".npy")))]
 
-    def label_digests(self, batch: Scores, samples: Columns) -> Array:
+    def label_digests(self, batch: Scores | LabelSets, samples: Columns) -> Array:
         labels, keys = samples["label"], batch.class_keys
-        return digest(labels if keys is None else map_values(labels, keys))
+        labels = labels if keys is None else map_values(labels, keys)
+        digests = (
+            digest_unordered(labels, [labels.values]) if isinstance(batch, LabelSets) else digest(labels)
+        )
+        if batch.weights is None:
+            return digests
+        with np.errstate(over="ignore"):  # in the precision that every format keeps
+            return digest(digests, batch.weights.astype(np.float32))
 
     @classmethod
-    def proportions(cls, result: Result) -> dict[str, tuple[int, int]]:
-        top_k = [name for name in result.metrics if name.startswith("top")]
-        return {name: (result.counts[f"correct_{name}"], result.counts["total"]) for name in top_k}
+    def proportions(cls, spec: Spec, result: Result) -> dict[str, tuple[int, int]]:
+        return {} if "weights" in spec.settings else _figures(spec).proportions(spec, result)
 
     @classmethod
     def hits(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
-        return {f"top{k}": flat(summaries["rank"]) < k for k in spec.settings["top_k"]}
+        return {} if "weights" in spec.settings else _figures(spec).hits(spec, summaries)
+
+    @classmethod
+    def delong_terms(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
+        return ranking.error_terms(spec, summaries)
+
+    @classmethod
+    def bootstraps(cls, spec: Spec) -> bool:
+        return is_ranked(spec.settings) or not spec.settings.keys().isdisjoint(("weights", "multi_label"))
+
+    def is_tallied_whole(self, samples: Columns) -> bool:
+        return not (self.bootstraps(self.spec) or "confidence" in samples or is_list(samples["label"]))
+
+    @classmethod
+    def to_resample(cls, spec: Spec, state: State, summaries: Columns) -> tuple[Columns, Array | None]:
+        return (summaries, None) if cls.bootstraps(spec) else single_label.to_resample(state, summaries)
 
     def summarise(self, samples: Columns) -> Columns:
-        needed = ("label", "top", "rank", "confidence", "loss")
-        return {name: samples[name] for name in needed if name in samples}
+        return {name: samples[name] for name in _SUMMARY if name in samples}
+
+    @classmethod
+    def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
+        parts = [_figures(spec).statistic(spec, summaries)]
+        parts += [ranking.statistic(spec, summaries)] if is_ranked(spec.settings) else []
+        return lambda weights: {name: values for part in parts for name, values in part(weights).items()}
 
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
-        ranks: Ragged = summaries["rank"]
-        right: Array = flat(ranks) < spec.settings["top_k"][0]
-        return ranks.sums(right) / np.maximum(ranks.lengths, 1) if is_list(ranks) else right.astype(float)
+        return _figures(spec).sample_scores(spec, summaries)
 
     @classmethod
     def pooled(cls, a: tuple[Spec, Columns], b: tuple[Spec, Columns]) -> tuple[Spec, Columns]:
         """Where each model brings its own vocabulary, B's classes take A's ids."""
-        if a[0].classes and b[0].classes and a[0].classes != b[0].classes:
-            ids = {name: index for index, name in enumerate(dict.fromkeys(a[0].classes + b[0].classes))}
-            renumbered = np.array([ids[name] for name in b[0].classes])
-            b = b[0], b[1] | {name: map_values(b[1][name], renumbered) for name in ("label", "top")}
-        return super().pooled(a, b)
+        (spec, ours), theirs, count = a, dict(b[1]), max(own.facts["classes"] or 0 for own, _ in (a, b))
+        renumbered = np.arange(count)
+        if spec.classes and b[0].classes and spec.classes != b[0].classes:
+            ids = {name: index for index, name in enumerate(dict.fromkeys(spec.classes + b[0].classes))}
+            renumbered, count = np.array([ids[name] for name in b[0].classes]), len(ids)
+            theirs |= {
+                name: map_values(theirs[name], renumbered)
+                for name in {"top", *multi_label.SETS} & theirs.keys()
+            }
+        if "scores" in ours:
+            first, second = ranking.mixable(ours["scores"], theirs["scores"], renumbered, count)
+            ours, theirs = ours | {"scores": first}, theirs | {"scores": second}
+        return super().pooled((replace(spec, facts=spec.facts | {"classes": count}), ours), (b[0], theirs))
 
     def answers(self, summaries: Columns) -> Columns:
-        if is_list(summaries["label"]):
+        if "predicted" not in summaries and is_list(summaries["label"]):
             return {}
-        classes = {"label": summaries["label"], "prediction": summaries["top"]}
-        return {name: self.names[ids] if self.names else ids for name, ids in classes.items()}
+        classes = {
+            "label": summaries["label"],
+            "prediction": summaries.get("top", summaries.get("predicted")),
+        }
+        return {name: map_values(ids, self.names) if self.names else ids for name, ids in classes.items()}
+
+
+def _floats(scores: Array) -> Array:
+    return scores if scores.dtype.kind == "f" else scores.astype(np.float64)
 
 
 def _margins(scores: Array, labels: Array, top: Array) -> Array:

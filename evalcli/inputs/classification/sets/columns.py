@@ -1,0 +1,169 @@
+"""Which columns hold each row's true and predicted classes, and in what form."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from evalcli.columns import as_ragged, is_list
+from evalcli.errors import InputError, examples
+from evalcli.inputs.classification.columns import LABEL, PREDICTION, SCORES, SUBMITTED
+from evalcli.inputs.classification.found import Found
+from evalcli.inputs.classification.ranked import find_pairs
+from evalcli.inputs.classification.wide import Wide, find_wide, named_columns
+from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of
+from evalcli.ragged import Ragged
+
+# A score for each class; classes with their scores; 0 or 1 for each class; lists of ids or names; one cell.
+Kind = Literal["scores", "pairs", "flags", "lists", "cells"]
+_ROWS = 256
+_ANY_NAME = "genres genre topics topic categories classes tags codes"
+
+
+def _roomy(role: Role) -> Role:
+    """A column of empty lists has no type."""
+    return role._replace(
+        fits=lambda field: (
+            role.fits(field) or field.stored == "null" or (field.kind == "other" and bool(field.shape))
+        )
+    )
+
+
+def find_columns(side: Side, labels_side: Side, names: Sequence[str] | None) -> tuple[Found, Found, bool]:
+    """The predictions and the labels, and whether the predictions are classes with their scores."""
+    separate, pairs = side is not labels_side, find_pairs(side)
+    found = pairs or _named_predictions(side)
+    labels = _labels(labels_side, names or (found.wide.names if found and found.wide else None), separate)
+    names = names or (labels.wide.names if labels.wide else labels.class_names)
+    return found or _other_predictions(side, names, separate), labels, bool(pairs)
+
+
+def _asked(side: Side, role: Role) -> Found | None:
+    if role.name not in side.overrides:
+        return None
+    if wide := find_wide(side, role.name):
+        return Found.columns(side, role.name, wide)
+    return Found.column(side, role.name, side.require(_roomy(role)))
+
+
+def _named_predictions(side: Side) -> Found | None:
+    if found := _asked(side, SCORES) or _asked(side, PREDICTION):
+        return found
+    if field := side.find(SCORES):
+        return Found.column(side, "scores", field)
+    if wide := find_wide(side, "scores"):
+        return Found.columns(side, "scores", wide)
+    if field := side.find(_roomy(PREDICTION)):
+        return Found.column(side, "prediction", field)
+    wide = find_wide(side, "prediction")
+    return Found.columns(side, "prediction", wide) if wide else None
+
+
+def _other_predictions(side: Side, names: Sequence[str] | None, separate: bool) -> Found:
+    if wide := named_columns(side, names or ()):
+        return _scores_or_flags(side, wide)
+    if field := (side.find(_roomy(SUBMITTED)) if separate else None) or side.only(_roomy(PREDICTION)):
+        return Found.column(side, "prediction", field)
+    if wide := (find_wide(side, "label") if separate else None) or _spare(
+        side, *NUMERIC if separate else ["float"]
+    ):
+        return _scores_or_flags(side, wide)
+    raise side.missing(
+        SCORES, ", 'scores=PREFIX*' for a column per class, or prediction=NAME for predicted sets"
+    )
+
+
+def _scores_or_flags(side: Side, wide: Wide) -> Found:
+    whole = all(side.table.fields[column].kind in ("int", "bool") for column in wide.columns)
+    return Found.columns(side, "prediction" if whole and _are_flags(side, wide) else "scores", wide)
+
+
+def _spare(side: Side, *kinds: str) -> Wide | None:
+    columns = [field.name for field in side.spare() if field.kind in kinds and not field.shape]
+    return Wide(columns, columns) if len(columns) > 1 else None
+
+
+def _are_flags(side: Side, wide: Wide) -> bool:
+    """By most of their first values, so that a stray one is an error and not another reading."""
+    heads = (side.head(name, _ROWS) for name in wide.columns if side.table.fields[name].kind != "text")
+    return bool(np.mean([np.isin(head, (0, 1)).mean() for head in heads] or [0]) > 0.5)
+
+
+def _labels(side: Side, names: Sequence[str] | None, separate: bool) -> Found:
+    if found := _asked(side, LABEL):
+        return found
+    if (wide := named_columns(side, names or ())) and _are_flags(side, wide):
+        return Found.columns(side, "label", wide)
+    role = _roomy(LABEL._replace(usual=(*LABEL.usual, _ANY_NAME)))
+    if field := side.find(role) or (side.only(role) if separate else None):
+        return Found.column(side, "label", field)
+    if (wide := find_wide(side, "label")) and _are_flags(side, wide):
+        return Found.columns(side, "label", wide)
+    spare = _spare(side, *NUMERIC) if separate else None
+    if (
+        len(
+            flags := [
+                name for name in (spare.columns if spare else ()) if _are_flags(side, Wide([name], [name]))
+            ]
+        )
+        > 1
+    ):
+        return Found.columns(side, "label", Wide(flags, flags))
+    if not separate and len(side.table.fields) == 1:
+        raise InputError(
+            f"{side.table.name} holds no labels. Give their file with --labels.", "--labels FILE"
+        )
+    advice = ", or 'label=PREFIX*' for a column per class" + ", or give the labels' file with --labels" * (
+        not separate
+    )
+    raise side.missing(LABEL._replace(expects="a list of classes, or 0 or 1 for each"), advice)
+
+
+def find_kind(resolver: Resolver, found: Found) -> tuple[Kind, int]:
+    """With the number of classes, where each has a place in the row."""
+    if found.wide:
+        return "scores" if found.role == "scores" else "flags", len(found.chosen)
+    field = found.side.column(found.role)
+    if axes_of(field) > 1 and len(found.shape) > 1:
+        raise InputError(
+            f"{found.name}: each row of {examples(found.chosen)} has several axes; --multi-label takes one."
+        )
+    if not field.shape and found.role == "scores":
+        raise InputError(f"{found.name} has one score a row; --multi-label needs one for each class.")
+    if not field.shape or found.kind not in NUMERIC:
+        return "lists" if field.shape else "cells", 0
+    rows = as_ragged(found.side.head(field.name, _ROWS))
+    rows = rows if rows.missing is None else rows[np.flatnonzero(~rows.missing)]
+    width = int(np.prod([size or _commonest_length(rows) for size in found.shape]))
+    asked = resolver.given(found.side.name).get("sets")
+    if found.role == "scores" or (
+        found.role != "label"
+        and found.kind == "float"
+        and not asked
+        and (not found.is_whole() or _is_flagged(rows, found, None))
+    ):
+        return "scores", width
+    flags = (
+        asked == "flags"
+        if asked
+        else found.kind == "bool" or _is_flagged(rows, found, resolver.sources["ignore_index"])
+    )
+    return ("flags", width) if flags else ("lists", 0)
+
+
+def _commonest_length(rows: Ragged) -> int:
+    return int(np.bincount(rows.lengths, minlength=1).argmax())
+
+
+def _is_flagged(rows: Ragged, found: Found, padding: int | None) -> bool:
+    """Rows of one length are lists only if none names a class twice, and some class is above 1."""
+    if is_list(rows.values) or rows.values.ndim > 1:
+        return True
+    commonest = _commonest_length(rows)
+    if commonest < 2:
+        return False
+    listed = [[value for value in row if value != padding] for row in rows.tolist()]
+    if any(len(set(row)) < len(row) for row in listed):
+        return bool(np.mean(rows.lengths == commonest) > 0.9)
+    return None not in found.shape and bool(np.isin(found.head(), (0, 1)).all())

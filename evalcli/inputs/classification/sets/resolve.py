@@ -1,0 +1,162 @@
+"""Deciding how a multi-label classifier's files are read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalcli.errors import InputError, examples, nearest
+from evalcli.formats.table import ARRAY, Request
+from evalcli.inputs.classes import ClassSet, choose_names
+from evalcli.inputs.classification import doubts
+from evalcli.inputs.classification.columns import declared_names
+from evalcli.inputs.classification.found import Found
+from evalcli.inputs.classification.scores import Bounds
+from evalcli.inputs.classification.sets.batches import SetReader
+from evalcli.inputs.classification.sets.classes import Classes, Held, find_classes
+from evalcli.inputs.classification.sets.columns import find_columns, find_kind
+from evalcli.inputs.pairing import pair_rows
+from evalcli.inputs.reading import Reading, Resolver
+from evalcli.inputs.roles import Side
+from evalcli.inputs.rows import Sizing
+from evalcli.result import Evidence
+from evalcli.samples import Spec
+from evalcli.settings.accuracy import AccuracySettings
+
+_ROW_BYTES = 256  # what a row grows to on its way to a state, beside its scores
+_KINDS = {
+    "scores": "a score for each class",
+    "pairs": "classes with their scores",
+    "flags": "0 or 1 for each class",
+    "lists": "a list of classes",
+    "cells": "a cell of classes",
+}
+
+
+def resolve_sets(resolver: Resolver, settings: AccuracySettings, sides: Sequence[Side]) -> Reading:
+    """The `sides` are the predictions', the labels' and any of weights."""
+    if any(side.table.conll for side in sides):
+        raise InputError("CoNLL holds one tag for each token: leave out --multi-label.")
+    names = declared_names(resolver, *sides[:2])
+    found, true, paired = find_columns(sides[0], sides[1], names)
+    found, true = _as_text(resolver, found, true)
+    names = names or choose_names(resolver, found.class_names, true.class_names)
+    predictions = Held(found, "pairs", 0) if paired else Held(found, *find_kind(resolver, found))
+    labels = Held(true, *find_kind(resolver, true))
+    for each in (predictions, labels):
+        _note(resolver, each)
+    classes = find_classes(resolver, predictions, labels, names)
+    source = pair_rows(resolver, sides, Sizing(_ROW_BYTES + 8 * classes.total * paired, growth=3))
+    _doubt_empty_rows(resolver, predictions, labels)
+    resolved: dict[str, Any] = {"multi_label": True} | settings.ranking()
+    resolved |= {key: getattr(settings, key) for key in ("ignore_index", "on_invalid", "on_duplicate")}
+    resolved |= {"weights": True} if any("weight" in side.chosen for side in sides) else {}
+    bounds = None
+    if predictions.kind in ("scores", "pairs"):
+        scores = replace(found, role="scores") if paired else found
+        resolved["decision_threshold"], bounds = _threshold(resolver, settings, scores, classes)
+    elif settings.auc or settings.has_threshold:
+        asked = "--auc" if settings.auc else "--decision-threshold"
+        raise InputError(
+            f"{asked} needs a score for each class; {found.name} has {_KINDS[predictions.kind]}."
+        )
+    reader = SetReader(
+        labels=classes.forms[1],
+        predictions=classes.forms[0],
+        count=classes.total,
+        keyed_by=None if classes.stable else classes.names,
+        ignore=settings.ignore_index,
+        skip=settings.on_invalid == "skip",
+        bounds=bounds,
+        complete=settings.auc,
+    )
+    return resolver.reading(
+        Spec(resolver.command, resolved, classes.names, {"classes": classes.total}), source, reader, sides
+    )
+
+
+def _as_text(resolver: Resolver, *pair: Found) -> list[Found]:
+    """In CSV the ids 1,2 pass for a number with a decimal comma, so such cells are read again."""
+    cells = [
+        found
+        for found in pair
+        if found.kind == "float" and not found.wide and not found.side.column(found.role).shape
+        if found.role != "scores" and "delimiter" in found.side.table.choices
+    ]
+    for side in dict.fromkeys(found.side for found in cells):
+        columns = [found.chosen[0] for found in cells if found.side is side]
+        member = getattr(resolver.listing(side.name), "member", None)
+        given = {"header": side.table.choices["header"][0]} | resolver.given(side.name)
+        text = tuple(member if name == ARRAY and member else name for name in columns)
+        side.table = resolver.open_as(Request(side.name, ("table",), given, text=text))
+    return [
+        Found.column(found.side, found.role, found.side.column(found.role)) if found in cells else found
+        for found in pair
+    ]
+
+
+def _note(resolver: Resolver, held: Held) -> None:
+    side, guessed = (
+        held.found.side,
+        held.kind in ("flags", "lists") and held.found.kind != "text" and not held.found.wide,
+    )
+    overrule = f"--read {side.name}.sets=flags|lists" if guessed else f"{side.flag} {held.found.role}=NAME"
+    by: Evidence = "flag" if guessed and "sets" in resolver.given(side.name) else "values"
+    resolver.decide(
+        side.name,
+        f"each row's {'labels' if held.found.role == 'label' else 'prediction'}",
+        _KINDS[held.kind],
+        by,
+        overrule,
+    )
+    if held.width:
+        doubts.check_first_column(resolver, held.found)
+
+
+def _doubt_empty_rows(resolver: Resolver, *pair: Held) -> None:
+    """A row whose every cell is empty is passed over, though here it could be one without classes."""
+    tables = [held.found.side.table for held in pair]
+    roles = {name for held in pair for name in held.found.chosen}
+    if all(held.kind == "cells" for held in pair) and all(
+        table.skipped_lines and roles >= table.fields.keys() for table in tables
+    ):
+        message = f"Lines of {tables[0].name} were passed over ({tables[0].skipped_lines:,}). If they are"
+        resolver.doubt("empty-rows", f"{message} samples without classes, give each row an id.")
+
+
+def _threshold(
+    resolver: Resolver, settings: AccuracySettings, scores: Found, classes: Classes
+) -> tuple[float | list[float], Bounds | None]:
+    """With the bounds that the scores must keep to, if it is that of probabilities."""
+    if isinstance(given := settings.decision_threshold, tuple | dict):
+        each = list(given) if isinstance(given, tuple) else _by_name(given, classes)
+        if len(each) != classes.total:
+            raise InputError(
+                f"--decision-threshold has {len(each):,} values, but there are {classes.total:,} classes."
+            )
+        resolver.decide("", "decision threshold", examples(each), "flag", "--decision-threshold VALUE")
+        return each, None
+    head = scores.head() if given is None and settings.score_type == "auto" else np.zeros(0)
+    # Similarities from -1 to 1, log-probabilities and percentages have no usual threshold.
+    signed = bool((head < 0).any() and (head > 0).any() and (np.abs(head) > 1).any())
+    logits = signed or settings.score_type == "logits"
+    threshold = given if given is not None else 0.0 if logits else 0.5
+    resolver.setting("decision_threshold", threshold, "values" if signed else "default")
+    return threshold, Bounds(
+        "--score-type logits", not settings.auc
+    ) if given is None and not logits else None
+
+
+def _by_name(given: dict[str, float], classes: Classes) -> list[float]:
+    """`*` stands for the classes that are not named."""
+    names = classes.names or list(map(str, range(classes.total)))
+    places = ClassSet(None, names).by_name
+    for name in given.keys() - places.keys() - {"*"}:
+        raise InputError(f"--decision-threshold: there is no class {name!r}. {nearest(name, names)}")
+    own = {places[name]: value for name, value in given.items() if name in places}
+    if "*" not in given and (lacking := [name for index, name in enumerate(names) if index not in own]):
+        raise InputError(
+            f"--decision-threshold has no value for {examples(lacking)}. '*=X' gives one to all the rest."
+        )
+    return [own.get(index, given.get("*", 0.0)) for index in range(len(names))]

@@ -1,0 +1,104 @@
+"""Labels that look like several to a row, in a run without --multi-label."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from evalcli.columns import as_ragged, flat, is_list
+from evalcli.errors import InputError
+from evalcli.formats.table import Field
+from evalcli.inputs.classification.doubts import CERTAIN, HEAD_VALUES
+from evalcli.inputs.classification.found import Found
+from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import NUMERIC, Side, axes_of
+
+FLAG = "--multi-label"
+_ROWS = 256
+_MARKS = re.compile(r"\s*[|;,]\s*")
+
+
+def check_single_label(
+    resolver: Resolver, predictions: Found, labels: Found, names: Sequence[str] | None
+) -> None:
+    """For predicted classes or thresholded sequences. `names` are those that occur, if none are listed."""
+    if labels.side.table.conll or predictions.side.table.conll or resolver.sources["lengths"] is not None:
+        return
+    if not labels.shape and (joined := _joined(names or ())):
+        reading = f"Labels such as {joined!r} were each read as one class"
+    elif labels.shape and predictions.shape and _are_sets(predictions, labels):
+        reading = "Each row was read as a sequence, so top1 is the share of right entries, not rows"
+    else:
+        return
+    resolver.doubt("multi-label", f"{reading}. If a row has several labels,", FLAG)
+
+
+def _are_sets(predictions: Found, labels: Found) -> bool:
+    """Equally long rows of 0 and 1, or rows in which nothing repeats, are seldom sequences."""
+    if (
+        None not in predictions.shape
+        and labels.kind != "text"
+        and np.isin(labels.head(HEAD_VALUES), (0, 1)).all()
+    ):
+        return True
+    rows = _rows(labels.side, labels.chosen[0]) if len(labels.shape) == 1 and not labels.wide else []
+    return sum(len(row) > 1 for row in rows) >= CERTAIN and all(len(set(row)) == len(row) for row in rows)
+
+
+def _rows(side: Side, column: str) -> list[list[object]]:
+    rows = as_ragged(side.head(column, _ROWS))
+    return [] if is_list(rows.values) or getattr(rows.values, "ndim", 1) > 1 else rows.tolist()
+
+
+def _joined(names: Collection[str]) -> str | None:
+    """A name that is made of others, if several are."""
+    marked = {name: _MARKS.split(name.strip("[](){}")) for name in names}
+    uses = Counter(part for parts in marked.values() for part in set(parts))
+    joined = [name for name, parts in marked.items() if parts[1:]]
+    reused = [name for name in joined if all(uses[part] > 1 for part in marked[name])]
+    if reused and 4 * len(reused) >= len(joined):
+        return reused[0]
+    spaced = [name for name in names if " " in name and all(word in marked for word in name.split())]
+    return spaced[0] if len(spaced) > 2 else None
+
+
+def _may_be_sets(side: Side, field: Field) -> bool:
+    if axes_of(field) == 1:
+        rows = _rows(side, field.name)
+        alike = len(set(map(len, rows))) == 1
+        if alike and field.kind != "text":
+            return {value for row in rows for value in row} <= {0, 1} and any(
+                row.count(1) != 1 for row in rows
+            )
+        return bool(rows) and all(len(set(row)) == len(row) for row in rows)
+    texts = (
+        set(flat(side.head(field.name, _ROWS)).tolist())
+        if field.kind == "text" and not field.shape
+        else set()
+    )
+    return any("|" in text for text in texts) or bool(_joined(texts))
+
+
+def _looks_multi_label(side: Side) -> bool:
+    if isinstance(chosen := side.chosen.get("label"), str):
+        return _may_be_sets(side, side.table.fields[chosen])
+    columns = chosen or [field.name for field in side.spare() if field.kind in NUMERIC and not field.shape]
+    heads = [head for name in columns if np.isin(head := side.head(name, _ROWS), (0, 1)).all()]
+    return len(heads) > 1 and bool((np.sum(heads, axis=0) != 1).any())
+
+
+@contextmanager
+def pointing_to_multi_label(labels: Side) -> Iterator[None]:
+    """An error names the flag, if the labels look as if it were the cause."""
+    try:
+        yield
+    except InputError as error:
+        likely = False
+        with suppress(InputError):
+            likely = not labels.table.conll and _looks_multi_label(labels)
+        if not likely:
+            raise
+        advice = f" If a row has several labels, pass {FLAG}." * (FLAG not in str(error))
+        raise InputError(f"{error}{advice}", *error.remedies, FLAG) from None

@@ -1,0 +1,60 @@
+"""Each class's precision, recall and F1, for one label a row or several."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcli.columns import to_rows
+from evalcli.ragged import Array
+from evalcli.result import Row
+from evalcli.samples import Spec
+from evalcli.stats.counts import mean_where, precision_recall_f1, ratio
+from evalcli.tasks.confusions import class_name
+from evalcli.tasks.task import CLASS_FIGURES
+
+
+class Sums(NamedTuple):
+    """Rows, or their weights. The last axis is the classes."""
+
+    correct: Array
+    predicted: Array
+    support: Array
+
+    @property
+    def occurring(self) -> Array:
+        return np.asarray(self.predicted + self.support > 0)
+
+    def means(self, counted: Array) -> dict[str, Array]:
+        figures = precision_recall_f1(*self)
+        macro = {f"macro_{name}": mean_where(values, counted) for name, values in figures.items()}
+        return macro | {"weighted_f1": ratio((figures["f1"] * self.support).sum(-1), self.support.sum(-1))}
+
+    def asked_for(self, spec: Spec, ids: Array) -> dict[str, Array]:
+        """The figures of single classes that a comparison tests."""
+        if not spec.facts.get(CLASS_FIGURES):
+            return {}
+        figures = {
+            name: np.where(self.occurring, own, np.nan) for name, own in precision_recall_f1(*self).items()
+        }
+        figures["recall"] = ratio(self.correct, self.support)
+        return asked_for(spec, ids, figures)
+
+
+def asked_for(spec: Spec, ids: Array, figures: Mapping[str, Array]) -> dict[str, Array]:
+    """Those of `figures` (resamples, ids) that the spec's CLASS_FIGURES name."""
+    return {
+        name: figures[key][:, np.searchsorted(ids, class_id)]
+        for name, (key, class_id) in spec.facts.get(CLASS_FIGURES, {}).items()
+        if key in figures and class_id in ids
+    }
+
+
+def class_rows(spec: Spec, ids: Array, counts: Sums, weights: Sums | None) -> list[Row]:
+    figures, keys = precision_recall_f1(*(weights or counts)), ("support", "predicted", "correct")
+    columns = {"id": ids, **{key: getattr(counts, key) for key in keys}, **figures}
+    columns |= {f"{key}_weight": getattr(weights, key) for key in keys} if weights else {}
+    rows = to_rows(columns)
+    for row in rows:
+        row |= {} if row["support"] or row["predicted"] else dict.fromkeys(figures)
+    return [{"id": row["id"], "name": class_name(spec.classes, row["id"])} | row for row in rows]

@@ -1,0 +1,143 @@
+"""Any number of labels a row: the state, and the figures that come from it."""
+
+import numpy as np
+
+from evalcli.columns import Columns, to_rows
+from evalcli.errors import examples
+from evalcli.ragged import Array, Ragged, flagged
+from evalcli.result import Headline, Result
+from evalcli.samples import LabelSets, Spec
+from evalcli.state import Keyed, Lowest, State, Total
+from evalcli.stats.counts import defined, precision_recall_f1, ratio, weighted_sums
+from evalcli.stats.fixed_point import read_sums, sums_by_key
+from evalcli.tasks.accuracy.classes import Sums, class_rows
+from evalcli.tasks.accuracy.single_label import WORST
+from evalcli.tasks.task import CLASS_FIGURES, Statistic
+
+SETS = ("correct", "predicted", "label")  # the columns of class ids, in the order of `Sums`
+_OF_ROWS = ("total", "exact", "f1")
+
+
+def observe(spec: Spec, batch: LabelSets) -> Columns:
+    predicted, labels, columns = batch.predictions, batch.labels, {}
+    if not isinstance(predicted, Ragged):
+        with np.errstate(over="ignore"):  # in the scores' own precision
+            thresholds = np.asarray(spec.settings["decision_threshold"]).astype(predicted.dtype)
+        columns = {"scores": predicted} if "auc" in spec.settings else {}
+        predicted = flagged(predicted > thresholds)
+    columns |= {"id": batch.ids} if "id" in batch.carried else {}
+    return columns | {
+        "label": labels,
+        "predicted": predicted,
+        "correct": labels.where(among(labels, predicted)),
+    }
+
+
+def among(sets: Ragged, others: Ragged) -> Array:
+    """Flags the classes of each row that `others` has in that row too."""
+    mine, theirs = (each.owners() << 32 | each.values for each in (sets, others))
+    return np.asarray(np.append(theirs, -1)[theirs.searchsorted(mine)] == mine)
+
+
+def _of_rows(samples: Columns) -> list[Array]:
+    """For each of _OF_ROWS, what each row adds."""
+    correct, predicted, true = (samples[name].lengths for name in SETS)
+    return [np.ones(len(true)), 2 * correct == predicted + true, ratio(2 * correct, predicted + true, 0)]
+
+
+def tally(spec: Spec, samples: Columns) -> State:
+    state, weight, of_rows = State(), samples.get("weight"), _of_rows(samples)
+    state.add("total", Total(len(of_rows[0])))
+    state.add("exact", Total(int(of_rows[1].sum())))
+    for name, values in zip(_OF_ROWS, of_rows, strict=True):
+        if weight is not None or name == "f1":
+            state.add(f"{name} weight", Total.of_floats(values if weight is None else weight * values))
+    for name in SETS:
+        sets = samples[name]
+        state.add(name, Keyed(*np.unique(sets.values, return_counts=True)))
+        if weight is not None:
+            state.add(f"{name} weights", sums_by_key(sets.values, np.repeat(weight, sets.lengths)))
+    if "id" in samples:
+        missed, extra = (
+            samples[name].lengths - samples["correct"].lengths for name in ("label", "predicted")
+        )
+        wrong = np.flatnonzero(missed + extra)
+        columns = {"order": -(missed + extra), "id": samples["id"], "missed": missed, "extra": extra}
+        state.add("worst", Lowest({name: column[wrong] for name, column in columns.items()}, WORST))
+    return state
+
+
+def _metrics(sums: Sums, total: Array, exact: Array, f1: Array) -> dict[str, Array]:
+    pooled = Sums(*(each.sum(-1) for each in sums))
+    mistakes = (sums.support - sums.correct + sums.predicted - sums.correct).sum(-1)
+    means = sums.means(np.ones(sums.support.shape, bool))
+    metrics = {
+        **{f"micro_{name}": values for name, values in precision_recall_f1(*pooled).items()},
+        **means | {"weighted_f1": np.nan_to_num(means["weighted_f1"])},
+        "samples_f1": ratio(f1, total),
+        "subset_accuracy": ratio(exact, total),
+        "hamming_loss": ratio(mistakes, total * sums.support.shape[-1]),
+    }
+    return {name: np.where(total > 0, np.clip(values, 0, 1), np.nan) for name, values in metrics.items()}
+
+
+def report(spec: Spec, state: State) -> Result:
+    ids, total, exact = np.arange(spec.facts["classes"]), state.total("total"), state.total("exact")
+    rows = Sums(*(np.bincount(*state.keyed(name), len(ids)).astype(np.int64) for name in SETS))
+    result = Result(counts={"total": total, "correct_subsets": exact}, headline=Headline("micro_f1", "f1"))
+    sums, of_rows = None, np.array([state.mean(f"{name} weight", 1) for name in _OF_ROWS])
+    if "weights" in spec.settings:
+        sums = Sums(*(read_sums(state, f"{name} weights", ids) for name in SETS))
+        result.tables["weights"] = to_rows(
+            {"total_weight": of_rows[:1], "correct_subsets_weight": of_rows[1:2]}
+        )
+    else:
+        of_rows[:2] = total, exact
+    result.metrics = defined(_metrics(sums or rows, *of_rows))
+    result.per_class = class_rows(spec, ids, rows, sums)
+    if worst := state.rows("worst"):
+        result.tables["worst_samples"] = to_rows({name: worst[name] for name in ("id", "missed", "extra")})
+    if total and (absent := [row["name"] for row in result.per_class if row["f1"] is None]):
+        fault = f"{len(absent):,} of {len(ids):,} classes are in no label or prediction: {examples(absent)}."
+        result.warnings.append(f"{fault} They count as 0 in the macro means of precision, recall and F1.")
+    return result
+
+
+def has_weight(state: State) -> bool:
+    return bool(state.mean("total weight", 1))
+
+
+def is_chance(result: Result) -> bool:
+    """Whether the predictions hit hardly more labels than they would in any other order."""
+    rows = result.per_class
+    chance = sum(row["support"] * row["predicted"] for row in rows) / max(result.counts["total"], 1)
+    return bool(sum(row["correct"] for row in rows) <= 1.05 * chance + 3 * chance**0.5)
+
+
+def proportions(spec: Spec, result: Result) -> dict[str, tuple[int, int]]:
+    return {"subset_accuracy": (result.counts["correct_subsets"], result.counts["total"])}
+
+
+def hits(spec: Spec, summaries: Columns) -> dict[str, Array]:
+    labels, found = summaries["label"], {"subset_accuracy": _of_rows(summaries)[1]}
+    hit = among(labels, summaries["predicted"])
+    asked = spec.facts.get(CLASS_FIGURES, {}).items()
+    return found | {name: hit[labels.values == own] for name, (key, own) in asked if key == "recall"}
+
+
+def sample_scores(spec: Spec, summaries: Columns) -> Array:
+    _, exact, f1 = _of_rows(summaries)
+    return np.where(exact, 1, f1)
+
+
+def statistic(spec: Spec, summaries: Columns) -> Statistic:
+    ids, of_rows = np.arange(spec.facts["classes"]), np.column_stack(_of_rows(summaries))
+    sets = (summaries[name] for name in SETS)
+    by_class = [weighted_sums(own.owners(), own.values, np.ones(len(own.values)), len(ids)) for own in sets]
+
+    def metrics(draws: Array) -> dict[str, Array]:
+        weights = draws * summaries.get("weight", 1)
+        sums = Sums(*(each(weights) for each in by_class))
+        return _metrics(sums, *(weights @ of_rows).T) | sums.asked_for(spec, ids)
+
+    return metrics
