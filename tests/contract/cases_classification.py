@@ -53,4 +53,37 @@ def tokens(folder, parts, model=0):
     return "accuracy", {"predictions": write_parts(table, folder / f"model-{model}", parts, ".parquet")}
 
 
-CASES = {"accuracy": scores, "accuracy-joined": joined_names, "accuracy-tokens": tokens}
+def weighted_ranks(folder, parts, model=0):
+    table = frame(model).assign(cost=np.random.default_rng(0).lognormal(size=ROWS))
+    predictions = write_parts(table, folder / f"model-{model}", parts, ".parquet")
+    return "accuracy", {"predictions": predictions, "auc": True, "column": {"weight": "cost"}}
+
+
+def one_score(folder, parts, model=0):
+    table = frame(model)
+    score = np.stack(table.pop("scores"))[:, :3].max(axis=1) - 1
+    table = table.assign(score=score, label=np.where(table["label"] < 3, "fraud", "legit"))
+    settings = {"positive_class": "fraud", "score_type": "logits", "auc": True, "at_precision": 0.8}
+    return "accuracy", {
+        "predictions": write_parts(table, folder / f"model-{model}", parts, ".csv"),
+        **settings,
+    }
+
+
+def several_labels(folder, parts, model=0):
+    table = frame(model)
+    table["label"] = [
+        [label, 0][: 1 + label % 2] if row % 9 else [] for row, label in enumerate(table["label"])
+    ]
+    predictions = write_parts(table, folder / f"model-{model}", parts, ".parquet")
+    return "accuracy", {"predictions": predictions, "multi_label": True, "auc": True, "decision_threshold": 1}
+
+
+CASES = {
+    "accuracy": scores,
+    "accuracy-joined": joined_names,
+    "accuracy-tokens": tokens,
+    "accuracy-weighted": weighted_ranks,
+    "accuracy-binary": one_score,
+    "accuracy-multi-label": several_labels,
+}

@@ -81,6 +81,7 @@ def one_score(rng):
         "model.csv", id=range(ROWS), label=labels, score=rng.random(ROWS) * 0.7 + 0.3 * (1 - labels)
     )
     own = {"predictions": model, "decision_threshold": 0.3, "positive_class": "0"}
+    own |= {"auc": True, "at_precision": 0.7, "at_recall": 0.7, "at_specificity": 0.7}
     run("accuracy", own | {"json": "main.json"})
     return own | {
         "by": ["site"],
@@ -92,6 +93,17 @@ def one_score(rng):
         **{kind: f"report.{kind}" for kind in ("markdown", "junit", "csv", "html")},
         "all_classes": True,
         "device": "auto",
+    }
+
+
+def label_sets(rng):
+    labels = rng.integers(2, size=(ROWS, 3))
+    return {
+        "predictions": array("scores.npy", rng.normal(labels)),
+        "labels": array("labels.npy", labels),
+        "multi_label": True,
+        "decision_threshold": {"1": 0.2, "*": 0.6},
+        "weights": array("weights.npy", rng.random(ROWS)),
     }
 
 
@@ -342,6 +354,7 @@ def soft(rng):
 JOBS = {
     "accuracy scores": class_scores,
     "accuracy binary": one_score,
+    "accuracy sets": label_sets,
     "accuracy tokens": padded_scores,
     "mean-iou 255": masks_of_255,
     "mean-iou preset": preset_masks,

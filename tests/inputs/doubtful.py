@@ -501,7 +501,39 @@ def transitions_beside_the_emissions():
 def several_labels_a_row():
     np.save("p.npy", np.c_[POSITIVE, POSITIVE, POSITIVE])
     np.save("l.npy", np.c_[TRUTH, TRUTH, TRUTH])
-    return Sample("accuracy p.npy --labels l.npy --decision-threshold 0.5", {"top1": 0.9})
+    return Sample("accuracy p.npy --labels l.npy --decision-threshold 0.5", {"subset_accuracy": 0.9})
+
+
+@sample("multi-label")
+def names_joined_in_a_cell():
+    csv("p.csv", label=["a|b", "a", "b"], prediction=["b|a", "a", "a"])
+    return Sample("accuracy p.csv", {"subset_accuracy": 2 / 3})
+
+
+@sample("empty-rows")
+def a_sample_without_classes_or_an_id():
+    lines("p.csv", ["label,prediction", "a|b,a", ",", "b,b"])
+    return Sample("accuracy p.csv --multi-label", {"total": 2})
+
+
+@sample("threshold")
+def margins_without_a_threshold():
+    csv("p.csv", label=TRUTH, score=np.where(GUESS, 0.4, -2))
+    return Sample("accuracy p.csv --auc", RIGHT)
+
+
+@sample("class-order")
+def the_score_of_the_other_class():
+    csv("p.csv", label=TRUTH, score=1 - POSITIVE)
+    return Sample("accuracy p.csv --auc", {"auroc": 0.9})
+
+
+@sample("class-order")
+def scores_that_do_not_name_their_classes():
+    np.save("p.npy", np.c_[1 - POSITIVE, POSITIVE])
+    csv("l.csv", toxic=TRUTH, adult=1 - TRUTH)
+    lines("names.txt", ["adult", "toxic"])
+    return Sample("accuracy p.npy --labels l.csv --multi-label", {"micro_f1": 0.9}, {"FILE": "names.txt"})
 
 
 @sample("offsets")

@@ -15,7 +15,7 @@ from evalcli.inputs.classification.wide import (
     named_columns,
 )
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import NUMERIC, Side, axes_of, holding, one_number
+from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of, holding, one_number
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
 from evalcli.settings.accuracy import AccuracySettings
 
@@ -63,13 +63,17 @@ def find_labels(side: Side, separate: bool) -> Found:
         wide = Wide(numbers, numbers) if len(numbers) > 1 and add_up(side, numbers) else None
     if wide:
         return Found.columns(side, "label", wide)
-    if not separate and len(side.table.fields) == 1:
-        raise InputError(
+    raise no_labels(side, LABEL, separate)
+
+
+def no_labels(side: Side, role: Role, separate: bool, advice: str = "") -> InputError:
+    if separate:
+        return side.missing(role, advice)
+    if len(side.table.fields) == 1:
+        return InputError(
             f"{side.table.name} holds no labels. Give their file with --labels.", "--labels FILE"
         )
-    raise side.missing(
-        LABEL, *() if separate else (", or give the labels' file with --labels", "--labels FILE")
-    )
+    return side.missing(role, f"{advice}, or give the labels' file with --labels", "--labels FILE")
 
 
 def find_predictions(

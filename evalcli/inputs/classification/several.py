@@ -17,6 +17,7 @@ from evalcli.inputs.roles import NUMERIC, Side, axes_of
 
 FLAG = "--multi-label"
 _ROWS = 256
+_PADDING = -100
 _MARKS = re.compile(r"\s*[|;,]\s*")
 
 
@@ -66,7 +67,7 @@ def _joined(names: Collection[str]) -> str | None:
 
 def _may_be_sets(side: Side, field: Field) -> bool:
     if axes_of(field) == 1:
-        rows = _rows(side, field.name)
+        rows = [[value for value in row if value != _PADDING] for row in _rows(side, field.name)]
         alike = len(set(map(len, rows))) == 1
         if alike and field.kind != "text":
             return {value for row in rows for value in row} <= {0, 1} and any(

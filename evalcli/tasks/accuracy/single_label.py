@@ -154,8 +154,9 @@ def _doubts(spec: Spec, state: State, labels: Array, predictions: Array, counts:
         message += " If they are scores, such as percentages, pass --decision-threshold."
         yield doubt("unknown-classes", message, f"--decision-threshold {50 if highest <= 100 else 'X'}")
     if 100 * (by_ties := state.total("by ties")) > total:
-        message = f"In {by_ties:,} of {total:,} rows all scores are equal, and only the tie rule makes them"
-        message += " right. To count them as wrong, pass --ties pessimistic."
+        tie = "all scores are equal" if positive_class(spec) is None else "the score equals the threshold"
+        message = f"In {by_ties:,} of {total:,} rows {tie}, and only the tie rule makes them right."
+        message += " To count them as wrong, pass --ties pessimistic."
         yield doubt("equal-scores", message, "--ties pessimistic")
 
 

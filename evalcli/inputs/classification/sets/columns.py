@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from evalcli.columns import as_ragged, is_list
-from evalcli.errors import InputError, examples
-from evalcli.inputs.classification.columns import LABEL, PREDICTION, SCORES, SUBMITTED
+from evalcli.errors import InputError
+from evalcli.inputs.classification.columns import LABEL, PREDICTION, SCORES, SUBMITTED, no_labels
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import find_pairs
 from evalcli.inputs.classification.wide import Wide, find_wide, named_columns
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of
+from evalcli.inputs.roles import NUMERIC, Role, Side
 from evalcli.ragged import Ragged
 
 # A score for each class; classes with their scores; 0 or 1 for each class; lists of ids or names; one cell.
@@ -63,93 +63,81 @@ def _named_predictions(side: Side) -> Found | None:
 def _other_predictions(side: Side, names: Sequence[str] | None, separate: bool) -> Found:
     if wide := named_columns(side, names or ()):
         return _scores_or_flags(side, wide)
-    if field := (side.find(_roomy(SUBMITTED)) if separate else None) or side.only(_roomy(PREDICTION)):
+    numbers = _spare(side, *NUMERIC) if separate else _spare(side, "float")
+    submitted = side.find(_apart_from(numbers, SUBMITTED)) if separate else None
+    if field := submitted or side.only(_roomy(PREDICTION)):
         return Found.column(side, "prediction", field)
-    if wide := (find_wide(side, "label") if separate else None) or _spare(
-        side, *NUMERIC if separate else ["float"]
-    ):
+    if wide := (find_wide(side, "label") if separate else None) or _several(numbers):
         return _scores_or_flags(side, wide)
     raise side.missing(
         SCORES, ", 'scores=PREFIX*' for a column per class, or prediction=NAME for predicted sets"
     )
 
 
+def _apart_from(columns: Sequence[str], role: Role) -> Role:
+    """Among several columns of one kind, one that is named as the role, such as `target`, is a class."""
+    fits = _roomy(role).fits
+    return role._replace(fits=lambda field: fits(field) and not (columns[1:] and field.name in columns))
+
+
 def _scores_or_flags(side: Side, wide: Wide) -> Found:
     whole = all(side.table.fields[column].kind in ("int", "bool") for column in wide.columns)
-    return Found.columns(side, "prediction" if whole and _are_flags(side, wide) else "scores", wide)
+    return Found.columns(side, "prediction" if whole and _are_flags(side, *wide.columns) else "scores", wide)
 
 
-def _spare(side: Side, *kinds: str) -> Wide | None:
-    columns = [field.name for field in side.spare() if field.kind in kinds and not field.shape]
-    return Wide(columns, columns) if len(columns) > 1 else None
+def _spare(side: Side, *kinds: str) -> list[str]:
+    return [field.name for field in side.spare() if field.kind in kinds and not field.shape]
 
 
-def _are_flags(side: Side, wide: Wide) -> bool:
+def _several(columns: list[str]) -> Wide | None:
+    return Wide(columns, columns) if columns[1:] else None
+
+
+def _are_flags(side: Side, *columns: str) -> bool:
     """By most of their first values, so that a stray one is an error and not another reading."""
-    heads = (side.head(name, _ROWS) for name in wide.columns if side.table.fields[name].kind != "text")
+    heads = (side.head(name, _ROWS) for name in columns if side.table.fields[name].kind != "text")
     return bool(np.mean([np.isin(head, (0, 1)).mean() for head in heads] or [0]) > 0.5)
 
 
 def _labels(side: Side, names: Sequence[str] | None, separate: bool) -> Found:
     if found := _asked(side, LABEL):
         return found
-    if (wide := named_columns(side, names or ())) and _are_flags(side, wide):
+    if (wide := named_columns(side, names or ())) and _are_flags(side, *wide.columns):
         return Found.columns(side, "label", wide)
-    role = _roomy(LABEL._replace(usual=(*LABEL.usual, _ANY_NAME)))
+    flags = [name for name in _spare(side, *NUMERIC) if _are_flags(side, name)]
+    role = _apart_from(flags, LABEL._replace(usual=(*LABEL.usual, _ANY_NAME)))
     if field := side.find(role) or (side.only(role) if separate else None):
         return Found.column(side, "label", field)
-    if (wide := find_wide(side, "label")) and _are_flags(side, wide):
+    if (wide := find_wide(side, "label")) and _are_flags(side, *wide.columns):
         return Found.columns(side, "label", wide)
-    spare = _spare(side, *NUMERIC) if separate else None
-    if (
-        len(
-            flags := [
-                name for name in (spare.columns if spare else ()) if _are_flags(side, Wide([name], [name]))
-            ]
-        )
-        > 1
-    ):
-        return Found.columns(side, "label", Wide(flags, flags))
-    if not separate and len(side.table.fields) == 1:
-        raise InputError(
-            f"{side.table.name} holds no labels. Give their file with --labels.", "--labels FILE"
-        )
-    advice = ", or 'label=PREFIX*' for a column per class" + ", or give the labels' file with --labels" * (
-        not separate
-    )
-    raise side.missing(LABEL._replace(expects="a list of classes, or 0 or 1 for each"), advice)
+    if separate and (wide := _several(flags)):
+        return Found.columns(side, "label", wide)
+    expected = LABEL._replace(expects="a list of classes, or 0 or 1 for each")
+    raise no_labels(side, expected, separate, ", or 'label=PREFIX*' for a column per class")
 
 
 def find_kind(resolver: Resolver, found: Found) -> tuple[Kind, int]:
     """With the number of classes, where each has a place in the row."""
     if found.wide:
         return "scores" if found.role == "scores" else "flags", len(found.chosen)
-    field = found.side.column(found.role)
-    if axes_of(field) > 1 and len(found.shape) > 1:
-        raise InputError(
-            f"{found.name}: each row of {examples(found.chosen)} has several axes; --multi-label takes one."
-        )
-    if not field.shape and found.role == "scores":
+    field, fractions = found.side.column(found.role), found.role != "label" and found.kind == "float"
+    if len(found.shape) > 1:
+        raise InputError(f"{found.name}: each row has several axes; --multi-label takes one, of the classes.")
+    if not field.shape and (found.role == "scores" or (fractions and not found.is_whole())):
         raise InputError(f"{found.name} has one score a row; --multi-label needs one for each class.")
     if not field.shape or found.kind not in NUMERIC:
         return "lists" if field.shape else "cells", 0
     rows = as_ragged(found.side.head(field.name, _ROWS))
     rows = rows if rows.missing is None else rows[np.flatnonzero(~rows.missing)]
     width = int(np.prod([size or _commonest_length(rows) for size in found.shape]))
-    asked = resolver.given(found.side.name).get("sets")
-    if found.role == "scores" or (
-        found.role != "label"
-        and found.kind == "float"
-        and not asked
-        and (not found.is_whole() or _is_flagged(rows, found, None))
-    ):
+    asked, padding = resolver.given(found.side.name).get("sets"), resolver.sources["ignore_index"]
+    if fractions and not asked and found.is_whole():  # such floats are ids only where their number varies
+        fractions = None not in found.shape and width > 0 and padding not in found.head()
+    if found.role == "scores" or (fractions and not asked):
         return "scores", width
-    flags = (
-        asked == "flags"
-        if asked
-        else found.kind == "bool" or _is_flagged(rows, found, resolver.sources["ignore_index"])
-    )
-    return ("flags", width) if flags else ("lists", 0)
+    if asked == "flags" or (not asked and (found.kind == "bool" or _is_flagged(rows, found, padding))):
+        return "flags", width
+    return "lists", 0
 
 
 def _commonest_length(rows: Ragged) -> int:
