@@ -26,6 +26,15 @@ jobs:
     classes: ../sample_data/classification/classes.txt
     fail_if_worse: true
 
+  payments:
+    command: accuracy
+    predictions: ../sample_data/fraud/test.csv
+    positive_class: fraud
+    auc: true
+    at_precision: 0.8
+    min:
+      recall_at_precision: 0.5
+
   streets:
     command: mean-iou
     predictions: ../sample_data/segmentation/predictions

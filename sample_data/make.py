@@ -20,6 +20,7 @@ Array = NDArray[Any]
 
 ANIMALS = ["badger", "bird", "boar", "cat", "deer", "dog", "fox", "hare", "rabbit", "squirrel"]
 LOOKALIKES = [("hare", "rabbit"), ("dog", "fox"), ("cat", "fox"), ("badger", "boar"), ("bird", "squirrel")]
+TOPICS = {"billing": 0.35, "delivery": 0.3, "login": 0.2, "outage": 0.06, "refund": 0.25}  # with their shares
 STREET = ["road", "sidewalk", "building", "vegetation", "sky", "person", "car", "traffic sign"]
 COUNTABLE = ["person", "car", "traffic sign"]
 OBJECTS = {"person": 0.4, "bicycle": 1.3, "car": 1.8, "bus": 2.2, "traffic light": 0.45}  # width over height
@@ -255,8 +256,29 @@ def tagging(folder: Path, rng: Generator, sentences: int = 300, longest: int = 3
     write_lines(folder / "tagged.conll", conll)
 
 
+def fraud(folder: Path, rng: Generator, rows: int = 4000) -> None:
+    """Payments, of which one in twenty is a fraud. Frauds tend to be larger."""
+    for name in ("validation.csv", "test.csv"):
+        is_fraud = rng.random(rows) < 0.05
+        scores = 1 / (1 + np.exp(6.5 - 2.7 * rng.normal(2.7 * is_fraud)))
+        columns = np.where(is_fraud, "fraud", "genuine"), scores, rng.lognormal(3.5 + is_fraud)
+        lines = [f"{label},{score:.5g},{amount:.2f}" for label, score, amount in zip(*columns, strict=True)]
+        write_lines(folder / name, ["label,score,amount", *lines])
+
+
+def tickets(folder: Path, rng: Generator, rows: int = 600) -> None:
+    """Support tickets, each on any number of topics."""
+    true = rng.random((rows, len(TOPICS))) < list(TOPICS.values())
+    scores = 1 / (1 + np.exp(-rng.normal(4.4 * true - 2.8, 1.6)))
+    lines = [",".join(["id", "topics", *(f"prob_{topic}" for topic in TOPICS)])]
+    for row in range(rows):
+        topics = ";".join(np.array(list(TOPICS))[true[row]])
+        lines.append(",".join([f"ticket_{row:03d}", topics, *(f"{score:.4f}" for score in scores[row])]))
+    write_lines(folder / "tickets.csv", lines)
+
+
 def main(root: Path) -> None:
-    for seed, make in enumerate([classification, segmentation, detection, tagging, panoptic]):
+    for seed, make in enumerate([classification, segmentation, detection, tagging, panoptic, fraud, tickets]):
         (root / make.__name__).mkdir(parents=True, exist_ok=True)
         make(root / make.__name__, np.random.default_rng(seed))
 

@@ -68,6 +68,26 @@ def saved_otherwise(name: str, scale: int) -> Race:
     )
 
 
+def one_score(share: float, flags: list[str], scale: int, rows: int = 10_000_000) -> Race:
+    """Probabilities in float32, with this share of positives."""
+
+    def write(folder: Path) -> None:
+        rng = np.random.default_rng(0)
+        labels = (rng.random(rows) < share).astype(np.int64)
+        scores = 1 / (1 + np.exp(1 - rng.normal(2 * labels)))
+        pq.write_table(
+            pa.table({"score": scores.astype(np.float32), "label": labels}), folder / "scores.parquet"
+        )
+
+    file = cached(f"one-score-{rows}-{share}", write) / "scores.parquet"
+    arguments = ["accuracy", repeated(file, scale), *flags]
+    if flags:
+        return Race(arguments, peer("sklearn_auc", file))
+    table = pq.read_table(file)
+    right = np.mean((table["score"].to_numpy() > 0.5) == table["label"].to_numpy())
+    return Race(arguments, peer("decode_parquet", file), lambda _: {"top1": right})
+
+
 def tiny(scale: int) -> Race:
     race = from_npy(100, 10, scale)
     return Race(race.arguments, peer("import_libraries"), answer_of(race.peer))
@@ -88,5 +108,8 @@ JOBS = [
     Job("accuracy-float16", "NumPy argpartition", None, partial(from_npy, 50_000, 1000, dtype="float16")),
     Job("accuracy-10-classes", "NumPy argpartition", None, partial(from_npy, 5_000_000, 10)),
     Job("accuracy-21000-classes", "NumPy argpartition", None, partial(from_npy, 5000, 21_000)),
+    Job("accuracy-auc", "pandas and scikit-learn", 0.15, partial(one_score, 0.5, ["--auc"])),
+    Job("accuracy-auc-rare", "pandas and scikit-learn", 0.15, partial(one_score, 0.01, ["--auc"])),
+    Job("accuracy-one-score", "imports and decoding alone", None, partial(one_score, 0.5, [])),
     Job("accuracy-tiny", "imports alone", 1.5, tiny),
 ]
