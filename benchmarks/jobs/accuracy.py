@@ -68,24 +68,21 @@ def saved_otherwise(name: str, scale: int) -> Race:
     )
 
 
-def one_score(share: float, flags: list[str], scale: int, rows: int = 10_000_000) -> Race:
+def one_score(share: float, rows: int = 10_000_000) -> Path:
     """Probabilities in float32, with this share of positives."""
 
     def write(folder: Path) -> None:
         rng = np.random.default_rng(0)
         labels = (rng.random(rows) < share).astype(np.int64)
-        scores = 1 / (1 + np.exp(1 - rng.normal(2 * labels)))
-        pq.write_table(
-            pa.table({"score": scores.astype(np.float32), "label": labels}), folder / "scores.parquet"
-        )
+        scores = (1 / (1 + np.exp(1 - rng.normal(2 * labels)))).astype(np.float32)
+        pq.write_table(pa.table({"score": scores, "label": labels}), folder / "scores.parquet")
 
-    file = cached(f"one-score-{rows}-{share}", write) / "scores.parquet"
-    arguments = ["accuracy", repeated(file, scale), *flags]
-    if flags:
-        return Race(arguments, peer("sklearn_auc", file))
-    table = pq.read_table(file)
-    right = np.mean((table["score"].to_numpy() > 0.5) == table["label"].to_numpy())
-    return Race(arguments, peer("decode_parquet", file), lambda _: {"top1": right})
+    return cached(f"one-score-{rows}-{share}", write) / "scores.parquet"
+
+
+def ranked(share: float, scale: int) -> Race:
+    file = one_score(share)
+    return Race(["accuracy", repeated(file, scale), "--auc"], peer("sklearn_auc", file))
 
 
 def tiny(scale: int) -> Race:
@@ -108,8 +105,7 @@ JOBS = [
     Job("accuracy-float16", "NumPy argpartition", None, partial(from_npy, 50_000, 1000, dtype="float16")),
     Job("accuracy-10-classes", "NumPy argpartition", None, partial(from_npy, 5_000_000, 10)),
     Job("accuracy-21000-classes", "NumPy argpartition", None, partial(from_npy, 5000, 21_000)),
-    Job("accuracy-auc", "pandas and scikit-learn", 0.15, partial(one_score, 0.5, ["--auc"])),
-    Job("accuracy-auc-rare", "pandas and scikit-learn", 0.15, partial(one_score, 0.01, ["--auc"])),
-    Job("accuracy-one-score", "imports and decoding alone", None, partial(one_score, 0.5, [])),
+    Job("accuracy-auc", "pandas and scikit-learn", 0.15, partial(ranked, 0.5)),
+    Job("accuracy-auc-rare", "pandas and scikit-learn", 0.15, partial(ranked, 0.01)),
     Job("accuracy-tiny", "imports alone", 1.5, tiny),
 ]

@@ -207,7 +207,8 @@ def _curves(result: Result, table: str, title: str, axis_labels: dict[str, str])
     axes = _axes(4.4)
     named = curves[:NAMED_CURVES]
     if others := curves[NAMED_CURVES:]:
-        title += f": the {NAMED_CURVES} of {len(curves):,} classes with the lowest AP in colour"
+        count = max(len(curves), sum(value is not None for value in ap.values()))  # not all have a curve
+        title += f": the {NAMED_CURVES} of {count:,} classes with the lowest AP in colour"
         for _, row in others[:: -(-len(others) // FAINT_CURVES)]:
             axes.plot(row[x], row[y], color=GREY, linewidth=0.6, alpha=0.35)
     lines = [axes.plot(row[x], row[y], linewidth=1.5)[0] for _, row in named]

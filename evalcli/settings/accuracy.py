@@ -92,9 +92,10 @@ class AccuracySettings(TaskSettings, kw_only=True, frozen=True):
         """Whether one is given or sought."""
         return self.decision_threshold is not None or bool(self.goals)
 
-    def ranking(self) -> dict[str, Any]:
-        """The settings in use that rank the scores."""
-        return ({"auc": True} if self.auc else {}) | self.goals
+    def scoring(self) -> dict[str, Any]:
+        """What every spec holds. Newer settings are there only if in use, so that older states merge."""
+        always = {key: getattr(self, key) for key in ("ignore_index", "on_invalid", "on_duplicate")}
+        return always | ({"auc": True} if self.auc else {}) | self.goals
 
 
 def is_ranked(resolved: Mapping[str, Any]) -> bool:

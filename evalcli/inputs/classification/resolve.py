@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
-import numpy as np
-from msgspec.structs import replace
-
-from evalcli.errors import InputError, examples, nearest
+from evalcli.errors import InputError
 from evalcli.formats.arrays.table import ArrayTable
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.batch import Batch
-from evalcli.inputs.classes import ClassSet, choose_names
+from evalcli.inputs.classes import choose_names
 from evalcli.inputs.classification import doubts
 from evalcli.inputs.classification.batches import ScoreReader
 from evalcli.inputs.classification.columns import CONFIDENCE, declared_names, find_labels, find_predictions
@@ -22,19 +18,17 @@ from evalcli.inputs.classification.layout import (
     find_kind,
     find_label_order,
     find_layout,
-    not_binary,
 )
 from evalcli.inputs.classification.ranked import find_pairs, find_places
-from evalcli.inputs.classification.scores import ROUNDING, Bounds
+from evalcli.inputs.classification.scoring import find_rules
 from evalcli.inputs.classification.several import check_single_label, pointing_to_multi_label
-from evalcli.inputs.classification.weights import find_weights
-from evalcli.inputs.classification.wide import class_of_column
+from evalcli.inputs.classification.weights import find_weights, weighing
 from evalcli.inputs.pairing import open_sides, pair_rows
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import LENGTH, NUMERIC, Side, is_id_name
 from evalcli.inputs.rows import Sizing
 from evalcli.inputs.sequences import as_sequences, covering_offsets, doubt_offsets, find_extent
-from evalcli.names import PREDICTION_NAMES, folded, is_usual
+from evalcli.names import PREDICTION_NAMES, is_usual
 from evalcli.result import Evidence
 from evalcli.samples import Samples, Spec
 from evalcli.settings.accuracy import AccuracySettings
@@ -90,14 +84,7 @@ def _resolve(
             "--calibration needs scores, or a confidence beside each row's predicted class; "
             f"{side.table.name} has neither. Name its column with --column confidence=NAME."
         )
-    claims = [
-        field.name for field in side.scalars(*NUMERIC, "text") if is_usual(field.name, PREDICTION_NAMES)
-    ]
-    claim = (
-        claims[0]
-        if claims and layout.kind == "scores" and not (layout.sequential or side.is_fixed("scores"))
-        else ""
-    )
+    claim = _claim(side) if layout.kind == "scores" and not layout.sequential else ""
     side.bind("own:prediction", claim or None, "name")
     if layout.sequential:
         sides += find_extent(resolver, sides[:2], "lengths", LENGTH)
@@ -109,29 +96,34 @@ def _resolve(
         doubts.check_own_labels(resolver, source, found, labels)
     for each in (labels, found):
         doubts.check_other_labels(resolver, each, labels)
-    spec, order = (
-        _spec(resolver, settings, layout._replace(kind="scores") if to_scores else layout, found, classes),
-        find_label_order(resolver, classes, labels),
+    scored = layout._replace(kind="scores") if to_scores else layout
+    rules, bounds = find_rules(resolver, settings, scored, found, classes)
+    spec = Spec(
+        resolver.command,
+        rules | weighing(sides),
+        list(classes.names or ()) or None,
+        {"classes": classes.count},
     )
-    if any("weight" in each.chosen for each in sides):
-        spec.settings["weights"] = True
-    bounds = Bounds("--score-type logits") if spec.settings.get("score_type") == "probabilities" else None
-    if layout.kind == "binary" and settings.decision_threshold is None and settings.score_type != "logits":
-        bounds = Bounds("--decision-threshold 0", not settings.ranking() or bool(bounds))
     reader = ScoreReader(
         layout,
         classes,
         occurring,
-        order,
+        find_label_order(resolver, classes, labels),
         settings.ignore_index,
         skip=settings.on_invalid == "skip",
         claim=claim,
         bounds=bounds,
-        positive=spec.settings.get("positive_class", 1),
+        positive=rules.get("positive_class", 1),
         logits=settings.score_type == "logits",
         to_scores=to_scores,
     )
     return resolver.reading(spec, source, partial(_pointing, labels_side, reader), sides)
+
+
+def _claim(side: Side) -> str:
+    """A column of predicted classes beside scores that nobody asked for."""
+    fields = [] if side.is_fixed("scores") else side.scalars(*NUMERIC, "text")
+    return next((field.name for field in fields if is_usual(field.name, PREDICTION_NAMES)), "")
 
 
 def _pointing(labels_side: Side, reader: ScoreReader, batch: Batch) -> Samples:
@@ -140,11 +132,7 @@ def _pointing(labels_side: Side, reader: ScoreReader, batch: Batch) -> Samples:
 
 
 def _find_columns(resolver: Resolver, settings: AccuracySettings, side: Side, labels_side: Side) -> Columns:
-    names, ranked, binary = (
-        declared_names(resolver, side, labels_side),
-        settings.ranked,
-        settings.has_threshold,
-    )
+    names, ranked = declared_names(resolver, side, labels_side), settings.ranked
     pairs = find_pairs(side)
     labels = find_labels(labels_side, separate=labels_side is not side)
     places = None if pairs else find_places(side, ranked)
@@ -161,7 +149,7 @@ def _find_columns(resolver: Resolver, settings: AccuracySettings, side: Side, la
         doubt_offsets(resolver, each.side, each.role)
     value, pin = _KINDS[kind][0] + ", for each token" * layout.sequential, _KINDS[kind][1]
     overrule = "--ranked|--no-ranked" if found.shape else "--decision-threshold X"
-    by: Evidence = "flag" if binary or ranked is not None else "values"
+    by: Evidence = "flag" if settings.has_threshold or ranked is not None else "values"
     resolver.decide(side.name, "each row holds", value, by, overrule, pin)
     return layout, found, labels, names
 
@@ -181,56 +169,6 @@ def _find_tags(resolver: Resolver, settings: AccuracySettings, *sides: Side) -> 
     )
     names = choose_names(resolver, found.class_names, labels.class_names)
     return Layout("class", "prediction", sequential=True), found, labels, names
-
-
-def _spec(
-    resolver: Resolver, settings: AccuracySettings, layout: Layout, found: Found, classes: ClassSet
-) -> Spec:
-    has_scores, most = layout.has_scores, 2 if layout.kind == "binary" else layout.width
-    top_k = sorted(set(settings.top_k or ([1, 5] if most >= 5 + has_scores else [1])))
-    if top_k[-1] > most:
-        held = f"scores for {most} classes" if has_scores else f"only the best {most} of the classes"
-        raise InputError(f"--top-k {top_k[-1]} is too large: {found.name} has {held}.")
-    plain = ("ties", "ignore_index", "on_invalid", "on_duplicate")
-    resolved: dict[str, Any] = (
-        {"top_k": top_k} | {key: getattr(settings, key) for key in plain} | settings.ranking()
-    )
-    if layout.kind == "binary":
-        default, given = 0.0 if settings.score_type == "logits" else 0.5, settings.decision_threshold
-        resolved["decision_threshold"] = default if given is None else given
-        resolver.setting("decision_threshold", resolved["decision_threshold"], "default")
-        resolved |= {} if _positive_class(resolver, settings, found, classes) else {"positive_class": 0}
-    elif settings.positive_class is not None:
-        raise not_binary("positive_class", found)
-    if settings.calibration:
-        resolved["bins"] = settings.bins
-    if settings.calibration and has_scores:
-        scores = replace(found, role="scores") if "scores" in found.side.chosen else found
-        head = scores.head() if settings.score_type == "auto" else np.zeros(0)
-        guess = "logits" if ((head < 0) | (head > 1 + ROUNDING)).any() else "probabilities"
-        resolved["score_type"] = guess if settings.score_type == "auto" else settings.score_type
-        resolver.setting("score_type", resolved["score_type"], "values")
-    return Spec(resolver.command, resolved, list(classes.names or ()) or None, {"classes": classes.count})
-
-
-def _positive_class(resolver: Resolver, settings: AccuracySettings, found: Found, classes: ClassSet) -> int:
-    """The id of the class that the one score is of. A column such as prob_fraud names it."""
-    names, asked = list(classes.names or "01"), settings.positive_class
-    if asked is not None and asked not in (*names, "0", "1"):
-        raise InputError(f"--positive-class: there is no class {asked!r}. {nearest(asked, names)}")
-    columns = [folded(class_of_column(column)) for column in found.chosen]
-    named = [name for name in names if [folded(name)] == columns]
-    if (
-        asked is None
-        and found.wide
-        and not (found.wide.numbered or found.wide.ends_positive or settings.classes is not None)
-    ):
-        raise InputError(
-            f"{found.name} has scores for {examples(names)}. Choose one with --positive-class NAME."
-        )
-    name = asked or (named[0] if len(named) == 1 else names[1])
-    resolver.setting("positive_class", name, "name" if len(named) == 1 else "default")
-    return names.index(name) if name in names else int(name)
 
 
 def _line_up(resolver: Resolver, side: Side, other: Side, axes: int) -> None:

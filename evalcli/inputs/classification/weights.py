@@ -1,5 +1,7 @@
 """A weight for each row, from a column or a file that the user names."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from evalcli import limits
@@ -52,6 +54,11 @@ def _choose(side: Side, name: str | None) -> None:
             asked.require_numbers(field.name)
     column = asked.require(WEIGHT).name
     side.bind("weight", column, "flag" if name else "default" if column == ARRAY else "name")
+
+
+def weighing(sides: Iterable[Side]) -> dict[str, bool]:
+    """What a spec's settings say of weights."""
+    return {"weights": True} if any("weight" in side.chosen for side in sides) else {}
 
 
 def weights_in(batch: Batch) -> Array | None:

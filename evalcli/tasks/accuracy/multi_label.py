@@ -97,7 +97,9 @@ def report(spec: Spec, state: State) -> Result:
     result.per_class = class_rows(spec, ids, rows, sums)
     if worst := state.rows("worst"):
         result.tables["worst_samples"] = to_rows({name: worst[name] for name in ("id", "missed", "extra")})
-    if total and (absent := [row["name"] for row in result.per_class if row["f1"] is None]):
+    if total and not rows.support.any():
+        result.warnings.append("No row has any label.")
+    elif total and (absent := [row["name"] for row in result.per_class if row["f1"] is None]):
         fault = f"{len(absent):,} of {len(ids):,} classes are in no label or prediction: {examples(absent)}."
         result.warnings.append(f"{fault} They count as 0 in the macro means of precision, recall and F1.")
     return result

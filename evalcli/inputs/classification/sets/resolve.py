@@ -16,6 +16,7 @@ from evalcli.inputs.classification.scores import Bounds
 from evalcli.inputs.classification.sets.batches import SetReader
 from evalcli.inputs.classification.sets.classes import Classes, Held, find_classes
 from evalcli.inputs.classification.sets.columns import find_columns, find_kind
+from evalcli.inputs.classification.weights import weighing
 from evalcli.inputs.pairing import pair_rows
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import Side
@@ -49,9 +50,7 @@ def resolve_sets(resolver: Resolver, settings: AccuracySettings, sides: Sequence
     classes = find_classes(resolver, predictions, labels, names)
     source = pair_rows(resolver, sides, Sizing(_ROW_BYTES + 8 * classes.total * paired, growth=3))
     _doubt_empty_rows(resolver, predictions, labels)
-    resolved: dict[str, Any] = {"multi_label": True} | settings.ranking()
-    resolved |= {key: getattr(settings, key) for key in ("ignore_index", "on_invalid", "on_duplicate")}
-    resolved |= {"weights": True} if any("weight" in side.chosen for side in sides) else {}
+    resolved: dict[str, Any] = {"multi_label": True} | settings.scoring() | weighing(sides)
     bounds = None
     if predictions.kind in ("scores", "pairs"):
         scores = replace(found, role="scores") if paired else found
