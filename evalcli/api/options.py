@@ -121,6 +121,9 @@ def _members(hint: Any) -> list[Any]:
 def _coerce(value: Any, hint: Any, split: bool = True) -> Any:
     """Raises ValueError with what was expected."""
     members = _members(hint)
+    if hasattr(value, "to_dict") and any(get_origin(member) is dict for member in members):
+        by_key = value.to_dict()  # a Series
+        value = by_key if all(isinstance(key, str) for key in by_key) else value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if NoneType in members:
@@ -133,7 +136,7 @@ def _coerce(value: Any, hint: Any, split: bool = True) -> Any:
             return _coerce_to(value, member, split)
         except ValueError as error:
             errors.append(str(error).removeprefix("expected "))
-    raise ValueError("expected " + " or ".join(errors))
+    raise ValueError("expected " + " or ".join(dict.fromkeys(errors)))
 
 
 def _coerce_to(value: Any, hint: Any, split: bool) -> Any:

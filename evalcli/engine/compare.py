@@ -198,6 +198,9 @@ def _test(
     level = settings.confidence_level
     hits_a, hits_b = (task.hits(*model) for model in models)
     terms_a, terms_b = (task.delong_terms(*model) for model in models)
+    errors = {
+        name: normal.standard_error(terms_b[name] - own) for name, own in terms_a.items() if name in terms_b
+    }
     draws_a, draws_b = draw(task, models, settings, workers)
     p_values = permutation_test(task, models, settings, workers)
     for name, difference in result.metrics.items():
@@ -210,8 +213,8 @@ def _test(
             low, high = newcombe(both, only_a, only_b, len(ours), level)
             result.intervals[name] = Interval(low, high, level, "newcombe")
             p_values[name] = mcnemar(only_a, only_b)
-        elif name in terms_a and name in terms_b:
-            error = normal.standard_error(terms_b[name] - terms_a[name])
+        elif name in errors and (errors[name] or not difference):  # or the test would be certain on any rows
+            error = errors[name]
             result.intervals[name] = Interval(
                 *normal.interval(difference, error, level, -1.0, 1.0), level, "delong"
             )

@@ -29,6 +29,10 @@ def add_intervals(
             result.intervals[name] = Interval(
                 *normal.interval(value, error, level, 0.0, 1.0), level, "delong"
             )
+            if not error:
+                result.warnings.append(
+                    f"The interval of {name} has no width, since no sample varies it. It shows no certainty."
+                )
         elif value is not None and name in draws:
             result.intervals[name] = bootstrap_interval(draws[name], resampling)
         elif value is not None and counts is not None:

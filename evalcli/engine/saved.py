@@ -50,6 +50,8 @@ class Header(Struct, frozen=True):
     def of(cls, reading: Reading, analysis: Analysis, shard: Shard) -> "Header":
         resampling = Resampling(**analysis.resampling()) if analysis.confidence_interval else None
         identity = _content_key(reading.files) if shard.parts > 1 else os.urandom(8).hex()
+        # Shards that are weighed by different columns are of different inputs.
+        identity += "".join(each.columns.get("weight", "") for each in reading.inputs)
         part = Part(identity, shard.part + 1, shard.parts)
         return cls(reading.spec, sorted(set(analysis.by)), resampling, [part])
 

@@ -44,6 +44,25 @@ def choose_ids(sides: Sequence[Side]) -> None:
         side.bind("id", name, "values")
 
 
+def share_ids(side: Side, further: Side) -> bool:
+    """Give a further input the ids of a side whose own, if it has any, are settled. Whether it has them."""
+    if declines_ids(side) or len(further.table.fields) < 2:
+        return False
+    trials = [
+        Side(each.table, {"id": str(each.chosen["id"])} if "id" in each.chosen else {})
+        for each in (side, further)
+    ]
+    for trial, each in zip(trials, (side, further), strict=True):
+        trial.chosen = {role: columns for role, columns in each.chosen.items() if role != "id"}
+    choose_ids(trials)
+    if not all("id" in trial.chosen for trial in trials):
+        return False
+    for trial, each in zip(trials, (side, further), strict=True):
+        if "id" not in each.chosen:
+            each.bind("id", trial.chosen["id"], "values")
+    return True
+
+
 def declines_ids(side: Side) -> bool:
     return side.is_fixed("id") and "id" not in side.chosen
 

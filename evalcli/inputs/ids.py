@@ -142,6 +142,7 @@ def _join_values(resolver: Resolver, first: Side, second: Side) -> Array | None:
         "Every sample needs its label. If other columns hold the ids, name them with --column id=NAME and "
         "--labels-column id=NAME (id=none pairs by position)."
     )
+    advice = "Each sample needs one weight; --ids scores only some." if second.name == "weights" else advice
     lacking = np.flatnonzero(rows < 0), np.flatnonzero(~np.isin(lookup(others, others), rows))
     refuse_unpaired("ids in {}", (first.table.name, second.table.name), (ids, others), lacking, advice)
     return None if np.array_equal(rows, np.arange(len(others))) else rows

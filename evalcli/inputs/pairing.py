@@ -12,9 +12,9 @@ from evalcli.formats.table import Content, Plan, Table
 from evalcli.inputs import ids
 from evalcli.inputs.batch import SLICE
 from evalcli.inputs.classes import distinct_texts
-from evalcli.inputs.id_columns import choose_ids, declines_ids
+from evalcli.inputs.id_columns import choose_ids, declines_ids, share_ids
 from evalcli.inputs.reading import Resolver
-from evalcli.inputs.roles import ID, Side, is_id_name
+from evalcli.inputs.roles import Side, is_id_name
 from evalcli.inputs.rows import Paired, RowSource, Sizing
 from evalcli.names import folded
 from evalcli.result import Evidence
@@ -92,21 +92,27 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
         if side.table.rows == 0:
             raise InputError(f"{side.table.name} has no rows.")
     choose_ids([side for side in sides if side.flag])
-    weights = next((side for side in others if side.name == "weights"), None)
-    if weights and "id" in first.chosen:
-        _choose_same_id(first, weights)
     for side in sides:
         side.check_overrides()
     joined = [side for side in others if "id" in side.chosen and "id" in first.chosen]
+    partners = dict.fromkeys(joined, first)
+    if weights := next((side for side in others if side.name == "weights"), None):
+        in_line = (side for side in sides if side.flag and side not in joined)
+        if partner := next((side for side in in_line if share_ids(side, weights)), None):
+            partners[weights] = partner
+        joined = list(partners)
     _order_files(resolver, [side for side in sides if side not in joined])
     if listed := resolver.take_listed():
         listed.restrict(sides)
     strict, dropped = getattr(resolver.settings, "on_duplicate", "") == "error", np.zeros(0, np.int64)
     for side in (side for side in sides if "id" in side.chosen):
         if len(repeated := ids.repeats(side, side.column("id").name)) and strict:
-            raise ids.repeated_error(side, side.column("id").name, repeated)
+            error = ids.repeated_error(side, side.column("id").name, repeated)
+            if getattr(resolver.settings, "multi_label", False):
+                raise InputError(f"{error} If each row is one of a sample's classes, group them into a list.")
+            raise error
         dropped = dropped if side in joined else np.union1d(dropped, repeated)
-    joins = {side: ids.join(resolver, first, side) for side in joined}
+    joins = {side: ids.join(resolver, partner, side) for side, partner in partners.items()}
     for side in others:
         if side not in joined and len({first.table.rows, side.table.rows} - {None}) > 1:
             raise unequal_rows(first.table, side.table)
@@ -125,13 +131,6 @@ def pair_rows(resolver: Resolver, sides: Sequence[Side], sizing: Sizing) -> RowS
     return RowSource(paired, None if strict else dropped, sizing, unequal_rows)
 
 
-def _choose_same_id(first: Side, side: Side) -> None:
-    if (field := side.named(first.column("id").name)) and field in side.free():
-        side.bind("id", field.name, "name")
-    else:
-        side.find(ID)
-
-
 def _note_weights(resolver: Resolver, side: Side, joined: bool, reordered: bool) -> None:
     """`reordered` says that the labels' rows are in another order than the predictions'."""
     if not joined and reordered:
@@ -140,17 +139,17 @@ def _note_weights(resolver: Resolver, side: Side, joined: bool, reordered: bool)
             "it could follow either. Save the ids beside the weights, or the weights in either table, for "
             "--column weight=NAME."
         )
-    resolver.decide(
-        side.name,
-        "pairing",
-        "by id" if joined else "by position",
-        "name" if joined else "default",
-        "--column id=none",
-    )
-    keys = (field.name for field in side.scalars("int") if field.is_index or is_id_name(field.name))
-    if not joined and any(ids.looks_shuffled(side, key) for key in keys):
-        message = f"{side.table.name} has ids that are not in order, and the predictions have none like them."
-        resolver.doubt("row-order", f"{message} The weights were paired by position.")
+    by: Evidence = "name" if joined else "default"
+    resolver.decide(side.name, "pairing", "by id" if joined else "by position", by, "--column id=NAME")
+    numbers = (field.name for field in side.scalars("int") if field.is_index or is_id_name(field.name))
+    keys = [field.name for field in side.scalars("text")] + [
+        name for name in numbers if ids.looks_shuffled(side, name)
+    ]
+    if keys and not joined:
+        message = (
+            f"The weights were paired by position: no other input has the values of their column {keys[0]!r}."
+        )
+        resolver.doubt("row-order", message)
 
 
 def _order_files(resolver: Resolver, by_position: Sequence[Side]) -> None:

@@ -189,7 +189,7 @@ class Side:
         for role in self.overrides.keys() - self._evidence:
             raise InputError(
                 f"{self.flag} {role}={self.overrides[role]}: {self.table.name} is not read for a role "
-                f"{role!r}. {nearest(role, sorted(self._evidence))}"
+                f"{role!r}. {nearest(role, sorted(name for name in self._evidence if ':' not in name))}"
             )
 
     def describe(self) -> Input:

@@ -519,7 +519,7 @@ def a_sample_without_classes_or_an_id():
 @sample("threshold")
 def margins_without_a_threshold():
     csv("p.csv", label=TRUTH, score=np.where(GUESS, 0.4, -2))
-    return Sample("accuracy p.csv --auc", RIGHT)
+    return Sample("accuracy p.csv --auc", RIGHT, {"X": "0"})
 
 
 @sample("class-order")

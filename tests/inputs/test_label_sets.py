@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import evalcli
 from tests.tasks.accuracy import oracles
@@ -41,6 +42,7 @@ def wide(pattern):
 
 SETS = {
     "flags": lambda flags, key: {key: (flags * 1).tolist()},
+    "spelt flags": lambda flags, key: {key: [" ".join(map(str, row)) for row in flags * 1]},
     "ids": lambda flags, key: {key: ids(flags)},
     "padded ids": lambda flags, key: {key: [row + [-100] * (4 - len(row)) for row in ids(flags)]},
     "names": lambda flags, key: {key: names(flags)},
@@ -223,7 +225,81 @@ def test_without_the_flag_it_is_named(form, scored):
 
 @pytest.mark.parametrize(
     "classes",
-    [["tench, Tinca tinca", "crane, bird", "goldfish"], ["sea", "lion", "sea lion"], ["a|b", "c|d"]],
+    [
+        ["tench, Tinca tinca", "crane, bird", "goldfish"],
+        ["sea", "lion", "sea lion"],
+        ["a|x", "a|y", "b|x", "b|y"],
+        ["(0, 10]", "(10, 20]", "(20, 30]"],
+        ["Portland, OR", "Portland, ME", "Salem, OR", "Salem, ME", "Boston"],
+    ],
 )
 def test_names_with_marks_in_them_are_no_doubt(classes):
     assert evalcli.accuracy(classes * 9, classes * 9).doubts == []
+
+
+def test_tokens_of_a_large_vocabulary_are_no_doubt():
+    tokens = np.random.default_rng(0).permutation(800).reshape(50, 16)
+    assert evalcli.accuracy(tokens, tokens).doubts == []
+
+
+def test_sets_and_sparse_matrices_in_memory():
+    assert_close(
+        score([set(row) for row in names(PREDICTED)], pd.Series(map(set, names(TRUE)))).metrics, EXPECTED
+    )
+    assert_close(score(SCORES, sparse.csr_matrix(TRUE * 1)).metrics, EXPECTED)
+
+
+def test_codes_with_points_and_empty_names():
+    table = {"label": ["401.9;250.00", "401.9"], "pred": [["250.00"], [""]]}
+    assert [(row["name"], row["correct"]) for row in score(table).per_class] == [("250.00", 1), ("401.9", 0)]
+
+
+def test_a_line_of_text_for_each_row():
+    for name, lines in (("p.txt", "0,2\n1\n0,1,2\n"), ("l.txt", "0,2\n2\n1,2\n")):
+        Path(name).write_text(lines)
+    with pytest.raises(evalcli.InputError, match="--read delimiter=tab"):
+        score("p.txt", "l.txt")
+    assert score("p.txt", "l.txt", read={"delimiter": "tab", "header": "no"}).metrics["micro_f1"] == 8 / 11
+
+
+@pytest.mark.parametrize("unknown", [np.nan, -100, "?"])
+def test_a_class_with_unknown_labels_is_not_lost(unknown):
+    labels = pd.DataFrame(TRUE * 1, columns=NAMES).assign(spam=[unknown] * 30 + [1] * 10)
+    with pytest.raises(evalcli.InputError, match=r"expected 0 or 1|not taken for classes"):
+        score(save("p.csv", pd.DataFrame(SCORES, columns=NAMES)), save("l.csv", labels))
+
+
+def test_a_list_of_thresholds_needs_one_order():
+    scores, labels = pd.DataFrame(SCORES, columns=NAMES), pd.DataFrame(TRUE * 1, columns=NAMES)
+    thresholds = pd.Series([0.2, 0.4, 0.6, 0.8], NAMES)
+    with pytest.raises(evalcli.InputError, match="more than one order"):
+        score(scores, labels[NAMES[::-1]], decision_threshold=thresholds.tolist())
+    result = score(scores, labels[NAMES[::-1]], decision_threshold=thresholds[[*NAMES[1:], NAMES[0]]])
+    assert_close(result.metrics, oracles.of_sets(TRUE, thresholds.to_numpy() < SCORES, None))
+
+
+def doubts_of(*inputs):
+    return [doubt.name for doubt in score(*inputs, strict=False).doubts]
+
+
+def test_other_readings_are_doubts():
+    assert doubts_of({"scores": SCORES, "label": TRUE, "prediction": SCORES > 0.3}) == ["own-prediction"]
+    assert doubts_of({"label": [["a", "b"], ["a"]], "pred": ["a+b", "a"]}) == ["class-names"]
+    for name, flags in (("p.csv", PREDICTED), ("l.csv", TRUE)):
+        pd.DataFrame(flags[:, :2] * 1).to_csv(name, index=False)
+    assert doubts_of("p.csv", "l.csv") == ["header"]
+
+
+def test_classes_in_another_order_are_a_doubt_and_a_weak_model_is_none():
+    rng = np.random.default_rng(0)
+    true = rng.random((400, 5)) < 0.3
+    predicted = true ^ (rng.random(true.shape) < 0.15)
+    assert doubts_of(predicted[:, [1, 0, 2, 3, 4]], true) == ["class-order"]
+    assert doubts_of(ids(predicted), [[each + 1 for each in row] for row in ids(true)]) == ["class-order"]
+    assert doubts_of(predicted, true) == doubts_of(predicted[::-1], true) == []
+
+
+def test_models_with_other_classes_are_not_compared_in_silence():
+    labels, stray = names(TRUE), [["other"], *names(PREDICTED)[1:]]
+    result = evalcli.compare("accuracy", names(PREDICTED), stray, labels, multi_label=True, resamples=20)
+    assert [doubt.name for doubt in result.doubts] == ["unlike-settings"]

@@ -24,6 +24,8 @@ PIPELINE = [
         ({"label": TRUE, "score": SCORE, "prediction": SCORE > 0.5}, {}),
         ({"label": NAMED, "score": SCORE}, {"positive_class": "fraud"}),
         ({"label": NAMED, "prob_fraud": SCORE}, {"column": {"scores": "prob_fraud"}}),
+        ({"label": NAMED, "prob_fraud": SCORE, "amount": WEIGHTS}, {}),
+        ({"label": TRUE == 1, "score": SCORE}, {"positive_class": True}),
         ({"label": TRUE + 1, "score": SCORE}, {"positive_class": "2"}),
         ({"label": 1 - TRUE, "score": SCORE}, {"positive_class": "0"}),
         ({"label": TRUE, "scores": np.c_[1 - SCORE, SCORE]}, {"positive_class": "1"}),
@@ -100,6 +102,9 @@ MODEL, TRUTH = {"id": IDS, "score": SCORE}, {"id": IDS, "label": TRUE}
     ("model", "truth", "given"),
     [
         (MODEL, TRUTH, {"weights": WEIGHTS}),
+        ({"txn": IDS, "score": SCORE, "label": TRUE}, None, {"weights": shuffled(txn=IDS, weight=WEIGHTS)}),
+        (MODEL, TRUTH, {"weights": shuffled(txn_id=IDS, weight=WEIGHTS)}),
+        (SCORE, TRUTH, {"weights": shuffled(id=IDS, weight=WEIGHTS)}),
         (MODEL, shuffled(**TRUTH), {"weights": shuffled(id=IDS, amount=WEIGHTS)[::-1]}),
         (
             MODEL,
@@ -140,6 +145,7 @@ def test_no_column_is_a_weight_unasked():
         ),
         (TRUTH, {"weights": WEIGHTS[1:]}, "has 40 rows but weights has 39"),
         (TRUTH, {"weights": np.ones((40, 2))}, "expected one number a row"),
+        (TRUTH | {"cost": WEIGHTS}, {"weights": "cost"}, "--column weight=cost"),
         (TRUTH, {"column": {"weight": "cost"}}, "no column 'cost'"),
         (TRUTH | {"cost": [*map(str, WEIGHTS[1:]), "n/a"]}, {"column": {"weight": "cost"}}, "the text 'n/a'"),
         (shuffled(**TRUTH), {"weights": WEIGHTS}, "could follow either"),
@@ -149,3 +155,35 @@ def test_no_column_is_a_weight_unasked():
 def test_bad_weights_are_refused(truth, given, message):
     with pytest.raises(evalcli.InputError, match=message):
         evalcli.accuracy(MODEL, truth, **given)
+
+
+@pytest.mark.parametrize(
+    ("table", "given", "name"),
+    [
+        ({"label": TRUE, "score": SCORE, "pred": SCORE > 0.2}, {"auc": True}, "own-prediction"),
+        ({"label": NAMED, "prob_fraud": SCORE}, {"positive_class": "legit"}, "class-order"),
+        ({"label": TRUE, "score": SCORE}, {"weights": shuffled(txn=IDS, weight=WEIGHTS)}, "row-order"),
+    ],
+)
+def test_a_second_reading_is_a_doubt(table, given, name):
+    assert name in [doubt.name for doubt in evalcli.accuracy(table, **given).doubts]
+
+
+def test_two_logits_ranked_apart_get_a_warning_and_make_no_baseline_for_one_score():
+    both = evalcli.accuracy(LOGITS, TRUE, auc=True)
+    assert "--positive-class" in both.warnings[0]
+    assert evalcli.accuracy(np.c_[1 - SCORE, SCORE], TRUE, auc=True).warnings == []
+    with pytest.raises(evalcli.InputError, match="positive_class was None"):
+        evalcli.accuracy(SCORE, TRUE, auc=True, baseline=both, max_drop={"auroc": 1})
+
+
+def test_the_order_of_two_columns_changes_nothing():
+    columns = {"prob_fraud": SCORE, "prob_legit": 1 - SCORE}
+    tables = ({"label": NAMED} | dict(items) for items in (columns.items(), reversed(columns.items())))
+    result = evalcli.compare("accuracy", *tables, positive_class="fraud", auc=True, resamples=20)
+    assert set(result.metrics.values()) == {0}
+
+
+def test_a_day_without_positives():
+    result = evalcli.accuracy(SCORE, ["legit"] * 40, positive_class="fraud", auc=True)
+    assert (result.metrics["auroc"], result.metrics["specificity"]) == (None, np.mean(SCORE <= 0.5))

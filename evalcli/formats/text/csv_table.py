@@ -62,7 +62,8 @@ class CsvTable(TextTable):
         self.record = self.record if self.quoted else b"[^\\n]*+\\n"
         self.keys = [str(index) for index in range(layout.width)]
         names = layout.names or self.keys
-        self.cells = [Cells({"text"} if name in request.text else set()) for name in names]
+        unnamed = not layout.names and not {ARRAY, "value"}.isdisjoint(request.text)
+        self.cells = [Cells({"text"} if unnamed or name in request.text else set()) for name in names]
         with reading(file):
             scanned = deque(map(self._scan, self.blocks()), maxlen=1)
         if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:

@@ -35,6 +35,7 @@ class ScoreReader(Struct, frozen=True, dict=True):
     positive: int = 1  # of two classes' scores, that which is kept
     logits: bool = False
     to_scores: bool = False  # whether classes with their scores become a score for each class
+    threshold: float | None = None  # of one score
 
     def __call__(self, batch: Batch) -> Samples:
         return self._sequences(batch) if self.layout.sequential else self._rows(batch)
@@ -67,10 +68,13 @@ class ScoreReader(Struct, frozen=True, dict=True):
     def _contradicted(self, claims: Column, scores: Array) -> list[Doubt]:
         """A predicted class that was saved beside the scores should be their best."""
         ids, scores = ids_or_faults(to_host(claims), self.classes), to_host(scores)
+        if self.threshold is not None:
+            scores = np.hstack([np.full(scores.shape, self.threshold), scores][:: 1 if self.positive else -1])
         if not ((scores[np.arange(len(ids)), ids.clip(0)] < scores.max(axis=1)) & (ids >= 0)).any():
             return []
         remedy = f"--column {shlex.quote(f'prediction={self.claim}')}"
-        message = f"The scores were used, but column {self.claim!r} is not always their best class."
+        verdict = "best class" if self.threshold is None else f"class at {self.threshold:g}"
+        message = f"The scores were used, but column {self.claim!r} is not always their {verdict}."
         return [doubt("own-prediction", f"{message} To score that column, pass {remedy}.", remedy)]
 
     def _rows(self, batch: Batch) -> Samples:

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 
 from evalcli.errors import InputError
 from evalcli.formats.arrays.table import ArrayTable
+from evalcli.formats.table import Field
 from evalcli.inputs.classes import choose_names
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import RANKED_NAMES
 from evalcli.inputs.classification.wide import (
     Wide,
     add_up,
+    class_of_column,
     find_wide,
     named_columns,
 )
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import NUMERIC, Role, Side, axes_of, holding, one_number
-from evalcli.names import LABEL_NAMES, PREDICTION_NAMES
+from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, folded
 from evalcli.settings.accuracy import AccuracySettings
 
 _SCORE_NAMES = (
@@ -80,14 +82,7 @@ def find_predictions(
     side: Side, labels: Found, names: Sequence[str] | None, settings: AccuracySettings
 ) -> Found:
     """Scores are preferred to a predicted class, which says less."""
-    ranked, binary = settings.ranked, settings.has_threshold
-    if (
-        binary
-        and settings.positive_class is not None
-        and not side.overrides.keys() & {"scores", "prediction"}
-    ):
-        wide = find_wide(side, "scores")
-        binary = not (wide and len(wide.columns) == 2 and add_up(side, wide.columns))  # it picks one of them
+    ranked, positive = settings.ranked, settings.positive_class
     if "prediction" in side.overrides and "scores" not in side.overrides:
         return Found.column(side, "prediction", side.require(PREDICTION))
     if "scores" in side.overrides:
@@ -99,11 +94,13 @@ def find_predictions(
             return Found.column(side, "scores", field)
     elif ranked and (field := side.find(RANKING)):
         return Found.column(side, "prediction", field)
-    elif field := side.find(SCORES) or (side.find(ONE_SCORE) if binary else None):
+    elif field := side.find(SCORES) or (side.find(ONE_SCORE) if _wants_one_score(side, settings) else None):
         return Found.column(side, "scores", field)
     elif wide := _score_columns(side, labels, names):
         return Found.columns(side, "scores", wide)
-    elif (settings.auc or settings.has_threshold) and (field := side.find(ONE_SCORE)):
+    elif (settings.auc or settings.has_threshold or positive) and (
+        field := side.find(ONE_SCORE) or _named_score(side, labels, positive)
+    ):
         return Found.column(side, "scores", field)
     if field := side.find(PREDICTION):
         return Found.column(side, "prediction", field)
@@ -117,9 +114,34 @@ def find_predictions(
         return Found.column(side, "prediction", field)
     if wide := _named_as_classes(side, labels):
         return Found.columns(side, "scores", wide)
+    if field := _named_score(side, labels, positive):
+        return Found.column(side, "scores", field)
     raise side.missing(
         SCORES, ", 'scores=PREFIX*' for a column per class, or prediction=NAME for a predicted class"
     )
+
+
+def _wants_one_score(side: Side, settings: AccuracySettings) -> bool:
+    """A threshold asks for one, unless --positive-class is to pick it from two classes' probabilities."""
+    wide = (
+        find_wide(side, "scores") if settings.has_threshold and settings.positive_class is not None else None
+    )
+    return settings.has_threshold and not (wide and len(wide.columns) == 2 and add_up(side, wide.columns))
+
+
+def _named_score(side: Side, labels: Found, positive: str | None) -> Field | None:
+    """The one column such as prob_fraud that names a class."""
+    named = {
+        field: folded(own)
+        for field in side.scalars("float")
+        if (own := class_of_column(field.name)) != field.name
+    }
+    classes = {positive or "", *(labels.texts() if named and labels.kind == "text" else ())}
+    fields = [field for field, name in named.items() if name in map(folded, classes)]
+    if len(fields) != 1:
+        return None
+    side.bind("scores", fields[0].name, "name")
+    return fields[0]
 
 
 def _score_columns(side: Side, labels: Found, names: Sequence[str] | None) -> Wide | None:

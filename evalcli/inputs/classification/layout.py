@@ -153,6 +153,11 @@ def find_classes(
             )
         elif not wide.numbered:
             names = wide.names
+            if layout.kind == "binary" and names[0] == getattr(resolver.settings, "positive_class", None):
+                names = names[::-1]  # whatever the order of the columns, as for one score
+                predictions.side.bind(
+                    "scores", wide.columns[::-1], "name", pattern_of(predictions.side, "scores", wide)
+                )
     if names and count != len(names):
         raise InputError(
             f"There are {len(names):,} class names, but {predictions.name} has scores for {count:,} classes."
@@ -204,7 +209,7 @@ def _two_classes(resolver: Resolver, scores: Found, labels: Found) -> list[str] 
             "--positive-class NAME, or give both names in id order with --classes.",
             "--classes FILE",
         )
-    if asked not in names:
+    if asked not in names and (len(names) > 1 or folded(asked) == folded(names[0])):
         raise InputError(
             f"--positive-class: no label is {asked!r}. {nearest(asked, names)} Or list both with --classes."
         )

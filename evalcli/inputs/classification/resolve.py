@@ -1,6 +1,6 @@
 """Deciding how a classifier's files are read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from evalcli.errors import InputError
@@ -46,26 +46,31 @@ _KINDS = {
 
 
 def resolve(resolver: Resolver, settings: AccuracySettings) -> Reading:
-    side, labels_side = open_sides(resolver, "predictions", "table", "tags")
-    is_conll = bool(side.table.conll or labels_side.table.conll)
-    for empty in (each.table for each in (side, labels_side) if each.table.rows == 0 and not is_conll):
-        raise InputError(f"{empty.name} has no rows.")
-    if side is not labels_side and not is_conll:
-        _line_up(resolver, side, labels_side, axes=2)  # (1, classes) is a row of scores
-        _line_up(resolver, labels_side, side, axes=1 + settings.multi_label)
-    sides = [side, labels_side, *find_weights(resolver, side, labels_side)]
     if settings.multi_label:
-        from evalcli.inputs.classification.sets.resolve import resolve_sets
+        from evalcli.inputs.classification.sets.resolve import opening_sets, resolve_sets
 
-        return resolve_sets(resolver, settings, sides)
-    with pointing_to_multi_label(labels_side):
-        return _resolve(resolver, settings, sides, (_find_tags if is_conll else _find_columns))
+        with opening_sets(resolver):
+            return resolve_sets(resolver, settings, _open(resolver, settings))
+    sides = _open(resolver, settings)
+    with pointing_to_multi_label(sides[1]):
+        return _resolve(resolver, settings, sides)
 
 
-def _resolve(
-    resolver: Resolver, settings: AccuracySettings, sides: list[Side], find: Callable[..., Columns]
-) -> Reading:
+def _open(resolver: Resolver, settings: AccuracySettings) -> list[Side]:
+    """The predictions, the labels, and any file of weights."""
+    side, labels_side = open_sides(resolver, "predictions", "table", "tags")
+    if not (side.table.conll or labels_side.table.conll):
+        for empty in (each.table for each in (side, labels_side) if each.table.rows == 0):
+            raise InputError(f"{empty.name} has no rows.")
+        if side is not labels_side:
+            _line_up(resolver, side, labels_side, axes=2)  # (1, classes) is a row of scores
+            _line_up(resolver, labels_side, side, axes=1 + settings.multi_label)
+    return [side, labels_side, *find_weights(resolver, side, labels_side)]
+
+
+def _resolve(resolver: Resolver, settings: AccuracySettings, sides: list[Side]) -> Reading:
     side, labels_side = sides[:2]
+    find = _find_tags if side.table.conll or labels_side.table.conll else _find_columns
     layout, found, labels, names = find(resolver, settings, side, labels_side)
     classes, occurring = find_classes(resolver, layout, found, labels, names)
     to_scores = (
@@ -84,7 +89,8 @@ def _resolve(
             "--calibration needs scores, or a confidence beside each row's predicted class; "
             f"{side.table.name} has neither. Name its column with --column confidence=NAME."
         )
-    claim = _claim(side) if layout.kind == "scores" and not layout.sequential else ""
+    decided = layout.kind == "scores" or (layout.kind == "binary" and settings.decision_threshold is None)
+    claim = _claim(side) if decided and not layout.sequential else ""
     side.bind("own:prediction", claim or None, "name")
     if layout.sequential:
         sides += find_extent(resolver, sides[:2], "lengths", LENGTH)
@@ -116,6 +122,7 @@ def _resolve(
         positive=rules.get("positive_class", 1),
         logits=settings.score_type == "logits",
         to_scores=to_scores,
+        threshold=rules.get("decision_threshold"),
     )
     return resolver.reading(spec, source, partial(_pointing, labels_side, reader), sides)
 

@@ -30,9 +30,9 @@ class Bounds(NamedTuple):
             raise InputError(f"{fault} from 0 to 1. For logits, pass {self.remedy}.", self.remedy)
         message = (
             "The scores are not probabilities. The AUROC, the average precision and the thresholds that were "
-            "found hold; the other figures are those at 0.5. Choose another with --decision-threshold."
+            "found hold; the other figures are those at 0.5. For logits, pass --score-type logits."
         )
-        return [doubt("threshold", message, self.remedy)]
+        return [doubt("threshold", message, "--decision-threshold X")]
 
 
 def without_nan(scores: Array, where: Where) -> Array:

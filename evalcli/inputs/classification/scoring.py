@@ -1,5 +1,6 @@
 """The rules by which one label a row is scored, with the defaults that depend on the input."""
 
+import shlex
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ def find_rules(
         rules |= {} if _positive_class(resolver, settings, found, classes) else {"positive_class": 0}
     elif settings.positive_class is not None:
         raise not_binary("positive_class", found)
+    elif settings.auc and layout.width == 2 and not layout.sequential:
+        _warn_of_two_logits(resolver, found)
     if settings.calibration:
         rules["bins"] = settings.bins
     if settings.calibration and has_scores:
@@ -47,9 +50,21 @@ def find_rules(
     return rules, bounds
 
 
+def _warn_of_two_logits(resolver: Resolver, found: Found) -> None:
+    head = found.head(1024)
+    pairs = head.reshape(2, -1) if found.wide else head[: len(head) // 2 * 2].reshape(-1, 2).T
+    if np.isfinite(pairs).all() and np.ptp(pairs.sum(axis=0)) > 0.05:
+        resolver.warnings.append(
+            "Each of the two classes' scores was ranked by itself. If they are logits, it is their "
+            "difference that decides: pass --positive-class NAME --score-type logits."
+        )
+
+
 def _positive_class(resolver: Resolver, settings: AccuracySettings, found: Found, classes: ClassSet) -> int:
     """The id of the class that the one score is of. A column such as prob_fraud names it."""
     names, asked, wide = list(classes.names or "01"), settings.positive_class, found.wide
+    if asked is not None and asked not in names:
+        asked = {"false": "0", "true": "1"}.get(asked.lower(), asked)
     if asked is not None and asked not in (*names, "0", "1"):
         raise InputError(f"--positive-class: there is no class {asked!r}. {nearest(asked, names)}")
     if asked is None and settings.classes is None and wide and not (wide.numbered or wide.ends_positive):
@@ -61,4 +76,9 @@ def _positive_class(resolver: Resolver, settings: AccuracySettings, found: Found
     )
     name = asked or (named[0] if len(named) == 1 else names[1])
     resolver.setting("positive_class", name, "name" if len(named) == 1 else "default")
-    return names.index(name) if name in names else int(name)
+    positive = names.index(name) if name in names else int(name)
+    if len(named) == 1 and named != [names[positive]]:
+        message = f"Column {found.chosen[0]!r} was read as the score of {names[positive]!r}."
+        message += f" If it is that of {named[0]!r},"
+        resolver.doubt("class-order", message, shlex.join(["--positive-class", named[0]]))
+    return positive

@@ -1,7 +1,6 @@
 """Labels that look like several to a row, in a run without --multi-label."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -12,6 +11,7 @@ from evalcli.errors import InputError
 from evalcli.formats.table import Field
 from evalcli.inputs.classification.doubts import CERTAIN, HEAD_VALUES
 from evalcli.inputs.classification.found import Found
+from evalcli.inputs.classification.sets.cells import BRACKETS, spelt_flags, split
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import NUMERIC, Side, axes_of
 
@@ -45,7 +45,13 @@ def _are_sets(predictions: Found, labels: Found) -> bool:
     ):
         return True
     rows = _rows(labels.side, labels.chosen[0]) if len(labels.shape) == 1 and not labels.wide else []
-    return sum(len(row) > 1 for row in rows) >= CERTAIN and all(len(set(row)) == len(row) for row in rows)
+    values = [value for row in rows for value in row]
+    few = 4 * len(set(values)) <= len(values)  # words of a large vocabulary do not repeat either
+    return (
+        few
+        and sum(len(row) > 1 for row in rows) >= CERTAIN
+        and all(len(set(row)) == len(row) for row in rows)
+    )
 
 
 def _rows(side: Side, column: str) -> list[list[object]]:
@@ -54,14 +60,19 @@ def _rows(side: Side, column: str) -> list[list[object]]:
 
 
 def _joined(names: Collection[str]) -> str | None:
-    """A name that is made of others, if several are."""
-    marked = {name: _MARKS.split(name.strip("[](){}")) for name in names}
-    uses = Counter(part for parts in marked.values() for part in set(parts))
+    """A name that is made of others, if enough are. `Portland, OR` is not: no label is `OR`."""
+    widths = {len(spelt_flags(name) or ()) for name in names}
+    if len(widths) == 1 and min(widths) > 1:
+        return max(names)
+    marked = {
+        name: split(name, BRACKETS) if name.startswith(("(", "[", "{")) else _MARKS.split(name)
+        for name in names
+    }
+    alone = {parts[0] for parts in marked.values() if len(parts) == 1}
     joined = [name for name, parts in marked.items() if parts[1:]]
-    reused = [name for name in joined if all(uses[part] > 1 for part in marked[name])]
-    if reused and 4 * len(reused) >= len(joined):
-        return reused[0]
-    spaced = [name for name in names if " " in name and all(word in marked for word in name.split())]
+    if made := [name for name in joined if alone.issuperset(marked[name])]:
+        return made[0] if len(made) >= min(len(joined), 2) else None
+    spaced = [name for name in names if " " in name and alone.issuperset(name.split())]
     return spaced[0] if len(spaced) > 2 else None
 
 
@@ -86,6 +97,8 @@ def _looks_multi_label(side: Side) -> bool:
     if isinstance(chosen := side.chosen.get("label"), str):
         return _may_be_sets(side, side.table.fields[chosen])
     columns = chosen or [field.name for field in side.spare() if field.kind in NUMERIC and not field.shape]
+    if not chosen and side.name != "labels":  # beside the predictions, only if those name them too
+        columns = [name for name in columns if sum(name in other for other in side.table.fields) > 1]
     heads = [head for name in columns if np.isin(head := side.head(name, _ROWS), (0, 1)).all()]
     return len(heads) > 1 and bool((np.sum(heads, axis=0) != 1).any())
 

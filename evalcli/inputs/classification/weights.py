@@ -7,6 +7,7 @@ import numpy as np
 from evalcli import limits
 from evalcli.columns import to_host
 from evalcli.errors import InputError
+from evalcli.formats.location import Location
 from evalcli.formats.table import ARRAY
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.reading import Resolver
@@ -31,6 +32,12 @@ def find_weights(resolver: Resolver, *sides: Side) -> list[Side]:
     if len(asking) > 1:
         raise InputError("Both --column and --labels-column name a weight. Give one of them.")
     name = next(iter(names), None)
+    if (
+        isinstance(source, str)
+        and any(source in side.table.fields for side in sides)
+        and not Location.of(source).is_file()
+    ):
+        raise InputError(f"--weights takes a file. For the column {source!r}, pass --column weight={source}.")
     if source is not None:
         own = Side(resolver.open("weights"), {"weight": name} if name else {}, flag="", name="weights")
         _choose(own, name)

@@ -1,20 +1,25 @@
 """Any number of labels a row: the state, and the figures that come from it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from evalcli.columns import Columns, to_rows
+from evalcli.doubts import doubt
 from evalcli.errors import examples
-from evalcli.ragged import Array, Ragged, flagged
-from evalcli.result import Headline, Result
+from evalcli.ragged import Array, Ragged, flagged, ranges
+from evalcli.result import Doubt, Headline, Result
 from evalcli.samples import LabelSets, Spec
 from evalcli.state import Keyed, Lowest, State, Total
 from evalcli.stats.counts import defined, precision_recall_f1, ratio, weighted_sums
 from evalcli.stats.fixed_point import read_sums, sums_by_key
 from evalcli.tasks.accuracy.classes import Sums, class_rows
-from evalcli.tasks.accuracy.single_label import WORST
+from evalcli.tasks.accuracy.single_label import WORST, count_pairs
+from evalcli.tasks.confusions import class_name
 from evalcli.tasks.task import CLASS_FIGURES, Statistic
 
 SETS = ("correct", "predicted", "label")  # the columns of class ids, in the order of `Sums`
+_MOST_PAIRS = 256
 _OF_ROWS = ("total", "exact", "f1")
 
 
@@ -57,6 +62,7 @@ def tally(spec: Spec, samples: Columns) -> State:
         state.add(name, Keyed(*np.unique(sets.values, return_counts=True)))
         if weight is not None:
             state.add(f"{name} weights", sums_by_key(sets.values, np.repeat(weight, sets.lengths)))
+    state.add("together", _together(samples["label"], samples["predicted"]))
     if "id" in samples:
         missed, extra = (
             samples[name].lengths - samples["correct"].lengths for name in ("label", "predicted")
@@ -65,6 +71,36 @@ def tally(spec: Spec, samples: Columns) -> State:
         columns = {"order": -(missed + extra), "id": samples["id"], "missed": missed, "extra": extra}
         state.add("worst", Lowest({name: column[wrong] for name, column in columns.items()}, WORST))
     return state
+
+
+def _together(labels: Ragged, predicted: Ragged) -> Keyed:
+    """How often each label meets each predicted class, in rows that have not too many such pairs."""
+    few = labels.lengths * predicted.lengths <= _MOST_PAIRS
+    rows = labels.owners()
+    partners = predicted.lengths[rows] * few[rows]
+    return count_pairs(
+        np.repeat(labels.values, partners), predicted.values[ranges(predicted.offsets[rows], partners)]
+    )
+
+
+def _renumbering(spec: Spec, state: State, rows: Sums, total: int) -> Iterator[Doubt]:
+    """A doubt if labels go with other classes' predictions, and hardly with their own."""
+
+    def correlation(both: Array, true: Array, predicted: Array) -> Array:
+        a, b = rows.support[true] / total, rows.predicted[predicted] / total
+        return ratio(both / total - a * b, np.sqrt(a * (1 - a) * b * (1 - b)), 0)
+
+    keys, counts = state.keyed("together")
+    true, predicted, ids = keys >> 32, keys & 0xFFFFFFFF, np.arange(len(rows.support))
+    own = correlation(rows.correct, ids, ids).clip(0)
+    lead = correlation(counts, true, predicted) - 2 * np.maximum(own[true], own[predicted])
+    swaps = np.flatnonzero((lead > max(0.3, 4 / total**0.5)) & (counts >= 10))
+    if min(len(set(true[swaps])), len(set(predicted[swaps]))) > 1:
+        best = swaps[lead[swaps].argmax()]
+        label, other = (class_name(spec.classes, int(side[best])) for side in (true, predicted))
+        message = f"The predictions may number the classes differently: {label!r} is mostly predicted as"
+        advice = "Check the order of the columns or of --classes, and whether both sides count from 0."
+        yield doubt("class-order", f"{message} {other!r}. {advice}", "--classes FILE")
 
 
 def _metrics(sums: Sums, total: Array, exact: Array, f1: Array) -> dict[str, Array]:
@@ -97,8 +133,9 @@ def report(spec: Spec, state: State) -> Result:
     result.per_class = class_rows(spec, ids, rows, sums)
     if worst := state.rows("worst"):
         result.tables["worst_samples"] = to_rows({name: worst[name] for name in ("id", "missed", "extra")})
-    if total and not rows.support.any():
-        result.warnings.append("No row has any label.")
+    result.doubt(*_renumbering(spec, state, rows, total) if total else ())
+    if total and not (rows.support.any() and rows.predicted.any()):
+        result.warnings.append(f"No row has any {'predicted class' if rows.support.any() else 'label'}.")
     elif total and (absent := [row["name"] for row in result.per_class if row["f1"] is None]):
         fault = f"{len(absent):,} of {len(ids):,} classes are in no label or prediction: {examples(absent)}."
         result.warnings.append(f"{fault} They count as 0 in the macro means of precision, recall and F1.")

@@ -30,7 +30,7 @@ def tally(spec: Spec, samples: Columns) -> State:
     state = State({"correct": Counts(np.array([np.count_nonzero(ranks < k) for k in top_k]))})
     state.add("tied", Total(int(np.count_nonzero(tokens["tied"]))))
     state.add("by ties", Total(int(np.count_nonzero(tokens["level"] & (ranks < top_k[-1])))))
-    state.add("pairs", _count_pairs(tokens["label"], tokens["top"]))
+    state.add("pairs", count_pairs(tokens["label"], tokens["top"]))
     if is_list(samples["rank"]):
         state.add("sequences", Total(len(samples["rank"])))
     if "weight" in tokens:
@@ -44,7 +44,7 @@ def tally(spec: Spec, samples: Columns) -> State:
     return state
 
 
-def _count_pairs(labels: Array, predictions: Array) -> Keyed:
+def count_pairs(labels: Array, predictions: Array) -> Keyed:
     """By the label in the high 32 bits, and the prediction in the low."""
     side = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
     if side <= _DENSE_CLASSES:
@@ -127,8 +127,10 @@ def report(spec: Spec, state: State) -> Result:
     if weights is not None:
         for row in result.tables["confusions"]:
             row["weight"] = float(weights[np.searchsorted(keys, row["label"] << 32 | row["prediction"])])
-    if (positive := positive_class(spec)) is not None:
-        result.settings["positive_class"] = positive  # so that a baseline of the other class is refused
+    if (positive := positive_class(spec)) is not None or "auc" in spec.settings:
+        result.settings["positive_class"] = (
+            positive  # so that a baseline of another class, or of all, is refused
+        )
     result.doubt(*_doubts(spec, state, labels, predictions, counts))
     for row in to_rows(state.rows("worst")):
         sides = {"id": row["id"], "label": name(row["label"]), "prediction": name(row["top"])}

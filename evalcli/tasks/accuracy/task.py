@@ -86,7 +86,8 @@ class Accuracy(Task):
             return Ranks(rank.astype(np.int32), level, scores[:, 0].astype(np.int32)), level
         if batch.kind == "binary":  # the other class comes first, and scores the threshold in that precision
             scores = _floats(to_host(scores))
-            scores = np.hstack([np.full_like(scores, settings["decision_threshold"]), scores])
+            with np.errstate(over="ignore"):
+                scores = np.hstack([np.full_like(scores, settings["decision_threshold"]), scores])
         ranks = self.backend.rank(scores, 1 - labels if turned else labels, settings["ties"])
         if (ranks.rank < 0).any():
             place = batch.where(int(ranks.rank.argmin()))

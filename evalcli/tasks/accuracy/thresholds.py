@@ -90,6 +90,10 @@ class Thresholds:
             result.tables[goal] = [dict.fromkeys(row) if threshold is None else row]
             if has_positives and not best:
                 result.warnings.append(f"No threshold gives a {held} of {least:g}, so {metric} is undefined.")
+            elif best and threshold is None:
+                result.warnings.append(
+                    f"{metric} counts a score of -inf as positive, which no threshold does."
+                )
         result.tables["sweep"] = self._rows(self._steps())
 
     def _steps(self) -> list[float]:

@@ -193,3 +193,9 @@ def test_models_with_other_weights_are_refused():
     a, b = ({"scores": A, "label": LABELS, "w": weights} for weights in (WEIGHTS, WEIGHTS[::-1]))
     with pytest.raises(evalcli.InputError, match="different labels or weights"):
         evalcli.compare("accuracy", a, b, column={"weight": "w"})
+
+
+def test_four_rows_give_no_certainty():
+    perfect, labels = [0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1]
+    assert evalcli.compare("accuracy", perfect, [0.3] * 4, labels, auc=True, fail_if_worse=True).passed
+    assert "no width" in evalcli.accuracy(perfect, labels, auc=True, confidence_interval=True).warnings[0]

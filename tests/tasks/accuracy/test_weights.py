@@ -84,3 +84,13 @@ def test_weighted_states_merge_with_no_others(tmp_path):
         evalcli.accuracy(SCORES, LABELS, weights=weights, save_state=tmp_path / name)
     with pytest.raises(evalcli.InputError, match="differ in weights"):
         evalcli.merge(tmp_path)
+
+
+def test_shards_of_other_weights_do_not_merge(tmp_path):
+    np.savez(path := tmp_path / "rows.npz", scores=SCORES, labels=LABELS, a=WEIGHTS, b=WEIGHTS + 1)
+    for shard, name in enumerate("ab", 1):
+        evalcli.accuracy(
+            path, column={"weight": name}, shard=f"{shard}/2", save_state=tmp_path / f"{name}.state"
+        )
+    with pytest.raises(evalcli.InputError, match="different inputs"):
+        evalcli.merge(tmp_path / "*.state")

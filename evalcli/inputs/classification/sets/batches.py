@@ -6,11 +6,11 @@ import numpy as np
 from msgspec import Struct
 
 from evalcli.columns import Column, as_ragged, as_strings, innermost, to_host
-from evalcli.errors import InputError
+from evalcli.errors import InputError, shorten
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import IGNORED, MISSING, ClassSet, class_ids
 from evalcli.inputs.classification.scores import Bounds, by_class, without_nan
-from evalcli.inputs.classification.sets.cells import split
+from evalcli.inputs.classification.sets.cells import spelt_flags, split
 from evalcli.inputs.classification.sets.columns import Kind
 from evalcli.inputs.classification.weights import weights_in
 from evalcli.inputs.shapes import matrix, row_sizes
@@ -40,6 +40,8 @@ class Form(Struct, frozen=True):
             rows = Ragged.from_lengths(names, np.array(list(map(len, parts)), np.int64))[codes]
         else:
             rows = Ragged.from_lengths(innermost(column := as_ragged(column)), row_sizes(column))
+        if self.kind == "lists" and isinstance(rows.values, Strings):  # as "".split(",") gives
+            rows = rows.where(rows.values.lengths > 0)
         if not len(rows.values):
             return rows.with_values(np.zeros(0, np.int64))
         values = rows.values if isinstance(rows.values, Strings) else rows.values.reshape(-1)
@@ -64,6 +66,8 @@ class Form(Struct, frozen=True):
         return values if self.order is None else values[:, np.argsort(self.order)]
 
     def _flags(self, column: Column, where: Where) -> Array:
+        if isinstance(innermost(column), Strings):
+            column = _from_text(column, where)
         values = matrix(column, self.classes.count or 0, where, "values of 0 or 1")
         flags: Array = values == 1
         if (bad := ~flags & (values != 0)).any():
@@ -78,7 +82,11 @@ class Form(Struct, frozen=True):
     def absences(self, column: Column, ignore: int | None) -> Array:
         """For each row, MISSING if it is null, IGNORED if each of its flags is `ignore`, and else 0."""
         found = np.zeros(len(column), np.int8)
-        if self.kind == "flags" and len((rows := as_ragged(column)).values):
+        if (
+            self.kind == "flags"
+            and not isinstance(innermost(column), Strings)
+            and len((rows := as_ragged(column)).values)
+        ):
             values = innermost(rows).reshape(-1)
             rows = Ragged.from_lengths(values, row_sizes(rows))
             for mark, flags in (
@@ -90,6 +98,16 @@ class Form(Struct, frozen=True):
         if isinstance(column, Ragged) and column.missing is not None and not self.empty_nulls:
             found[column.missing] = MISSING
         return found
+
+
+def _from_text(column: Column, where: Where) -> Ragged:
+    cells = column.tolist()
+    rows = [spelt_flags(cell if isinstance(cell, str) else " ".join(cell)) for cell in cells]
+    if None in rows:
+        row = rows.index(None)
+        raise InputError(f"{where(row)}: found {shorten(repr(cells[row]))}; expected 0 or 1 for each class.")
+    lengths = np.array([len(row or ()) for row in rows], np.int64)
+    return Ragged.from_lengths(np.array([flag for row in rows for flag in row or ()], bool), lengths)
 
 
 class SetReader(Struct, frozen=True, dict=True):

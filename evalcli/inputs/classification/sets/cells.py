@@ -10,6 +10,7 @@ from evalcli.result import Evidence
 
 MARKS = {"bar": "|", "semicolon": ";", "comma": ",", "space": " ", "no": ""}
 BRACKETS = "brackets"
+_FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
 _BRACKETED = re.compile(r"(?:frozen)?(?:set)?[\[({]+(.*?)[\])}]+", re.DOTALL)
 _ITEM = re.compile(r"""\s*(?:np\.\w+\()?(?:'([^']*)'|"([^"]*)"|([^,()]+))\)?""")
 
@@ -21,7 +22,13 @@ def split(cell: str, joined: str) -> list[str]:
         parts = ["".join(groups) for groups in _ITEM.findall(inner)]
     else:
         parts = cell.split(mark) if (mark := MARKS.get(joined, joined)) else [cell]
-    return [name for part in parts if (name := part.strip())]
+    return [name for part in parts if (name := part.strip()) not in ("", "[]")]
+
+
+def spelt_flags(cell: str) -> list[bool] | None:
+    """Those of a cell such as `0 1 0`; None if it holds anything else."""
+    words = [_FLAGS.get(word) for word in re.findall(r"[^\s,;|()\[\]]+", cell.lower())]
+    return None if None in words else list(map(bool, words))
 
 
 def find_joining(
@@ -38,6 +45,7 @@ def find_joining(
 
 
 def _guess(side: Side, cells: Collection[str], is_class: Callable[[str], bool] | None, overrule: str) -> str:
+    cells = set(cells) - {"[]"}
     if is_class and all(map(is_class, cells)):
         return "no"
     if cells and all(map(_BRACKETED.fullmatch, cells)):

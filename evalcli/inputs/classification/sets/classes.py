@@ -15,9 +15,10 @@ from evalcli.inputs.classification.sets.cells import find_joining, split
 from evalcli.inputs.classification.sets.columns import Kind
 from evalcli.inputs.classification.wide import Wide
 from evalcli.inputs.reading import Resolver
+from evalcli.inputs.roles import Side
 from evalcli.ragged import Array, Strings
 
-_NOTHING = {"na", "n/a", "nan", "null", "none", "<na>"}
+_NOTHING = {"na", "n/a", "nan", "null", "none", "<na>", "-", "-1"}
 
 
 class Held(NamedTuple):
@@ -26,6 +27,10 @@ class Held(NamedTuple):
     found: Found
     kind: Kind
     width: int  # the classes, if each has a place in the row
+
+    @property
+    def lists_names(self) -> bool:
+        return self.found.kind == "text" and not self.width
 
     @property
     def names(self) -> Sequence[str] | None:
@@ -62,12 +67,15 @@ def find_classes(
             side.found.texts() if own is None else {name for cell in own for name in split(cell, joined)}
             for side, own, joined in zip(sides, cells, joins, strict=True)
         ]
-        names = _occurring(resolver, labels, seen, unsplit=labels.kind == "cells" and joins[1] == "no")
+        names = _occurring(resolver, sides, seen)
+        for side, joined, unknown in zip(sides, joins, (seen[0] - seen[1], seen[1]), strict=True):
+            if side.kind == "cells" and joined == "no":
+                _doubt_whole_cells(resolver, side.found.side, unknown)
         known = ClassSet(len(names), names, numbers_are_names=True)
     if not declared:
         note_classes(resolver, names, "name" if count else "values")
     limits.check(known.count or 0, limits.CLASSES, "classes", predictions.found.name)
-    if not declared and labels.names and not predictions.names and predictions.found.kind != "text":
+    if not declared and labels.names and not predictions.names and not predictions.lists_names:
         _doubt_order(resolver, predictions, labels.names)
     forms = [
         _form(resolver, side, known, joined, bool(declared))
@@ -81,25 +89,31 @@ def find_classes(
     )
 
 
-def _occurring(resolver: Resolver, labels: Held, seen: list[set[str]], unsplit: bool) -> list[str]:
+def _occurring(resolver: Resolver, sides: Sequence[Held], seen: list[set[str]]) -> list[str]:
     """As scikit-learn's MultiLabelBinarizer, fitted on both sides."""
     predicted, true = (names - {str(resolver.sources["ignore_index"])} for names in seen)
+    for side, own in zip(sides, (predicted, true), strict=True):
+        if side.found.kind != "text":  # a number that is no id is then an error
+            own -= {name for name in own if not name.isdecimal()}
     names = sorted(predicted | true)
-    if all(name.lstrip("-").replace(".", "", 1).isdecimal() for name in names):
-        names = sorted((name for name in names if name.isdecimal()), key=int)  # any other is then an error
+    if all(name.removesuffix(".0").isdecimal() for name in names):
+        names = sorted({name.removesuffix(".0") for name in names}, key=int)
     if not names:
-        raise InputError(f"No row of {labels.found.name} names a class. Give the classes with --classes.")
+        raise InputError(f"No row of {sides[1].found.name} names a class. Give the classes with --classes.")
     doubt_spellings(resolver, predicted, true)
     if nothing := [name for name in names if name.lower() in _NOTHING]:
         message = f"{nothing[0]!r} counts as a class. If it marks a row without any, leave those cells empty."
         resolver.doubt("class-names", message)
-    if unsplit and "joined" not in resolver.given(labels.found.side.name):
-        overrule = f"--read {labels.found.side.name}.joined="
-        message = f"Each cell of the labels was read as one class, such as {max(true or names, key=len)!r}."
+    return names
+
+
+def _doubt_whole_cells(resolver: Resolver, side: Side, cells: set[str]) -> None:
+    if cells and "joined" not in resolver.given(side.name):
+        overrule = f"--read {side.name}.joined="
+        message = f"Cells such as {max(sorted(cells), key=len)!r} were each read as one class."
         resolver.doubt(
             "class-names", f"{message} If a mark joins several, pass {overrule}MARK.", f"{overrule}no"
         )
-    return names
 
 
 def _doubt_order(resolver: Resolver, predictions: Held, names: Sequence[str]) -> None:
@@ -122,7 +136,7 @@ def _form(resolver: Resolver, side: Held, known: ClassSet, joined: str, declared
             f"There are {count:,} classes, but {found.name} has {what} for {side.width:,}.{advice}"
         )
     classes = known
-    if order is not None and found.kind != "text":
+    if order is not None and not side.lists_names:
         classes = ClassSet(len(order))
     elif known.names and not (side.width or known.numbers_are_names or found.kind == "text"):
         numbers = (
@@ -130,7 +144,7 @@ def _form(resolver: Resolver, side: Held, known: ClassSet, joined: str, declared
         )
         classes = ClassSet(count, known.names, numbers)
     empty_nulls = side.kind == "cells" or (side.kind == "lists" and "delimiter" in found.side.table.choices)
-    return Form(found.role, side.kind, classes, None if found.kind == "text" else order, joined, empty_nulls)
+    return Form(found.role, side.kind, classes, None if side.lists_names else order, joined, empty_nulls)
 
 
 def _order(side: Held, known: ClassSet) -> Array | None:

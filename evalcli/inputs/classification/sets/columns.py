@@ -10,6 +10,7 @@ from evalcli.errors import InputError
 from evalcli.inputs.classification.columns import LABEL, PREDICTION, SCORES, SUBMITTED, no_labels
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.ranked import find_pairs
+from evalcli.inputs.classification.sets.cells import spelt_flags
 from evalcli.inputs.classification.wide import Wide, find_wide, named_columns
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import NUMERIC, Role, Side
@@ -94,9 +95,11 @@ def _several(columns: list[str]) -> Wide | None:
 
 
 def _are_flags(side: Side, *columns: str) -> bool:
-    """By most of their first values, so that a stray one is an error and not another reading."""
-    heads = (side.head(name, _ROWS) for name in columns if side.table.fields[name].kind != "text")
-    return bool(np.mean([np.isin(head, (0, 1)).mean() for head in heads] or [0]) > 0.5)
+    """By most of their first values, so that a stray or unknown one is an error and not another reading."""
+    heads = [side.head(name, _ROWS) for name in columns if side.table.fields[name].kind != "text"]
+    values = np.concatenate(heads or [[]]).astype(float)
+    values = values[~np.isnan(values)]
+    return 2 * int(np.isin(values, (0, 1, -1, -100)).sum()) > len(values)
 
 
 def _labels(side: Side, names: Sequence[str] | None, separate: bool) -> Found:
@@ -125,12 +128,14 @@ def find_kind(resolver: Resolver, found: Found) -> tuple[Kind, int]:
         raise InputError(f"{found.name}: each row has several axes; --multi-label takes one, of the classes.")
     if not field.shape and (found.role == "scores" or (fractions and not found.is_whole())):
         raise InputError(f"{found.name} has one score a row; --multi-label needs one for each class.")
+    asked, padding = resolver.given(found.side.name).get("sets"), resolver.sources["ignore_index"]
+    if found.kind == "text" and asked != "lists" and (width := _spelt_width(found, asked == "flags")):
+        return "flags", width
     if not field.shape or found.kind not in NUMERIC:
         return "lists" if field.shape else "cells", 0
     rows = as_ragged(found.side.head(field.name, _ROWS))
     rows = rows if rows.missing is None else rows[np.flatnonzero(~rows.missing)]
     width = int(np.prod([size or _commonest_length(rows) for size in found.shape]))
-    asked, padding = resolver.given(found.side.name).get("sets"), resolver.sources["ignore_index"]
     if fractions and not asked and found.is_whole():  # such floats are ids only where their number varies
         fractions = None not in found.shape and width > 0 and padding not in found.head()
     if found.role == "scores" or (fractions and not asked):
@@ -138,6 +143,16 @@ def find_kind(resolver: Resolver, found: Found) -> tuple[Kind, int]:
     if asked == "flags" or (not asked and (found.kind == "bool" or _is_flagged(rows, found, padding))):
         return "flags", width
     return "lists", 0
+
+
+def _spelt_width(found: Found, asked: bool) -> int:
+    """The classes, if most rows are text of equally many flags; else 0."""
+    rows = found.side.head(found.chosen[0], _ROWS).tolist()
+    widths = [
+        len(spelt_flags(row if isinstance(row, str) else " ".join(map(str, row))) or ()) for row in rows
+    ]
+    width = int(np.bincount(widths).argmax())
+    return width if width > 1 and (asked or widths.count(width) > 0.9 * len(widths)) else 0
 
 
 def _commonest_length(rows: Ragged) -> int:

@@ -1,6 +1,7 @@
 """Deciding how a multi-label classifier's files are read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from msgspec.structs import replace
 from evalcli.errors import InputError, examples, nearest
 from evalcli.formats.table import ARRAY, Request
 from evalcli.inputs.classes import ClassSet, choose_names
-from evalcli.inputs.classification import doubts
 from evalcli.inputs.classification.columns import declared_names
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.scores import Bounds
 from evalcli.inputs.classification.sets.batches import SetReader
 from evalcli.inputs.classification.sets.classes import Classes, Held, find_classes
 from evalcli.inputs.classification.sets.columns import find_columns, find_kind
+from evalcli.inputs.classification.sets.doubts import check_sets
 from evalcli.inputs.classification.weights import weighing
 from evalcli.inputs.pairing import pair_rows
 from evalcli.inputs.reading import Reading, Resolver
@@ -35,6 +36,36 @@ _KINDS = {
 }
 
 
+@contextmanager
+def opening_sets(resolver: Resolver) -> Iterator[None]:
+    """Take what only multi-label rows can be, Python's sets and sparse matrices; and advise on plain text."""
+    sources = {name: resolver.sources[name] for name in ("predictions", "labels")}
+    for name, source in sources.items():
+        if hasattr(source, "toarray"):
+            resolver.sources[name] = source.toarray()
+        elif (isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1) and isinstance(
+            next(iter(source), None), Set
+        ):
+            listed = getattr(source, "map", None)  # a Series keeps its index
+            resolver.sources[name] = listed(_listed) if listed else list(map(_listed, source))
+    try:
+        yield
+    except InputError as error:
+        texts = (
+            str(source).lower().endswith(".txt") for source in sources.values() if isinstance(source, str)
+        )
+        if any(texts) and not any("delimiter" in resolver.given(name) for name in sources):
+            remedy = "--read delimiter=tab"
+            raise InputError(
+                f"{error} If each line lists a row's classes, pass {remedy}.", *error.remedies, remedy
+            ) from None
+        raise
+
+
+def _listed(row: Any) -> Any:
+    return list(row) if isinstance(row, Set) else row
+
+
 def resolve_sets(resolver: Resolver, settings: AccuracySettings, sides: Sequence[Side]) -> Reading:
     """The `sides` are the predictions', the labels' and any of weights."""
     if any(side.table.conll for side in sides):
@@ -49,8 +80,9 @@ def resolve_sets(resolver: Resolver, settings: AccuracySettings, sides: Sequence
         _note(resolver, each)
     classes = find_classes(resolver, predictions, labels, names)
     source = pair_rows(resolver, sides, Sizing(_ROW_BYTES + 8 * classes.total * paired, growth=3))
-    _doubt_empty_rows(resolver, predictions, labels)
-    resolved: dict[str, Any] = {"multi_label": True} | settings.scoring() | weighing(sides)
+    check_sets(resolver, predictions, labels, bool(names))
+    resolved: dict[str, Any] = {"multi_label": True, "num_classes": classes.total}
+    resolved |= settings.scoring() | weighing(sides)
     bounds = None
     if predictions.kind in ("scores", "pairs"):
         scores = replace(found, role="scores") if paired else found
@@ -109,19 +141,6 @@ def _note(resolver: Resolver, held: Held) -> None:
         by,
         overrule,
     )
-    if held.width:
-        doubts.check_first_column(resolver, held.found)
-
-
-def _doubt_empty_rows(resolver: Resolver, *pair: Held) -> None:
-    """A row whose every cell is empty is passed over, though here it could be one without classes."""
-    tables = [held.found.side.table for held in pair]
-    roles = {name for held in pair for name in held.found.chosen}
-    if all(held.kind == "cells" for held in pair) and all(
-        table.skipped_lines and roles >= table.fields.keys() for table in tables
-    ):
-        message = f"Lines of {tables[0].name} were passed over ({tables[0].skipped_lines:,}). If they are"
-        resolver.doubt("empty-rows", f"{message} samples without classes, give each row an id.")
 
 
 def _threshold(
@@ -129,12 +148,14 @@ def _threshold(
 ) -> tuple[float | list[float], Bounds | None]:
     """With the bounds that the scores must keep to, if it is that of probabilities."""
     if isinstance(given := settings.decision_threshold, tuple | dict):
-        each = list(given) if isinstance(given, tuple) else _by_name(given, classes)
-        if len(each) != classes.total:
-            raise InputError(
-                f"--decision-threshold has {len(each):,} values, but there are {classes.total:,} classes."
-            )
-        resolver.decide("", "decision threshold", examples(each), "flag", "--decision-threshold VALUE")
+        names = classes.names or list(map(str, range(classes.total)))
+        each = (
+            _by_place(given, scores, settings, classes)
+            if isinstance(given, tuple)
+            else _by_name(given, names)
+        )
+        value = ", ".join(f"{name}={threshold}" for name, threshold in zip(names, each, strict=True))
+        resolver.decide("", "decision threshold", value, "flag", "--decision-threshold VALUE")
         return each, None
     head = scores.head() if given is None and settings.score_type == "auto" else np.zeros(0)
     # Similarities from -1 to 1, log-probabilities and percentages have no usual threshold.
@@ -147,9 +168,25 @@ def _threshold(
     ) if given is None and not logits else None
 
 
-def _by_name(given: dict[str, float], classes: Classes) -> list[float]:
+def _by_place(
+    given: tuple[float, ...], scores: Found, settings: AccuracySettings, classes: Classes
+) -> list[float]:
+    if len(given) != classes.total:
+        raise InputError(
+            f"--decision-threshold has {len(given):,} values, but there are {classes.total:,} classes."
+        )
+    in_file = [name for name in scores.side.table.fields if name in scores.chosen]
+    reordered = scores.wide and not scores.wide.numbered and in_file != list(scores.chosen)
+    if settings.classes is None and (reordered or classes.forms[0].kind == "pairs"):
+        raise InputError(
+            "The classes have more than one order here, so a list of thresholds could follow either. Name "
+            "them, as in --decision-threshold CLASS=X,CLASS=Y, or give their order with --classes."
+        )
+    return list(given)
+
+
+def _by_name(given: dict[str, float], names: list[str]) -> list[float]:
     """`*` stands for the classes that are not named."""
-    names = classes.names or list(map(str, range(classes.total)))
     places = ClassSet(None, names).by_name
     for name in given.keys() - places.keys() - {"*"}:
         raise InputError(f"--decision-threshold: there is no class {name!r}. {nearest(name, names)}")
