@@ -34,7 +34,7 @@ def find_rules(
         rules |= {} if _positive_class(resolver, settings, found, classes) else {"positive_class": 0}
     elif settings.positive_class is not None:
         raise not_binary("positive_class", found)
-    elif settings.auc and layout.width == 2 and not layout.sequential:
+    elif settings.auc and layout.width == 2 and found.kind == "float" and not layout.sequential:
         _warn_of_two_logits(resolver, found)
     if settings.calibration:
         rules["bins"] = settings.bins
