@@ -103,6 +103,10 @@ class Kept(Tally):
     def update(self, other: Self) -> None:
         self._parts += other._parts
 
+    def parts(self) -> list[Columns]:
+        """The rows in pieces, for a reader that has no room to join them."""
+        return self._parts
+
     def rows(self) -> Columns:
         if len(self._parts) > 1:
             # A column at a time, letting go of its parts, so that the rows are never held twice.

@@ -30,7 +30,12 @@ def means(sums: Array, counts: Array) -> Array:
 def sums_by_key(keys: Array, values: Array) -> Keyed:
     """Exact for finite values from 0 of any size: each key, below 2**55, has parts for each magnitude."""
     magnitudes = (np.frexp(values)[1] - 1) // _BITS
-    cells, codes = np.unique(keys.astype(np.int64) * _SPAN + _SPAN // 2 + magnitudes, return_inverse=True)
+    codes = keys.astype(np.int64) * _SPAN + _SPAN // 2 + magnitudes
+    if codes.max(initial=0) <= 4 * len(codes):  # few enough to need no sorting
+        used = np.bincount(codes) > 0
+        cells, codes = np.flatnonzero(used), (used.cumsum() - 1)[codes]
+    else:
+        cells, codes = np.unique(codes, return_inverse=True)
     sums = np.zeros((PARTS, len(cells)), np.int64)
     for total, part in zip(sums, split(np.ldexp(values, -_BITS * magnitudes)), strict=True):
         np.add.at(total, codes, part)

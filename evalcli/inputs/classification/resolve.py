@@ -1,12 +1,12 @@
 """Deciding how a classifier's files are read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, TypeVar
 
 from evalcli.errors import InputError
 from evalcli.formats.arrays.table import ArrayTable
 from evalcli.formats.table import ARRAY
-from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import choose_names
 from evalcli.inputs.classification import doubts
 from evalcli.inputs.classification.batches import ScoreReader
@@ -21,7 +21,6 @@ from evalcli.inputs.classification.layout import (
 )
 from evalcli.inputs.classification.ranked import find_pairs, find_places
 from evalcli.inputs.classification.scoring import find_rules
-from evalcli.inputs.classification.several import check_single_label, pointing_to_multi_label
 from evalcli.inputs.classification.weights import find_weights, weighing
 from evalcli.inputs.pairing import open_sides, pair_rows
 from evalcli.inputs.reading import Reading, Resolver
@@ -30,10 +29,11 @@ from evalcli.inputs.rows import Sizing
 from evalcli.inputs.sequences import as_sequences, covering_offsets, doubt_offsets, find_extent
 from evalcli.names import PREDICTION_NAMES, is_usual
 from evalcli.result import Evidence
-from evalcli.samples import Samples, Spec
+from evalcli.samples import Spec
 from evalcli.settings.accuracy import AccuracySettings
 
 Columns = tuple[Layout, Found, Found, Sequence[str] | None]  # with the predictions, labels and class names
+T = TypeVar("T")
 _TOKEN_BYTES = 64  # what each row or token grows to on its way to a state
 _USUAL_LENGTH = 32
 _KINDS = {
@@ -52,8 +52,7 @@ def resolve(resolver: Resolver, settings: AccuracySettings) -> Reading:
         with opening_sets(resolver):
             return resolve_sets(resolver, settings, _open(resolver, settings))
     sides = _open(resolver, settings)
-    with pointing_to_multi_label(sides[1]):
-        return _resolve(resolver, settings, sides)
+    return _advising(sides[1], _resolve, resolver, settings, sides)
 
 
 def _open(resolver: Resolver, settings: AccuracySettings) -> list[Side]:
@@ -82,6 +81,8 @@ def _resolve(resolver: Resolver, settings: AccuracySettings, sides: list[Side]) 
             f"{_KINDS[layout.kind][0]}. If a column holds them, pass --column scores=NAME."
         )
     if layout.kind == "class" or (layout.kind == "binary" and layout.sequential):
+        from evalcli.inputs.classification.several import check_single_label
+
         check_single_label(resolver, found, labels, classes.names if occurring else None)
     wanted = not layout.has_scores and (settings.calibration or "confidence" in side.overrides)
     if wanted and layout.kind != "pairs" and (layout.sequential or not side.find(CONFIDENCE)):
@@ -124,7 +125,7 @@ def _resolve(resolver: Resolver, settings: AccuracySettings, sides: list[Side]) 
         to_scores=to_scores,
         threshold=rules.get("decision_threshold"),
     )
-    return resolver.reading(spec, source, partial(_pointing, labels_side, reader), sides)
+    return resolver.reading(spec, source, partial(_advising, labels_side, reader), sides)
 
 
 def _claim(side: Side) -> str:
@@ -133,9 +134,14 @@ def _claim(side: Side) -> str:
     return next((field.name for field in fields if is_usual(field.name, PREDICTION_NAMES)), "")
 
 
-def _pointing(labels_side: Side, reader: ScoreReader, batch: Batch) -> Samples:
-    with pointing_to_multi_label(labels_side):
-        return reader(batch)
+def _advising(labels: Side, step: Callable[..., T], *arguments: Any) -> T:
+    """Take a step whose error may come of a missing --multi-label."""
+    try:
+        return step(*arguments)
+    except InputError as error:
+        from evalcli.inputs.classification.several import advised
+
+        raise advised(error, labels) from None
 
 
 def _find_columns(resolver: Resolver, settings: AccuracySettings, side: Side, labels_side: Side) -> Columns:

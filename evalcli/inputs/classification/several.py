@@ -1,8 +1,8 @@
 """Labels that look like several to a row, in a run without --multi-label."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -103,16 +103,10 @@ def _looks_multi_label(side: Side) -> bool:
     return len(heads) > 1 and bool((np.sum(heads, axis=0) != 1).any())
 
 
-@contextmanager
-def pointing_to_multi_label(labels: Side) -> Iterator[None]:
-    """An error names the flag, if the labels look as if it were the cause."""
-    try:
-        yield
-    except InputError as error:
-        likely = False
-        with suppress(InputError):
-            likely = not labels.table.conll and _looks_multi_label(labels)
-        if not likely:
-            raise
-        advice = f" If a row has several labels, pass {FLAG}." * (FLAG not in str(error))
-        raise InputError(f"{error}{advice}", *error.remedies, FLAG) from None
+def advised(error: InputError, labels: Side) -> InputError:
+    """The error with the flag, if the labels look as if that were its cause."""
+    with suppress(InputError):
+        if not labels.table.conll and _looks_multi_label(labels):
+            advice = f" If a row has several labels, pass {FLAG}." * (FLAG not in str(error))
+            return InputError(f"{error}{advice}", *error.remedies, FLAG)
+    return error

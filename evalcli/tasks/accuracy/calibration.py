@@ -11,7 +11,7 @@ from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.ragged import Array
 from evalcli.result import Result
-from evalcli.samples import Where
+from evalcli.samples import Scores, Where
 from evalcli.state import Counts, State, Total
 from evalcli.stats.counts import nullable, ratio, weighted_sums
 from evalcli.stats.fixed_point import read_sums, sums_by_key
@@ -23,7 +23,13 @@ _LIMB = 2.0**26  # confidences are summed exactly, as two integers of this size
 _WEIGHTED = ("bin weights", "right bin weights", "confident bin weights")
 
 
-def from_confidence(values: Array, where: Where) -> Array:
+def observe(batch: Scores, top: Array, settings: dict[str, Any]) -> Columns:
+    if "score_type" in settings:
+        return _from_scores(batch.predictions, batch.labels, top, settings)
+    return {} if batch.confidence is None else {"confidence": _from_confidence(batch.confidence, batch.where)}
+
+
+def _from_confidence(values: Array, where: Where) -> Array:
     """As float64 from 0 to 1."""
     values = to_host(values)
     if (bad := ~((values >= 0) & (values <= 1 + _ROUNDING))).any():
@@ -32,7 +38,7 @@ def from_confidence(values: Array, where: Where) -> Array:
     return np.asarray(np.minimum(values, 1, dtype=np.float64))
 
 
-def from_scores(scores: Array, labels: Array, top: Array, settings: dict[str, Any]) -> Columns:
+def _from_scores(scores: Array, labels: Array, top: Array, settings: dict[str, Any]) -> Columns:
     """Each row's confidence in its top class, and its loss. One score a row is the positive class's."""
     binary, positive = scores.shape[1] == 1, settings.get("positive_class", 1)
     if settings["score_type"] == "logits":

@@ -1,6 +1,6 @@
 """Figures that rank the scores, and so keep them all: AUROC, average precision and the curves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from evalcli.tasks.task import CLASS_FIGURES, Statistic
 
 AREAS = ("auroc", "average_precision")
 CURVES = 200  # classes at most: those with the lowest average precision
+_PART_ROWS = 256  # smaller parts of a state cost more in calls than joining them does
 _SIDES = ("positives", "negatives")
 
 
@@ -41,8 +42,7 @@ def _positives(spec: Spec, tokens: Columns) -> Array:
     elif (positive := _positive_class(spec)) is not None:
         np.equal(labels, positive, out=flags[:, 0])
     else:
-        for index in range(0, len(labels), step := 1 << 16):
-            np.put_along_axis(flags[index : index + step], labels[index : index + step, None], True, axis=1)
+        flags[np.arange(len(labels)), labels] = True
     return flags
 
 
@@ -102,33 +102,39 @@ def _binary(result: Result, spec: Spec, state: State, positive: int) -> dict[int
     choice.report(result)
     if _lead(result, areas["auroc"], [result.per_class[positive]]) < -1:
         message = f"The AUROC is {areas['auroc']:.4f}: the other class tends to score higher."
-        result.doubt(
-            doubt(
-                "class-order",
-                f"{message} If the scores are its own, pass {other_class(spec)}.",
-                other_class(spec),
-            )
-        )
+        remedy = other_class(spec)
+        result.doubt(doubt("class-order", f"{message} If the scores are its own, pass {remedy}.", remedy))
     return {} if areas["auroc"] is None else {positive: _drawn(curve, 128)}
 
 
-def _curve(scores: Array, flags: Array, weights: Array | None) -> Curve:
-    weights = None if weights is None else np.broadcast_to(weights, scores.T.shape).T
-    return Curve(
-        *(
-            Sorted.of(_fast(scores[side]), None if weights is None else weights[side])
-            for side in (flags, ~flags)
-        )
-    )
+def _curve(parts: Sequence[Columns], classes: slice) -> Curve:
+    """Of some classes' scores, pooled. Each side is filled part by part, so that no score is held thrice."""
+    precision, sides = np.result_type(np.float32, *{part["scores"].dtype for part in parts}), []
+    flags = [part["flags"][:, classes] for part in parts]
+    positives = sum(map(np.count_nonzero, flags))
+    for wanted, size in ((True, positives), (False, sum(own.size for own in flags) - positives)):
+        scores, start = np.empty(size, precision), 0
+        weights = np.empty(size) if "weight" in parts[0] else None
+        for part, own in zip(parts, flags, strict=True):
+            chosen = part["scores"][:, classes][own == wanted]
+            scores[start : (stop := start + len(chosen))] = chosen
+            if weights is not None:
+                weights[start:stop] = np.repeat(part["weight"], (own == wanted).sum(axis=1))
+            start = stop
+        sides.append(Sorted.of(scores, weights))
+    return Curve(*sides)
 
 
 def _one_vs_rest(result: Result, spec: Spec, state: State) -> dict[int, Columns]:
     count, curves = len(result.per_class), {}
-    rows = state.rows("scores") or {"scores": np.zeros((0, count)), "label": np.zeros(0, int)}
-    scores, flags, weights = rows["scores"], _positives(spec, rows), rows.get("weight")
+    kept = state.tallies.get("scores") or Kept({"scores": np.zeros((0, count)), "label": np.zeros(0, int)})
+    parts = kept.parts()
+    if sum(len(part["scores"]) for part in parts) < _PART_ROWS * len(parts):
+        parts = [kept.rows()]
+    parts = [part | {"flags": _positives(spec, part)} for part in parts]
     areas, positives = {name: np.empty(count) for name in AREAS}, np.empty(count)
     for index, row in enumerate(result.per_class):
-        curve = _curve(np.ascontiguousarray(scores[:, index]), np.ascontiguousarray(flags[:, index]), weights)
+        curve = _curve(parts, slice(index, index + 1))
         own, positives[index] = curve.areas(map(curve.points, curve.corners())), curve.positives.total[0]
         for name in AREAS:
             areas[name][index] = own[name]
@@ -136,7 +142,7 @@ def _one_vs_rest(result: Result, spec: Spec, state: State) -> dict[int, Columns]
         if row["auroc"] is not None:
             curves[index] = _drawn(curve, 32)
         del curve
-    pooled = _curve(scores, flags, weights)
+    pooled = _curve(parts, slice(None))
     result.metrics |= defined(_means(areas, positives, pooled.areas(map(pooled.points, pooled.corners()))))
     return curves
 

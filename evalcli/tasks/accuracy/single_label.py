@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from evalcli import limits
 from evalcli.columns import Columns, flat, is_list, take, to_rows
 from evalcli.doubts import doubt
 from evalcli.ragged import Array
@@ -15,7 +16,6 @@ from evalcli.state import Counts, Keyed, Lowest, State, Total
 from evalcli.stats.agreement import agreement
 from evalcli.stats.counts import defined, mean_where, precision_recall_f1, ratio, weighted_sums
 from evalcli.stats.fixed_point import read_sums, sums_by_key
-from evalcli.tasks.accuracy import calibration
 from evalcli.tasks.accuracy.classes import Sums, class_rows
 from evalcli.tasks.confusions import class_name, most_confused, renumbering
 from evalcli.tasks.task import CLASS_FIGURES, Statistic
@@ -34,14 +34,20 @@ def tally(spec: Spec, samples: Columns) -> State:
     if is_list(samples["rank"]):
         state.add("sequences", Total(len(samples["rank"])))
     if "weight" in tokens:
-        state.add("pair weights", sums_by_key(tokens["label"] << 32 | tokens["top"], tokens["weight"]))
+        state.add("pair weights", sums_by_key(_cells(spec, tokens["label"], tokens["top"]), tokens["weight"]))
         state.add("rank weights", sums_by_key(np.searchsorted(top_k, ranks, side="right"), tokens["weight"]))
     if "margin" in samples:
         wrong = take(samples, np.flatnonzero(samples["rank"] > 0))
         state.add("worst", Lowest({name: wrong[name] for name in ("margin", "id", "label", "top")}, WORST))
     if "bins" in spec.settings:
+        from evalcli.tasks.accuracy import calibration
+
         state.update(calibration.tally(tokens, spec.settings["bins"]))
     return state
+
+
+def _cells(spec: Spec, labels: Array, predictions: Array) -> Array:
+    return np.asarray(labels * (spec.facts["classes"] or limits.CLASSES) + predictions)
 
 
 def count_pairs(labels: Array, predictions: Array) -> Keyed:
@@ -109,7 +115,7 @@ def report(spec: Spec, state: State) -> Result:
     }
     weights, sums, shares = None, None, ratio(hits, total)
     if "weights" in spec.settings:
-        weights = read_sums(state, "pair weights", keys)
+        weights = read_sums(state, "pair weights", _cells(spec, labels, predictions))
         running = read_sums(state, "rank weights", np.arange(len(top_k) + 1)).cumsum()
         sums, shares = _margins(ids, labels, predictions, weights), ratio(running[:-1], running[-1])
         named = zip(["total", *correct_at], np.roll(running, 1).tolist(), strict=True)
@@ -136,6 +142,8 @@ def report(spec: Spec, state: State) -> Result:
         sides = {"id": row["id"], "label": name(row["label"]), "prediction": name(row["top"])}
         result.tables.setdefault("worst_samples", []).append(sides | {"margin": -row["margin"]})
     if "bins" in spec.settings:
+        from evalcli.tasks.accuracy import calibration
+
         calibration.report(result, state, spec.settings)
     return result
 
@@ -214,6 +222,8 @@ def to_resample(state: State, summaries: Columns) -> tuple[Columns, Array | None
 
 
 def statistic(spec: Spec, summaries: Columns) -> Statistic:
+    from evalcli.tasks.accuracy import calibration
+
     tokens = {name: flat(column) for name, column in summaries.items()}
     rows, labels, top = summaries["label"], tokens["label"], tokens["top"]
     sample, ones = rows.owners() if is_list(rows) else np.arange(len(rows)), np.ones(len(labels))

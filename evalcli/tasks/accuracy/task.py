@@ -14,7 +14,7 @@ from evalcli.result import Result, Scale
 from evalcli.samples import LabelSets, Output, Scores, Spec
 from evalcli.settings.accuracy import AccuracySettings, is_ranked
 from evalcli.state import State
-from evalcli.tasks.accuracy import calibration, multi_label, ranking, single_label
+from evalcli.tasks.accuracy import single_label
 from evalcli.tasks.task import COUNT, MISTAKES, SHARE, Statistic, Task
 
 _SUMMARY = ("label", "top", "rank", "confidence", "loss", "predicted", "correct", "scores", "weight")
@@ -35,7 +35,11 @@ class _Figures(Protocol):
 
 
 def _figures(of: Spec | Result) -> _Figures:
-    return multi_label if "multi_label" in of.settings else single_label
+    if "multi_label" not in of.settings:
+        return single_label
+    from evalcli.tasks.accuracy import multi_label
+
+    return multi_label
 
 
 class Accuracy(Task):
@@ -60,15 +64,17 @@ class Accuracy(Task):
     def observe(self, batch: Scores | LabelSets) -> Columns:
         weights = {} if batch.weights is None else {"weight": batch.weights}
         if isinstance(batch, LabelSets):
+            from evalcli.tasks.accuracy import multi_label
+
             return multi_label.observe(self.spec, batch) | weights
         settings, labels, (ranks, level) = self.spec.settings, batch.labels, self._rank(batch)
         tokens = {"label": labels, "level": level, **ranks._asdict()}
         if is_ranked(settings):
             tokens["scores"] = _floats(to_host(batch.predictions))
-        if "score_type" in settings:
-            tokens |= calibration.from_scores(batch.predictions, labels, ranks.top, settings)
-        elif "bins" in settings and batch.confidence is not None:
-            tokens["confidence"] = calibration.from_confidence(batch.confidence, batch.where)
+        if "bins" in settings:
+            from evalcli.tasks.accuracy import calibration
+
+            tokens |= calibration.observe(batch, ranks.top, settings)
         if batch.places is not None:
             tokens |= {name: np.repeat(own, batch.places.lengths) for name, own in weights.items()}
             return {name: batch.places.with_values(column) for name, column in tokens.items()}
@@ -100,6 +106,8 @@ class Accuracy(Task):
     def tally(self, samples: Columns) -> State:
         state = _figures(self.spec).tally(self.spec, samples)
         if is_ranked(self.spec.settings):
+            from evalcli.tasks.accuracy import ranking
+
             state.update(ranking.tally(self.spec, samples))
         return state
 
@@ -107,12 +115,16 @@ class Accuracy(Task):
     def report(cls, spec: Spec, state: State) -> Result:
         result = _figures(spec).report(spec, state)
         if is_ranked(spec.settings):
+            from evalcli.tasks.accuracy import ranking
+
             ranking.report(result, spec, state)
         return result
 
     @classmethod
     def outcome(cls, result: Result) -> Outcome | None:
         if (auroc := result.metrics.get("auroc")) is not None:  # which no threshold can spoil
+            from evalcli.tasks.accuracy import ranking
+
             return "perfect" if auroc == 1 else "poor" if ranking.is_chance(result) else None
         perfect = all(row["correct"] == row["support"] == row["predicted"] for row in result.per_class)
         return "perfect" if perfect else "poor" if _figures(result).is_chance(result) else None
@@ -153,6 +165,8 @@ class Accuracy(Task):
 
     @classmethod
     def delong_terms(cls, spec: Spec, summaries: Columns) -> dict[str, Array]:
+        from evalcli.tasks.accuracy import ranking
+
         return ranking.error_terms(spec, summaries)
 
     @classmethod
@@ -171,6 +185,8 @@ class Accuracy(Task):
 
     @classmethod
     def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
+        from evalcli.tasks.accuracy import ranking
+
         parts = [_figures(spec).statistic(spec, summaries)]
         parts += [ranking.statistic(spec, summaries)] if is_ranked(spec.settings) else []
         return lambda weights: {name: values for part in parts for name, values in part(weights).items()}
@@ -182,6 +198,8 @@ class Accuracy(Task):
     @classmethod
     def pooled(cls, a: tuple[Spec, Columns], b: tuple[Spec, Columns]) -> tuple[Spec, Columns]:
         """Where each model brings its own vocabulary, B's classes take A's ids."""
+        from evalcli.tasks.accuracy import multi_label, ranking
+
         (spec, ours), theirs, count = a, dict(b[1]), max(own.facts["classes"] or 0 for own, _ in (a, b))
         renumbered = np.arange(count)
         if spec.classes and b[0].classes and spec.classes != b[0].classes:

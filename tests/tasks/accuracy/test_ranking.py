@@ -125,6 +125,15 @@ def test_a_rate_that_is_exactly_met_is_met_under_any_weights():
         assert_close(result.metrics, {"recall_at_precision": 0.9, "recall_at_specificity": 0.9})
 
 
+def test_many_large_batches_are_ranked_together():
+    rng = np.random.default_rng(0)
+    labels, weights = rng.integers(3, size=1000), rng.random(1000)
+    flags = np.eye(3, dtype=bool)[labels]
+    scores = rng.normal(flags).astype(np.float16)
+    result = evalcli.accuracy(scores, labels, auc=True, weights=weights, batch_size=350)
+    assert_close(result.metrics, oracles.one_vs_rest(flags, scores, weights)[0])
+
+
 def test_infinite_scores_are_ranked():
     scores, labels = np.array([-np.inf, -np.inf, 0, np.inf, np.inf, 1]), np.array([0, 1, 0, 1, 0, 1])
     result = evalcli.accuracy(scores, labels, auc=True, at_recall=0.3, score_type="logits")
