@@ -14,9 +14,9 @@ def split(values: Array) -> list[Array]:
     """For finite values from 0. What lies below 2**-90 is dropped."""
     parts = []
     for _ in range(PARTS):
-        fraction, whole = np.modf(values)
+        whole = np.floor(values)
         parts.append(whole.astype(np.int64))
-        values = np.ldexp(fraction, _BITS)
+        values = (values - whole) * 2.0**_BITS
     return parts
 
 

@@ -117,3 +117,11 @@ def test_a_dry_run_loads_no_rich():
     words = subprocess.check_output([sys.executable, "-c", script, "run", "run.yaml", "--dry-run"]).split()
     assert b"checked;" in words
     assert b"rich" not in words
+
+
+def test_plain_accuracy_loads_none_of_its_additions():
+    script = "import sys; from evalcli.cli import execute; execute(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "accuracy", "scores.npy", "--labels", "labels.npy", "--quiet"]
+    loaded = {name.rpartition(".")[2] for name in subprocess.check_output(command, text=True).split()}
+    assert "single_label" in loaded
+    assert loaded.isdisjoint({"ranking", "multi_label", "calibration", "sets"})

@@ -125,6 +125,20 @@ def _curve(parts: Sequence[Columns], classes: slice) -> Curve:
     return Curve(*sides)
 
 
+def _each_class(parts: Sequence[Columns], count: int) -> Iterator[Curve]:
+    """Many classes are gathered a few at a time, since one column alone is slow to pick from wide rows."""
+    if (step := min(count // 16, 64)) < 2:
+        yield from (_curve(parts, slice(index, index + 1)) for index in range(count))
+        return
+    block = {"weight": np.concatenate([part["weight"] for part in parts])} if "weight" in parts[0] else {}
+    for start in range(0, count, step):
+        for name in ("scores", "flags"):
+            block[name] = np.asfortranarray(
+                np.concatenate([part[name][:, start : start + step] for part in parts])
+            )
+        yield from (_curve([block], slice(index, index + 1)) for index in range(block["flags"].shape[1]))
+
+
 def _one_vs_rest(result: Result, spec: Spec, state: State) -> dict[int, Columns]:
     count, curves = len(result.per_class), {}
     kept = state.tallies.get("scores") or Kept({"scores": np.zeros((0, count)), "label": np.zeros(0, int)})
@@ -133,15 +147,14 @@ def _one_vs_rest(result: Result, spec: Spec, state: State) -> dict[int, Columns]
         parts = [kept.rows()]
     parts = [part | {"flags": _positives(spec, part)} for part in parts]
     areas, positives = {name: np.empty(count) for name in AREAS}, np.empty(count)
-    for index, row in enumerate(result.per_class):
-        curve = _curve(parts, slice(index, index + 1))
+    for index, (row, curve) in enumerate(zip(result.per_class, _each_class(parts, count), strict=True)):
         own, positives[index] = curve.areas(map(curve.points, curve.corners())), curve.positives.total[0]
         for name in AREAS:
             areas[name][index] = own[name]
         row |= defined(own)
         if row["auroc"] is not None:
             curves[index] = _drawn(curve, 32)
-        del curve
+    del curve  # its memory is needed
     pooled = _curve(parts, slice(None))
     result.metrics |= defined(_means(areas, positives, pooled.areas(map(pooled.points, pooled.corners()))))
     return curves

@@ -125,10 +125,11 @@ def test_a_rate_that_is_exactly_met_is_met_under_any_weights():
         assert_close(result.metrics, {"recall_at_precision": 0.9, "recall_at_specificity": 0.9})
 
 
-def test_many_large_batches_are_ranked_together():
+@pytest.mark.parametrize("classes", [3, 35])
+def test_large_batches_are_ranked_together(classes):
     rng = np.random.default_rng(0)
-    labels, weights = rng.integers(3, size=1000), rng.random(1000)
-    flags = np.eye(3, dtype=bool)[labels]
+    labels, weights = rng.integers(classes, size=1000), rng.random(1000)
+    flags = np.eye(classes, dtype=bool)[labels]
     scores = rng.normal(flags).astype(np.float16)
     result = evalcli.accuracy(scores, labels, auc=True, weights=weights, batch_size=350)
     assert_close(result.metrics, oracles.one_vs_rest(flags, scores, weights)[0])
