@@ -14,7 +14,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalcli.reports import page
+import evalcli
+from evalcli.reports import charts, page
 from tests.conftest import unavailable
 from tests.reports.results import SPELT, comparison, gated, hostile_run, named, run_of, street
 from tests.reports.test_pictures import report
@@ -154,3 +155,14 @@ def test_the_page_is_the_same_each_time_and_names_no_address(document):
     text = page.render(document, False)
     assert text == page.render(document, False)
     assert "://" not in text
+
+
+@pytest.mark.parametrize(
+    "scores", [[0.1, 0.4, 0.35, 0.8], [[0.9, 0.1], [0.6, 0.4], [0.65, 0.35], [0.2, 0.8]]]
+)
+def test_ranked_scores_get_both_curves(scores):
+    result = evalcli.accuracy(scores, [0, 0, 1, 1], classes=["genuine", "<fraud>"], auc=True)
+    drawn = {title: base64.b64decode(url.partition(",")[2]).decode() for title, url in charts.draw(result)}
+    assert "false positive rate" in drawn["ROC"]
+    assert "&lt;fraud&gt;" in drawn["Precision against recall"]
+    assert "Roc curves" not in page.render(result, False)
