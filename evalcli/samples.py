@@ -17,6 +17,8 @@ from evalcli.schemes import TagSet
 
 Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its file and row
 NAMED = -(1 << 62)  # the keys of boxes' classes that nothing declares lie below this
+ROUNDING = 1e-6  # by which a classifier's probability may exceed 1
+SUM_TOLERANCE = 0.02  # and their sum miss it: beyond any rounding to 16 bits or a few decimals
 INDEX = "<index>"  # the column of each box's position in the whole input
 
 

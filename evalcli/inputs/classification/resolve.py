@@ -10,13 +10,12 @@ from evalcli.formats.table import ARRAY
 from evalcli.inputs.classes import choose_names
 from evalcli.inputs.classification import doubts
 from evalcli.inputs.classification.batches import ScoreReader
+from evalcli.inputs.classification.classes import find_classes, find_label_order
 from evalcli.inputs.classification.columns import CONFIDENCE, declared_names, find_labels, find_predictions
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.layout import (
     Layout,
-    find_classes,
     find_kind,
-    find_label_order,
     find_layout,
 )
 from evalcli.inputs.classification.ranked import find_pairs, find_places

@@ -9,10 +9,7 @@ from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.ragged import Array, Ragged
 from evalcli.result import Doubt
-from evalcli.samples import Where
-
-ROUNDING = 1e-6  # by which a probability may exceed 1
-_SUM_TOLERANCE = 0.02  # beyond any rounding to 16 bits or a few decimals
+from evalcli.samples import ROUNDING, SUM_TOLERANCE, Where
 
 
 class Bounds(NamedTuple):
@@ -47,7 +44,7 @@ def one_of_two(scores: Array, positive: int, logits: bool, where: Where) -> Arra
     if logits:
         with np.errstate(invalid="ignore"):
             return np.asarray(np.subtract(scores[:, [positive]], scores[:, [1 - positive]], dtype=np.float64))
-    if (bad := ~(np.abs(without_nan(scores, where).sum(axis=1) - 1) <= _SUM_TOLERANCE)).any():
+    if (bad := ~(np.abs(without_nan(scores, where).sum(axis=1) - 1) <= SUM_TOLERANCE)).any():
         fault = f"{where(int(bad.argmax()))}: the two classes' scores do not add up to 1"
         raise InputError(
             f"{fault}, so neither can stand for both. For logits, pass --score-type logits.",

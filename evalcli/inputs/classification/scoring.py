@@ -10,10 +10,11 @@ from evalcli.errors import InputError, examples, nearest
 from evalcli.inputs.classes import ClassSet
 from evalcli.inputs.classification.found import Found
 from evalcli.inputs.classification.layout import Layout, not_binary
-from evalcli.inputs.classification.scores import ROUNDING, Bounds
+from evalcli.inputs.classification.scores import Bounds
 from evalcli.inputs.classification.wide import class_of_column
 from evalcli.inputs.reading import Resolver
 from evalcli.names import folded
+from evalcli.samples import ROUNDING
 from evalcli.settings.accuracy import AccuracySettings, is_ranked
 
 

@@ -45,20 +45,19 @@ def find_weights(resolver: Resolver, *sides: Side) -> list[Side]:
     if name:
         _choose(next((side for side in (*asking, *sides) if side.named(name)), asking[0]), name)
         return []
-    for column in [
-        column for side in sides for column in side.table.fields if is_usual(column, [_MEANT_AS_WEIGHTS])
-    ][:1]:
-        advice = f"To weigh the rows, pass --column weight={column}; to silence this, weight=none."
-        resolver.warnings.append(f"Column {column!r} was not used. {advice}")
+    columns = (column for side in sides for column in side.table.fields)
+    if unused := next((column for column in columns if is_usual(column, [_MEANT_AS_WEIGHTS])), None):
+        advice = f"To weigh the rows, pass --column weight={unused}; to silence this, weight=none."
+        resolver.warnings.append(f"Column {unused!r} was not used. {advice}")
     return []
 
 
 def _choose(side: Side, name: str | None) -> None:
+    """The flag may have been given for the other side, so the search is made apart."""
     asked = Side(side.table, {"weight": name} if name else {})
-    # One stray word makes text of a column, and the error should name it.
-    for field in [asked.named(name)] if name else asked.spare()[:1] if len(asked.spare()) == 1 else []:
-        if field:
-            asked.require_numbers(field.name)
+    candidates = [asked.named(name)] if name else asked.spare()
+    if len(candidates) == 1 and candidates[0]:  # one stray word makes text of it, and the error names that
+        asked.require_numbers(candidates[0].name)
     column = asked.require(WEIGHT).name
     side.bind("weight", column, "flag" if name else "default" if column == ARRAY else "name")
 

@@ -11,14 +11,12 @@ from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.ragged import Array
 from evalcli.result import Result
-from evalcli.samples import Scores, Where
+from evalcli.samples import ROUNDING, SUM_TOLERANCE, Scores, Where
 from evalcli.state import Counts, State, Total
 from evalcli.stats.counts import nullable, ratio, weighted_sums
 from evalcli.stats.fixed_point import read_sums, sums_by_key
 
 EPSILON = float(np.finfo(np.float64).eps)
-_SUM_TOLERANCE = 0.02  # beyond any rounding to 16 bits or a few decimals
-_ROUNDING = 1e-6
 _LIMB = 2.0**26  # confidences are summed exactly, as two integers of this size
 _WEIGHTED = ("bin weights", "right bin weights", "confident bin weights")
 
@@ -32,7 +30,7 @@ def observe(batch: Scores, top: Array, settings: dict[str, Any]) -> Columns:
 def _from_confidence(values: Array, where: Where) -> Array:
     """As float64 from 0 to 1."""
     values = to_host(values)
-    if (bad := ~((values >= 0) & (values <= 1 + _ROUNDING))).any():
+    if (bad := ~((values >= 0) & (values <= 1 + ROUNDING))).any():
         fault = f"{where(int(bad.argmax()))}: {values[bad][0]:.6g} is not a probability from 0 to 1."
         raise InputError(f"{fault} --calibration needs a confidence in that range.")
     return np.asarray(np.minimum(values, 1, dtype=np.float64))
@@ -53,7 +51,7 @@ def _from_scores(scores: Array, labels: Array, top: Array, settings: dict[str, A
     return {
         "confidence": probabilities[rows, top],
         "loss": -np.log(np.clip(probabilities[rows, labels], EPSILON, 1 - EPSILON)),
-        "unnormalised": np.abs(probabilities.sum(axis=1) - 1) > _SUM_TOLERANCE,
+        "unnormalised": np.abs(probabilities.sum(axis=1) - 1) > SUM_TOLERANCE,
     }
 
 

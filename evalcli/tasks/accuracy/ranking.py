@@ -188,20 +188,14 @@ def _drawn(curve: Curve, steps: int) -> Columns:
 
 
 def _say_undefined(result: Result, rows: list[Row]) -> None:
-    for side, lacks, figures in (
-        ("positives", True, "auroc and average_precision are"),
-        ("negatives", False, "auroc is"),
-    ):
+    undefined = [row for row in rows if row["auroc"] is None]
+    for side, figures in (("positives", "auroc and average_precision are"), ("negatives", "auroc is")):
         names = [
-            row["name"]
-            for row in rows
-            if row["auroc"] is None and (row["average_precision"] is None) == lacks
+            row["name"] for row in undefined if (row["average_precision"] is None) == (side == "positives")
         ]
-        if names:
-            means = f" for {len(names):,} of {len(rows):,} classes, which are left out of the means"
-            result.warnings.append(
-                f"There are no {side} of {examples(names)}, so {figures} undefined{means * (len(rows) > 1)}."
-            )
+        means = f" for {len(names):,} of {len(rows):,} classes, which are left out of the means"
+        message = f"There are no {side} of {examples(names)}, so {figures} undefined"
+        result.warnings += [f"{message}{means * (len(rows) > 1)}."] if names else []
 
 
 def _lead(result: Result, auroc: float | None, rows: list[Row]) -> float:

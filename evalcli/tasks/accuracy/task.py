@@ -46,15 +46,11 @@ class Accuracy(Task):
     name = "accuracy"
     Settings = AccuracySettings
     sample = "rows"
-    scales = (
-        {"correct_*": COUNT}
-        | dict.fromkeys(_SHARES, SHARE)
-        | {
-            **dict.fromkeys(("mcc", "*kappa"), Scale(low=-1.0)),
-            **dict.fromkeys(("ece", "hamming_loss"), Scale(lower_is_better=True)),
-            "log_loss": MISTAKES,
-        }
-    )
+    scales = {"correct_*": COUNT, **dict.fromkeys(_SHARES, SHARE)} | {
+        **dict.fromkeys(("mcc", "*kappa"), Scale(low=-1.0)),
+        **dict.fromkeys(("ece", "hamming_loss"), Scale(lower_is_better=True)),
+        "log_loss": MISTAKES,
+    }
     tested_by_class = ("precision", "recall", "f1", "auroc", "average_precision")
 
     @cached_property

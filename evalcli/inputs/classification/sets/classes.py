@@ -8,8 +8,8 @@ import numpy as np
 from evalcli import limits
 from evalcli.errors import InputError, examples
 from evalcli.inputs.classes import ClassSet, ids_or_faults, note_classes
+from evalcli.inputs.classification.classes import are_names, doubt_spellings
 from evalcli.inputs.classification.found import Found
-from evalcli.inputs.classification.layout import are_names, doubt_spellings
 from evalcli.inputs.classification.sets.batches import Form
 from evalcli.inputs.classification.sets.cells import find_joining, split
 from evalcli.inputs.classification.sets.columns import Kind

@@ -40,30 +40,28 @@ _KINDS = {
 def opening_sets(resolver: Resolver) -> Iterator[None]:
     """Take what only multi-label rows can be, Python's sets and sparse matrices; and advise on plain text."""
     sources = {name: resolver.sources[name] for name in ("predictions", "labels")}
-    for name, source in sources.items():
-        if hasattr(source, "toarray"):
-            resolver.sources[name] = source.toarray()
-        elif (isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1) and isinstance(
-            next(iter(source), None), Set
-        ):
-            listed = getattr(source, "map", None)  # a Series keeps its index
-            resolver.sources[name] = listed(_listed) if listed else list(map(_listed, source))
+    resolver.sources |= {name: _as_rows(source) for name, source in sources.items()}
     try:
         yield
     except InputError as error:
-        texts = (
-            str(source).lower().endswith(".txt") for source in sources.values() if isinstance(source, str)
-        )
-        if any(texts) and not any("delimiter" in resolver.given(name) for name in sources):
-            remedy = "--read delimiter=tab"
-            raise InputError(
-                f"{error} If each line lists a row's classes, pass {remedy}.", *error.remedies, remedy
-            ) from None
-        raise
+        is_text = any(isinstance(path, str) and path.lower().endswith(".txt") for path in sources.values())
+        if not is_text or any("delimiter" in resolver.given(name) for name in sources):
+            raise
+        remedy = "--read delimiter=tab"
+        message = f"{error} If each line lists a row's classes, pass {remedy}."
+        raise InputError(message, *error.remedies, remedy) from None
 
 
-def _listed(row: Any) -> Any:
-    return list(row) if isinstance(row, Set) else row
+def _as_rows(source: Any) -> Any:
+    def listed(row: Any) -> Any:
+        return list(row) if isinstance(row, Set) else row
+
+    if hasattr(source, "toarray"):
+        return source.toarray()
+    is_sequence = isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1
+    if not (is_sequence and isinstance(next(iter(source), None), Set)):
+        return source
+    return source.map(listed) if hasattr(source, "map") else list(map(listed, source))  # a Series stays one
 
 
 def resolve_sets(resolver: Resolver, settings: AccuracySettings, sides: Sequence[Side]) -> Reading:
@@ -128,19 +126,12 @@ def _as_text(resolver: Resolver, *pair: Found) -> list[Found]:
 
 
 def _note(resolver: Resolver, held: Held) -> None:
-    side, guessed = (
-        held.found.side,
-        held.kind in ("flags", "lists") and held.found.kind != "text" and not held.found.wide,
-    )
-    overrule = f"--read {side.name}.sets=flags|lists" if guessed else f"{side.flag} {held.found.role}=NAME"
+    found, side = held.found, held.found.side
+    guessed = held.kind in ("flags", "lists") and found.kind != "text" and not found.wide
+    overrule = f"--read {side.name}.sets=flags|lists" if guessed else f"{side.flag} {found.role}=NAME"
     by: Evidence = "flag" if guessed and "sets" in resolver.given(side.name) else "values"
-    resolver.decide(
-        side.name,
-        f"each row's {'labels' if held.found.role == 'label' else 'prediction'}",
-        _KINDS[held.kind],
-        by,
-        overrule,
-    )
+    subject = "each row's labels" if found.role == "label" else "each row's prediction"
+    resolver.decide(side.name, subject, _KINDS[held.kind], by, overrule)
 
 
 def _threshold(
@@ -163,9 +154,8 @@ def _threshold(
     logits = signed or settings.score_type == "logits"
     threshold = given if given is not None else 0.0 if logits else 0.5
     resolver.setting("decision_threshold", threshold, "values" if signed else "default")
-    return threshold, Bounds(
-        "--score-type logits", not settings.auc
-    ) if given is None and not logits else None
+    bounded = given is None and not logits
+    return threshold, Bounds("--score-type logits", needed=not settings.auc) if bounded else None
 
 
 def _by_place(
