@@ -6,9 +6,23 @@ import numpy as np
 
 from evalcli.ragged import Array
 from evalcli.result import Row
+from evalcli.state import Keyed
 
 LISTED = 200
+_DENSE_CLASSES = 128
 _ENOUGH = 30  # samples, to tell a pattern of mistakes from chance
+
+
+def count_pairs(labels: Array, predictions: Array) -> Keyed:
+    """By the label in the high 32 bits, and the prediction in the low."""
+    side = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
+    if side <= _DENSE_CLASSES:
+        counts = np.bincount(labels * side + predictions)
+        cells = np.flatnonzero(counts)
+        counts = counts[cells]
+    else:
+        cells, counts = np.unique(labels * side + predictions, return_counts=True)
+    return Keyed((cells // side).astype(np.int64) << 32 | cells % side, counts)
 
 
 def most_confused(labels: Array, predictions: Array, counts: Array, name: Callable[[int], str]) -> list[Row]:

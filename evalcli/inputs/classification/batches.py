@@ -11,9 +11,10 @@ from evalcli.columns import Column, as_ragged, to_host, value_at
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, shorten
 from evalcli.inputs.batch import Batch
-from evalcli.inputs.classes import IGNORED, MISSING, ClassSet, class_ids, ids_or_faults
+from evalcli.inputs.classes import ClassSet, class_ids, ids_or_faults
 from evalcli.inputs.classification.layout import Layout
 from evalcli.inputs.classification.scores import Bounds, by_class, one_of_two, without_nan
+from evalcli.inputs.classification.unlabelled import counting, set_aside
 from evalcli.inputs.classification.weights import weights_in
 from evalcli.inputs.shapes import matrix, scalars
 from evalcli.inputs.tokens import Tokens
@@ -79,10 +80,8 @@ class ScoreReader(Struct, frozen=True, dict=True):
 
     def _rows(self, batch: Batch) -> Samples:
         labels = self._labels(batch["label"], partial(batch.where, "label"))
-        batch, dropped = self._counting(batch, labels), None
-        if labels.min() < 0:
-            dropped = batch.take(np.flatnonzero(labels < 0)).typed(Samples)
-            batch, labels = batch.take(np.flatnonzero(labels >= 0)), labels[labels >= 0]
+        batch, dropped = set_aside(batch, labels, self.skip)
+        labels = labels if dropped is None else labels[labels >= 0]
         if not len(batch):
             return batch.typed(Samples, dropped=dropped)
         return self._typed(
@@ -97,14 +96,10 @@ class ScoreReader(Struct, frozen=True, dict=True):
         ids = self._labels(labels.values, partial(tokens.where, "label"))
         scored, rows = np.flatnonzero(ids >= 0), labels.with_values(ids).where(ids >= 0)
         places = rows.with_values(scored - np.repeat(labels.offsets[:-1], rows.lengths))
-        batch, values = self._counting(batch, ids), values if len(scored) == len(ids) else values[scored]
+        batch, values = counting(batch, ids, self.skip), values if len(scored) == len(ids) else values[scored]
         return self._typed(
             batch, rows.values, values, lambda at: tokens.where(self.layout.role, scored[at]), places=places
         )
-
-    def _counting(self, batch: Batch, labels: Array) -> Batch:
-        batch = batch.counting("ignored", int(np.count_nonzero(labels == IGNORED)))
-        return batch.counting("skipped", int(np.count_nonzero(labels == MISSING))) if self.skip else batch
 
     def _labels(self, column: Column, where: Where) -> Array:
         order, one_hot = self.label_order, self.layout.one_hot

@@ -1,5 +1,6 @@
-"""Each class's precision, recall and F1, for one label a row or several."""
+"""What is said of classes, for one label a row or several: their figures, and which is the positive."""
 
+import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from evalcli.samples import Spec
 from evalcli.stats.counts import mean_where, precision_recall_f1, ratio
 from evalcli.tasks.confusions import class_name
 from evalcli.tasks.task import CLASS_FIGURES
+
+WORST = 20  # samples that are listed
 
 
 class Sums(NamedTuple):
@@ -39,6 +42,18 @@ class Sums(NamedTuple):
         }
         figures["recall"] = ratio(self.correct, self.support)
         return asked_for(spec, ids, figures)
+
+
+def positive_class(spec: Spec) -> int | None:
+    """None unless there is one score a row."""
+    one_score = "decision_threshold" in spec.settings and "multi_label" not in spec.settings
+    return spec.settings.get("positive_class", 1) if one_score else None
+
+
+def other_class(spec: Spec) -> str:
+    """The flag that gives the one score to the other class."""
+    other = class_name(spec.classes, 1 - spec.settings.get("positive_class", 1))
+    return shlex.join(["--positive-class", other])
 
 
 def asked_for(spec: Spec, ids: Array, figures: Mapping[str, Array]) -> dict[str, Array]:

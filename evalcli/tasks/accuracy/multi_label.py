@@ -13,9 +13,8 @@ from evalcli.samples import LabelSets, Spec
 from evalcli.state import Keyed, Lowest, State, Total
 from evalcli.stats.counts import defined, precision_recall_f1, ratio, weighted_sums
 from evalcli.stats.fixed_point import read_sums, sums_by_key
-from evalcli.tasks.accuracy.classes import Sums, class_rows
-from evalcli.tasks.accuracy.single_label import WORST, count_pairs
-from evalcli.tasks.confusions import class_name
+from evalcli.tasks.accuracy.classes import WORST, Sums, class_rows
+from evalcli.tasks.confusions import class_name, count_pairs
 from evalcli.tasks.task import CLASS_FIGURES, Statistic
 
 SETS = ("correct", "predicted", "label")  # the columns of class ids, in the order of `Sums`

@@ -14,18 +14,13 @@ from evalcli.state import Kept, State
 from evalcli.stats.counts import defined, mean_where, ratio
 from evalcli.stats.ranking import Curve, Reweighted, Sorted, delong_terms
 from evalcli.tasks.accuracy import thresholds
-from evalcli.tasks.accuracy.classes import asked_for
-from evalcli.tasks.accuracy.single_label import other_class, positive_class
+from evalcli.tasks.accuracy.classes import asked_for, other_class, positive_class
 from evalcli.tasks.task import CLASS_FIGURES, Statistic
 
 AREAS = ("auroc", "average_precision")
 CURVES = 200  # classes at most: those with the lowest average precision
 _PART_ROWS = 256  # smaller parts of a state cost more in calls than joining them does
 _SIDES = ("positives", "negatives")
-
-
-def _positive_class(spec: Spec) -> int | None:
-    return None if "multi_label" in spec.settings else positive_class(spec)
 
 
 def _tokens(spec: Spec, samples: Columns) -> Columns:
@@ -39,7 +34,7 @@ def _positives(spec: Spec, tokens: Columns) -> Array:
     labels, flags = tokens["label"], np.zeros(tokens["scores"].shape, bool)
     if isinstance(labels, Ragged):
         flags[labels.owners(), labels.values] = True
-    elif (positive := _positive_class(spec)) is not None:
+    elif (positive := positive_class(spec)) is not None:
         np.equal(labels, positive, out=flags[:, 0])
     else:
         flags[np.arange(len(labels)), labels] = True
@@ -50,7 +45,7 @@ def tally(spec: Spec, samples: Columns) -> State:
     """It keeps copies: a view would hold on to all that was read with it."""
     tokens = _tokens(spec, samples)
     columns: Columns = {name: tokens[name] for name in ("scores", "weight") if name in tokens}
-    if _positive_class(spec) is None:
+    if positive_class(spec) is None:
         labels, narrow = tokens["label"], np.min_scalar_type(spec.facts["classes"])
         kept = labels.with_values(labels.values.astype(narrow)) if is_list(labels) else labels.astype(narrow)
         return State({"scores": Kept({name: own.copy() for name, own in columns.items()} | {"label": kept})})
@@ -65,7 +60,7 @@ def tally(spec: Spec, samples: Columns) -> State:
 def report(result: Result, spec: Spec, state: State) -> None:
     """Its metrics go first."""
     others, result.metrics = result.metrics, {}
-    positive = _positive_class(spec)
+    positive = positive_class(spec)
     curves = _one_vs_rest(result, spec, state) if positive is None else _binary(result, spec, state, positive)
     result.metrics |= others
     if "auc" not in spec.settings:
@@ -220,7 +215,7 @@ def is_chance(result: Result) -> bool:
 
 def error_terms(spec: Spec, summaries: Columns) -> dict[str, Array]:
     """DeLong's, for unweighted rows. A mean's are the mean of its classes', if each has them."""
-    tokens, positive = _tokens(spec, summaries), _positive_class(spec)
+    tokens, positive = _tokens(spec, summaries), positive_class(spec)
     if "auc" not in spec.settings or "weight" in tokens or is_list(summaries["scores"]):
         return {}
     scores, flags = tokens["scores"], _positives(spec, tokens)
@@ -254,7 +249,7 @@ def _ranks(scores: Array) -> Array:
 
 
 def statistic(spec: Spec, summaries: Columns) -> Statistic:
-    tokens, positive = _tokens(spec, summaries), _positive_class(spec)
+    tokens, positive = _tokens(spec, summaries), positive_class(spec)
     scores, flags = _fast(tokens["scores"]), _positives(spec, tokens)
     sample = summaries["scores"].owners() if is_list(summaries["scores"]) else slice(None)
     ids = np.arange(scores.shape[1]) if positive is None else np.array([positive])

@@ -1,6 +1,5 @@
 """One label a row: the state, and the figures that come from it."""
 
-import shlex
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,16 +11,13 @@ from evalcli.doubts import doubt
 from evalcli.ragged import Array
 from evalcli.result import Doubt, Headline, Result
 from evalcli.samples import Spec
-from evalcli.state import Counts, Keyed, Lowest, State, Total
+from evalcli.state import Counts, Lowest, State, Total
 from evalcli.stats.agreement import agreement
 from evalcli.stats.counts import defined, mean_where, precision_recall_f1, ratio, weighted_sums
 from evalcli.stats.fixed_point import read_sums, sums_by_key
-from evalcli.tasks.accuracy.classes import Sums, class_rows
-from evalcli.tasks.confusions import class_name, most_confused, renumbering
+from evalcli.tasks.accuracy.classes import WORST, Sums, class_rows, other_class, positive_class
+from evalcli.tasks.confusions import class_name, count_pairs, most_confused, renumbering
 from evalcli.tasks.task import CLASS_FIGURES, Statistic
-
-WORST = 20
-_DENSE_CLASSES = 128
 
 
 def tally(spec: Spec, samples: Columns) -> State:
@@ -50,34 +46,11 @@ def _cells(spec: Spec, labels: Array, predictions: Array) -> Array:
     return np.asarray(labels * (spec.facts["classes"] or limits.CLASSES) + predictions)
 
 
-def count_pairs(labels: Array, predictions: Array) -> Keyed:
-    """By the label in the high 32 bits, and the prediction in the low."""
-    side = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
-    if side <= _DENSE_CLASSES:
-        counts = np.bincount(labels * side + predictions)
-        cells = np.flatnonzero(counts)
-        counts = counts[cells]
-    else:
-        cells, counts = np.unique(labels * side + predictions, return_counts=True)
-    return Keyed((cells // side).astype(np.int64) << 32 | cells % side, counts)
-
-
-def positive_class(spec: Spec) -> int | None:
-    """None unless there is one score a row."""
-    return spec.settings.get("positive_class", 1) if "decision_threshold" in spec.settings else None
-
-
-def other_class(spec: Spec) -> str:
-    """The flag that gives the one score to the other class."""
-    other = class_name(spec.classes, 1 - spec.settings.get("positive_class", 1))
-    return shlex.join(["--positive-class", other])
-
-
 def _metrics(spec: Spec, ids: Array, sums: Sums, occurring: Array, squared_error: Array) -> dict[str, Array]:
     """All but top-k. With one score a row, the `ids` are 0 and 1."""
-    figures, recalls = precision_recall_f1(*sums), ratio(sums.correct, sums.support)
-    metrics = {}
+    recalls, metrics = ratio(sums.correct, sums.support), {}
     if (positive := positive_class(spec)) is not None:
+        figures = precision_recall_f1(*sums)
         metrics = {
             "precision": figures["precision"][..., positive],
             "recall": recalls[..., positive],
@@ -134,9 +107,8 @@ def report(spec: Spec, state: State) -> Result:
         for row in result.tables["confusions"]:
             row["weight"] = float(weights[np.searchsorted(keys, row["label"] << 32 | row["prediction"])])
     if (positive := positive_class(spec)) is not None or "auc" in spec.settings:
-        result.settings["positive_class"] = (
-            positive  # so that a baseline of another class, or of all, is refused
-        )
+        # So that a baseline of another class, or of all, is refused.
+        result.settings["positive_class"] = positive
     result.doubt(*_doubts(spec, state, labels, predictions, counts))
     for row in to_rows(state.rows("worst")):
         sides = {"id": row["id"], "label": name(row["label"]), "prediction": name(row["top"])}
@@ -152,9 +124,8 @@ def _doubts(spec: Spec, state: State, labels: Array, predictions: Array, counts:
     total, last = int(counts.sum()), labels.max(initial=0)
     message = renumbering(labels, predictions, counts, partial(class_name, spec.classes), "rows")
     ranked = "positives" in state.tallies  # then the AUROC tells, whatever the threshold
-    if (
-        message and not ranked and 2 * state.total("tied") <= total
-    ):  # ties put a dead model's answers in one class
+    alive = 2 * state.total("tied") <= total  # ties put a dead model's answers in one class
+    if message and alive and not ranked:
         advice = "Check the order of the score columns or of --classes, and whether both sides count from 0."
         remedy = "--classes FILE" if positive_class(spec) is None else other_class(spec)
         yield doubt("class-order", f"{message} {advice}", remedy)

@@ -12,6 +12,7 @@ from evalcli.inputs.classes import IGNORED, MISSING, ClassSet, class_ids
 from evalcli.inputs.classification.scores import Bounds, by_class, without_nan
 from evalcli.inputs.classification.sets.cells import spelt_flags, split
 from evalcli.inputs.classification.sets.columns import Kind
+from evalcli.inputs.classification.unlabelled import set_aside
 from evalcli.inputs.classification.weights import weights_in
 from evalcli.inputs.shapes import matrix, row_sizes
 from evalcli.kernels.digest import digest
@@ -35,7 +36,7 @@ class Form(Struct, frozen=True):
         if self.kind == "cells":
             column = as_strings(column)
             codes, cells = column.factorize()
-            parts = [list(dict.fromkeys(split(cell, self.joined))) for cell in cells.tolist()]
+            parts = [split(cell, self.joined) for cell in cells.tolist()]
             names = Strings.of(name for own in parts for name in own)
             rows = Ragged.from_lengths(names, np.array(list(map(len, parts)), np.int64))[codes]
         else:
@@ -89,10 +90,10 @@ class Form(Struct, frozen=True):
         ):
             values = innermost(rows).reshape(-1)
             rows = Ragged.from_lengths(values, row_sizes(rows))
-            for mark, flags in (
-                (MISSING, values != values),
-                (IGNORED, values == (None if ignore in (0, 1) else ignore)),
-            ):
+            marks = {MISSING: values != values} | (
+                {} if ignore in (None, 0, 1) else {IGNORED: values == ignore}
+            )
+            for mark, flags in marks.items():
                 if flags.any():
                     found[(rows.sums(flags) == rows.lengths) & (rows.lengths > 0)] = mark
         if isinstance(column, Ragged) and column.missing is not None and not self.empty_nulls:
@@ -128,19 +129,13 @@ class SetReader(Struct, frozen=True, dict=True):
         return np.array(list(map(int, self.keyed_by))) if numbers else digest(Strings.of(self.keyed_by))
 
     def __call__(self, batch: Batch) -> Samples:
-        absences, dropped = self.labels.absences(to_host(batch["label"]), self.ignore), None
+        absences = self.labels.absences(to_host(batch["label"]), self.ignore)
         if (missing := absences == MISSING).any() and not self.skip:
             fault = f"{batch.where('label', int(missing.argmax()))}: the labels are null, not an empty list."
             raise InputError(
                 f"{fault} Pass --on-invalid skip to leave out and count such rows.", "--on-invalid skip"
             )
-        batch = batch.counting("ignored", int(np.count_nonzero(absences == IGNORED)))
-        batch = batch.counting("skipped", int(np.count_nonzero(missing))) if self.skip else batch
-        if absences.any():
-            dropped, batch = (
-                batch.take(np.flatnonzero(absences)).typed(Samples),
-                batch.take(np.flatnonzero(absences == 0)),
-            )
+        batch, dropped = set_aside(batch, absences, self.skip)
         if not len(batch):
             return batch.typed(Samples, dropped=dropped)
         labels = self.labels.sets(to_host(batch["label"]), partial(batch.where, "label"), self.ignore)
