@@ -16,6 +16,7 @@ LOGITS, MASKS = RNG.normal(size=(6, 3, 5, 8)).round(1).astype(np.float32), RNG.i
 EMISSIONS, MOVES = RNG.normal(size=(9, 6, 3)).astype(np.float32), RNG.normal(size=(3, 3)).astype(np.float32)
 TAGS, LENGTHS = RNG.choice([0, 1, 2, -100], (9, 6)), RNG.integers(7, size=9)
 BOXES = np.column_stack([clustered(RNG, 54, 3), RNG.random(54), RNG.integers(2, size=54)]).astype(np.float32)
+SEGMENTS = np.stack([MASKS, MASKS[:, ::-1] % 2], axis=-1)
 BIO = {"classes": ["O", "B-X", "I-X"], "scheme": "bio"}
 
 # The first array is the large one. In the second list, CPU work may fetch it.
@@ -48,6 +49,25 @@ PARTLY_ON_THE_CPU = {
     "binary": ("accuracy", {"predictions": SCORES[:, 0].clip(0, 1), "labels": CLASSES % 2}),
     "marginals": ("viterbi", {"emissions": EMISSIONS, "marginals": True}),
     "tags": ("span-f1", {"predictions": TAGS.clip(0)[::-1], "labels": TAGS, **BIO}),
+    "auc": ("accuracy", {"predictions": SCORES, "labels": CLASSES, "auc": True}),
+    "weights": ("accuracy", {"predictions": SCORES, "labels": CLASSES, "weights": SCORES[:, 0] ** 2}),
+    "multi-label": (
+        "accuracy",
+        {"predictions": SCORES.clip(0, 1), "labels": SCORES[::-1] > 0, "multi_label": True, "auc": True},
+    ),
+    "binary masks": (
+        "mean-iou",
+        {"predictions": LOGITS[:, 0].clip(0, 1), "labels": MASKS % 2, "preset": "binary"},
+    ),
+    "surface": ("mean-iou", {"predictions": LOGITS, "labels": MASKS, "num_classes": 3, "surface": True}),
+    "boundary": ("mean-iou", {"predictions": LOGITS, "labels": MASKS, "num_classes": 3, "boundary": True}),
+    "volume": ("mean-iou", {"predictions": MASKS[::-1], "labels": MASKS, "num_classes": 3, "volumes": True}),
+    "soft nms": ("nms", {"detections": BOXES, "method": "soft-gaussian"}),
+    "ap": ("mean-ap", {"detections": BOXES, "labels": BOXES[::2, [0, 1, 2, 3, 5]]}),
+    "segments": (
+        "panoptic",
+        {"predictions": SEGMENTS[::-1], "labels": SEGMENTS, "things": [1], "stuff": [0, 2]},
+    ),
 }
 JOBS = ON_THE_CARD | PARTLY_ON_THE_CPU
 
@@ -114,6 +134,23 @@ def test_the_command_line_launches_kernels(gpu, request, tmp_path, monkeypatch, 
 def test_tensors(cupy, tmp_path, name):
     command, settings = JOBS[name]
     found = outcome(command, as_tensors(cupy, settings) | {"device": "cuda"}, tmp_path)
+    assert_same(found, outcome(command, settings, tmp_path))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", JOBS)
+def test_torch_tensors_fresh_from_a_model(tmp_path, name, device):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("torch sees no GPU")
+
+    def tensor(array):
+        return torch.tensor(array.copy(), device="cuda", requires_grad=array.dtype.kind == "f")
+
+    command, settings = JOBS[name]
+    tensors = {key: tensor(value) for key, value in settings.items() if isinstance(value, np.ndarray)}
+    found = outcome(command, settings | tensors | {"device": device}, tmp_path)
     assert_same(found, outcome(command, settings, tmp_path))
 
 
