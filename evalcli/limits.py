@@ -4,6 +4,7 @@ from evalcli.errors import InputError
 
 CLASSES = 1 << 21
 TAGS = 1 << 13
+PATHS = 1000  # for each sequence
 KEYPOINTS = 1 << 12
 WEIGHT = 1e100
 MODELS = 1 << 8

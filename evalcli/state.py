@@ -110,7 +110,8 @@ class Kept(Tally):
     def rows(self) -> Columns:
         if len(self._parts) > 1:
             # A column at a time, letting go of its parts, so that the rows are never held twice.
-            names = list(self._parts[0])
+            # A column that an earlier release did not keep is of no use for the rest.
+            names = [name for name in self._parts[0] if all(name in part for part in self._parts)]
             self._parts = [{name: concat_column([part.pop(name) for part in self._parts]) for name in names}]
         return self._parts[0]
 

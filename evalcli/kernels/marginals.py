@@ -15,7 +15,7 @@ FEW_TAGS = 24  # joining the chunks multiplies the work by the number of tags
 
 
 def marginals(emissions: Array, starts: Array, paths: Ragged, crf: Crf) -> tuple[Array, Ragged]:
-    """Each path's probability, and the marginal of each of its tags. The paths must be feasible.
+    """Each path's log-probability, and the marginal of each of its tags. The paths must be feasible.
 
     Sequence i starts at row `starts[i]` of `emissions` (tokens, N), and is as long as its path.
     """
@@ -23,12 +23,12 @@ def marginals(emissions: Array, starts: Array, paths: Ragged, crf: Crf) -> tuple
     short = np.repeat(~long, paths.lengths)
     chosen = np.empty(len(paths.values))
     ends = (np.broadcast_to(scores, (len(paths), len(scores))) for scores in (crf.start, crf.end))
-    probabilities, chosen[short] = _in_step(emissions, starts, paths.where(short), crf.transitions, *ends)
+    logs, chosen[short] = _in_step(emissions, starts, paths.where(short), crf.transitions, *ends)
     for index in np.flatnonzero(long):
         tokens = slice(*paths.offsets[index : index + 2])
         path = paths.values[tokens]
-        probabilities[index], chosen[tokens] = _in_chunks(emissions[starts[index] :][: len(path)], path, crf)
-    return probabilities, paths.with_values(chosen)
+        logs[index], chosen[tokens] = _in_chunks(emissions[starts[index] :][: len(path)], path, crf)
+    return logs, paths.with_values(chosen)
 
 
 def _in_chunks(emissions: Array, path: Array, crf: Crf) -> tuple[float, Array]:
@@ -62,7 +62,7 @@ def _in_chunks(emissions: Array, path: Array, crf: Crf) -> tuple[float, Array]:
         chosen[tokens] = _in_step(emissions, edges[:-1], pieces, transitions, start[chunks], end[chunks])[1]
     score = emissions[np.arange(len(path)), path].sum(dtype=np.float64)
     score += transitions[path[:-1], path[1:]].sum()
-    return float(np.exp(min(score + crf.start[path[0]] + crf.end[path[-1]] - log_total, 0.0))), chosen
+    return float(min(score + crf.start[path[0]] + crf.end[path[-1]] - log_total, 0.0)), chosen
 
 
 def _crossings(chunks: Array, transitions: Array) -> Array:
@@ -102,8 +102,7 @@ def _in_step(
         gains = scores[rows, tags] - shifts
         gains[~first] += transitions[paths.values[token[~first] - 1], tags[~first]]
         gains[last] -= _log_sum(forward[last])
-    probabilities = np.exp(np.minimum(np.bincount(sequence, gains, len(paths)), 0.0))
-    return probabilities, chosen
+    return np.minimum(np.bincount(sequence, gains, len(paths)), 0.0), chosen
 
 
 def _forward(scores: Array, running: Array, transitions: Array) -> tuple[Array, Array]:

@@ -1,5 +1,8 @@
 from typing import Annotated, Any, Literal, TypeAlias
 
+from msgspec import Meta
+
+from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.names import CONLL_ENDINGS
 from evalcli.options import option
@@ -53,6 +56,10 @@ class ViterbiSettings(TaskSettings, kw_only=True, frozen=True):
     token_mask: TokenMask = None
     ignore_index: IgnoreIndex = -100
     marginals: Annotated[bool, option("Add each path's probability and each chosen tag's marginal.")] = False
+    n_best: Annotated[
+        Annotated[int, Meta(ge=1, le=limits.PATHS)] | None,
+        option("Find this many paths of each sequence, and whether the true one is among them.", "N"),
+    ] = None
     on_duplicate: OnDuplicate = "error"
     output: Annotated[str | None, option("Write the paths: a table, .npy or .conll.", path="write")] = None
     output_scores: Annotated[str | None, option("Write the paths' scores.", path="write")] = None

@@ -66,6 +66,11 @@ def viterbi_scheme(folder, parts, model=0):
     return command, settings | {"scheme": "bio"}
 
 
+def viterbi_n_best(folder, parts, model=0):
+    command, settings = viterbi_scheme(folder, parts, model)
+    return command, settings | {"n_best": 3}
+
+
 def span_f1(folder, parts, model=0):
     return "span-f1", {"predictions": write_parts(folder, parts, model, ".parquet", parquet("emissions"))}
 
@@ -77,6 +82,7 @@ def span_f1_conll(folder, parts, model=0):
 CASES = {
     "viterbi": viterbi,
     "viterbi-scheme": viterbi_scheme,
+    "viterbi-n-best": viterbi_n_best,
     "span-f1": span_f1,
     "span-f1-conll": span_f1_conll,
 }

@@ -366,7 +366,7 @@ JOBS = {
     "span-f1 lengths": lambda rng: tagged(rng, "predictions", "prediction") | cut_short(rng),
     "span-f1 mask": lambda rng: tagged(rng, "predictions", "prediction") | masked(rng),
     "viterbi crf": crf,
-    "viterbi ends": crf_with_ends,
+    "viterbi ends": lambda rng: crf_with_ends(rng) | {"n_best": 3},
     "mean-ap arrays": box_arrays,
     "mean-ap texts": box_texts,
     "mean-ap tables": box_tables,

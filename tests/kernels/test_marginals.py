@@ -35,7 +35,7 @@ def test_marginals_equal_sums_over_every_path(seed, forbidden, scale, chunk, mon
         expected += (softmax(totals) @ (paths == chosen)).tolist()
 
     found, tokens = marginals(emissions, starts, Ragged.from_lengths(np.array(best), lengths), crf)
-    assert found == pytest.approx(probabilities, rel=1e-9)
+    assert np.exp(found) == pytest.approx(probabilities, rel=1e-9)
     assert tokens.values == pytest.approx(expected, rel=1e-9)
 
 

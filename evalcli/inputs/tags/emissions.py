@@ -54,9 +54,13 @@ def resolve(resolver: Resolver, settings: ViterbiSettings) -> Reading:
     )
     sides = add_extents(resolver, [first, second])
     # Scoring a token takes as much memory as 50 emissions, and marginals several float64 copies of them.
-    source = pair_sentences(resolver, sides, 1 + labelled * 50 / count + settings.marginals * 12)
+    more_paths = (settings.n_best or 0) * (2 + 8 * labelled)
+    source = pair_sentences(
+        resolver, sides, 1 + (labelled * 50 + more_paths) / count + settings.marginals * 12
+    )
     shown = ("include_bos_eos_tag", "transitions_layout", "ignore_index", "marginals", "on_duplicate")
     resolved = {"scheme": scheme} | {name: getattr(settings, name) for name in shown}
+    resolved |= {"n_best": settings.n_best} if settings.n_best else {}
     reader = EmissionReader(count, crf, meaning, classes, scheme, settings.ignore_index)
     return resolver.reading(Spec(resolver.command, resolved, names, facts), source, reader, sides)
 

@@ -14,17 +14,18 @@ from evalcli.ragged import Array, Ragged, Strings, ranges
 from evalcli.result import Headline, Result, Scale
 from evalcli.samples import Emissions, Output, Spec, Tags
 from evalcli.settings.tagging import ViterbiSettings
-from evalcli.state import State, Total
+from evalcli.state import Counts, State, Total
 from evalcli.stats.counts import ratio
-from evalcli.tasks.tagging import scoring
-from evalcli.tasks.task import SHARE, Statistic
+from evalcli.tasks.tagging import scoring, true_paths
+from evalcli.tasks.task import MISTAKES, SHARE, Statistic
 
 T = TypeVar("T")
 
 ARGMAX = "argmax_"
 ARGMAX_METRICS = ("precision", "recall", "f1", "strict_f1", "token_accuracy")
 ARGMAX_COUNTS = ("predicted", "correct", "invalid_predicted", "correct_tokens")
-MEANS = ("score", "probability")
+MEANS = {"score": "mean_score", "probability": "mean_probability", "oracle": "oracle_sentence_accuracy"}
+LIKELIHOOD = "log_likelihood"  # of the true path; -inf if that is illegal
 THROUGH_ENDS = "strays"  # as states store it: paths that pass through the BOS or EOS tag
 PADDING = -100  # what Hugging Face pads logits with
 
@@ -33,7 +34,8 @@ class Viterbi(scoring.Tagging):
     name = "viterbi"
     Settings = ViterbiSettings
     sample = "sequences"
-    scales = scoring.SCALES | {"mean_score": Scale(None, None), "mean_probability": SHARE}
+    scales = scoring.SCALES | {"mean_score": Scale(None, None), "mean_log_likelihood": Scale(None, 0.0)}
+    scales |= {"mean_probability": SHARE, "oracle_sentence_accuracy": SHARE, "illegal_paths": MISTAKES}
 
     def observe(self, batch: Emissions) -> Columns:
         settings, emissions, starts, lengths = self.spec.settings, batch.scores, batch.starts, batch.lengths
@@ -44,11 +46,8 @@ class Viterbi(scoring.Tagging):
         samples: Columns = {"path": path, "score": decoded.scores, "tokens": lengths}
         if settings["include_bos_eos_tag"]:
             samples[THROUGH_ENDS] = path.sums(path.values >= self.spec.facts["tags"] - 2)
-        if settings["marginals"]:
-            from evalcli.kernels.marginals import marginals
-
-            found = marginals(to_host(emissions), starts, path, batch.crf)
-            samples["probability"], samples["marginals"] = found
+        samples |= self._marginals(batch, path) if settings["marginals"] else {}
+        samples |= self._n_best(batch, decoded) if "n_best" in settings else {}
         if not (gold := batch.gold):
             last = to_host(emissions[(starts + lengths - 1)[lengths > 0]])
             samples["padded"] = np.zeros(len(batch), bool)
@@ -62,6 +61,29 @@ class Viterbi(scoring.Tagging):
         samples |= _of_argmax(scoring.observe(gold, self._named(batch, argmax)))
         samples["changed"] = path.sums(path.values != argmax.values)
         return samples | {"id": batch.ids, "position": batch.positions}
+
+    def _marginals(self, batch: Emissions, path: Ragged) -> Columns:
+        from evalcli.kernels.marginals import marginals
+
+        decoding = to_host(batch.scores), batch.starts, path, batch.crf
+        logs, chosen = marginals(*decoding)
+        samples: Columns = {"probability": np.exp(logs), "marginals": chosen}
+        if batch.gold:
+            samples[LIKELIHOOD] = np.minimum(
+                logs + true_paths.log_odds(*decoding, self._names, batch.gold), 0
+            )
+        return samples
+
+    def _n_best(self, batch: Emissions, decoded: Decoded) -> Columns:
+        from evalcli.kernels.n_best import n_best
+
+        count = self.spec.settings["n_best"]
+        paths, losses = n_best(to_host(batch.scores), batch.starts, decoded.paths, batch.crf, count)
+        samples: Columns = {"paths": paths}
+        samples["scores"] = losses.with_values(decoded.scores[losses.owners()] - losses.values)
+        if batch.gold:
+            samples["oracle"] = true_paths.among(paths, self._names, batch.gold).astype(np.float64)
+        return samples
 
     def _failure(self, batch: Emissions, decoded: Decoded) -> InputError:
         row, scheme = int(np.isfinite(decoded.scores).argmin()), self.spec.settings["scheme"]
@@ -81,8 +103,12 @@ class Viterbi(scoring.Tagging):
             fault = "the sequence's score overflows. Scale the emissions and transitions down."
         return InputError(f"{place}: {fault}")
 
+    @property
+    def _names(self) -> list[str]:
+        return self.spec.classes or list(map(str, range(self.spec.facts["tags"])))
+
     def _named(self, batch: Emissions, path: Ragged) -> Tags:
-        return Tags(path, self.spec.classes or list(map(str, range(self.spec.facts["tags"]))), batch.meaning)
+        return Tags(path, self._names, batch.meaning)
 
     def tally(self, samples: Columns) -> State:
         if "wrong" in samples:
@@ -96,6 +122,10 @@ class Viterbi(scoring.Tagging):
             state.add(name, Total(int(np.count_nonzero(samples.get(name, 0)))))
         for name in samples.keys() & MEANS:
             state.add(name, Total.of_floats(samples[name]))
+        if LIKELIHOOD in samples:
+            legal = np.isfinite(samples[LIKELIHOOD])
+            state.add(LIKELIHOOD, Total.of_floats(samples[LIKELIHOOD][legal]))
+            state.add("legality", Counts(np.bincount(legal, minlength=2)))
         return state
 
     @classmethod
@@ -113,6 +143,10 @@ class Viterbi(scoring.Tagging):
         result.metrics["mean_score"] = state.mean("score", sequences)
         if spec.settings["marginals"]:
             result.metrics["mean_probability"] = state.mean("probability", sequences)
+        if spec.facts["labelled"] and "n_best" in spec.settings:
+            result.metrics["oracle_sentence_accuracy"] = state.mean("oracle", sequences)
+        if spec.facts["labelled"] and spec.settings["marginals"]:
+            _report_likelihood(state, result)
         result.counts = {"sequences": sequences, "tokens": state.total("tokens")} | result.counts
         if padded := state.total("padded"):
             message = f"Sequences that end in scores of {PADDING} for every tag: {padded:,}."
@@ -145,7 +179,8 @@ class Viterbi(scoring.Tagging):
         rows = {"id": batch.ids, "path": samples["path"], "score": samples["score"]}
         if self.spec.classes:
             rows["tags"] = self._named(batch, samples["path"]).texts()
-        return rows | {name: samples[name] for name in ("probability", "marginals") if name in samples}
+        further = ("probability", "marginals", "paths", "scores")
+        return rows | {name: samples[name] for name in further if name in samples}
 
     def _sentences(self, batch: Emissions, samples: Columns) -> Columns:
         columns: Columns = {"token": batch.words}
@@ -161,8 +196,9 @@ class Viterbi(scoring.Tagging):
 
     def summarise(self, samples: Columns) -> Columns:
         summaries = {name: samples[name] for name in MEANS if name in samples}
-        if "probability" in samples:  # its last bits vary with the batch, and must not reorder the draws
-            summaries["probability"] = samples["probability"].astype(np.float32).astype(np.float64)
+        # Their last bits vary with the batch, and must not reorder the draws.
+        for name in samples.keys() & {"probability", LIKELIHOOD}:
+            summaries[name] = _rounded(samples[name])
         if "wrong" in samples:
             summaries |= scoring.summarise(samples) | _of_argmax(scoring.summarise(_argmax_part(samples)))
         return summaries
@@ -171,18 +207,45 @@ class Viterbi(scoring.Tagging):
     def statistic(cls, spec: Spec, summaries: Columns) -> Statistic:
         parts = (summaries, _argmax_part(summaries)) if spec.facts["labelled"] else ()
         scored = [scoring.statistic(part, spec.settings["scheme"]) for part in parts]
-        summed = {f"mean_{name}": summaries[name] for name in MEANS if name in summaries}
+        summed = {metric: (summaries[name], None) for name, metric in MEANS.items() if name in summaries}
+        if LIKELIHOOD in summaries:
+            legal = np.isfinite(summaries[LIKELIHOOD])
+            summed["mean_log_likelihood"] = np.where(legal, summaries[LIKELIHOOD], 0), legal.astype(float)
 
         def metrics(weights: Array) -> dict[str, Array]:
             figures = scored[0](weights) | _of_argmax(scored[1](weights), ARGMAX_METRICS) if scored else {}
             total = weights.sum(axis=1)
-            return figures | {name: ratio(weights @ values, total) for name, values in summed.items()}
+            return figures | {
+                name: ratio(weights @ values, total if counted is None else weights @ counted)
+                for name, (values, counted) in summed.items()
+            }
 
         return metrics
 
     @classmethod
     def sample_scores(cls, spec: Spec, summaries: Columns) -> Array:
         return scoring.sample_scores(summaries) if spec.facts["labelled"] else np.asarray(summaries["score"])
+
+
+def _report_likelihood(state: State, result: Result) -> None:
+    illegal, legal = state.counts("legality", 2).tolist()
+    if illegal + legal < state.total("sequences"):
+        result.metrics["mean_log_likelihood"] = None
+        result.warnings.append("mean_log_likelihood is unknown: a state was saved without it. Save it anew.")
+        return
+    result.metrics["mean_log_likelihood"] = state.mean(LIKELIHOOD, legal)
+    result.counts["illegal_paths"] = illegal
+    if illegal:
+        result.warnings.append(
+            f"True paths that the model or the scheme forbids: {illegal:,}. Their likelihood is 0, and "
+            f"mean_log_likelihood covers only the other {legal:,}."
+        )
+
+
+def _rounded(values: Array) -> Array:
+    """To the 24 bits of a float32, but with the range of a float64."""
+    mantissas, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(mantissas.astype(np.float32).astype(np.float64), exponents))
 
 
 def _padded(batch: Emissions, samples: Columns) -> Columns:

@@ -48,6 +48,7 @@ PARTLY_ON_THE_CPU = {
     "classes": ("accuracy", {"predictions": CLASSES[::-1], "labels": CLASSES}),
     "binary": ("accuracy", {"predictions": SCORES[:, 0].clip(0, 1), "labels": CLASSES % 2}),
     "marginals": ("viterbi", {"emissions": EMISSIONS, "marginals": True}),
+    "n-best": ("viterbi", {"emissions": EMISSIONS, "labels": TAGS, "n_best": 3, **BIO}),
     "tags": ("span-f1", {"predictions": TAGS.clip(0)[::-1], "labels": TAGS, **BIO}),
     "auc": ("accuracy", {"predictions": SCORES, "labels": CLASSES, "auc": True}),
     "weights": ("accuracy", {"predictions": SCORES, "labels": CLASSES, "weights": SCORES[:, 0] ** 2}),
