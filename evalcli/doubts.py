@@ -20,7 +20,7 @@ Name: TypeAlias = Literal[
     "box-format", "box-units", "score-position", "image-ids", "missing-images", "masks-as-boxes",  # boxes
     "class-offset", "file-per-class", "several-runs", "data-set", "keypoints", "rotated-boxes", "lvis",
     "tokens", "padding", "unused-scores",  # tags
-    "offsets",  # not scored yet
+    "offsets", "offset-units", "inclusive-ends", "span-text", "span-space",  # entities
     "limit-range", "unlike-settings",  # gates and comparisons
 ]  # fmt: skip
 NAMES: tuple[str, ...] = get_args(Name)

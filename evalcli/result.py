@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct, field
@@ -127,12 +127,29 @@ class Layers(Struct, frozen=True):
     slice: tuple[int, int] | None  # of a volume: which, from 0, and of how many
 
 
+class Mention(NamedTuple):
+    """An entity, to be marked in its text."""
+
+    start: int
+    stop: int
+    type: str
+    kind: str  # correct, or the kind of error
+    absent: str = ""  # what it says, if the text does not hold that; its bounds are then 0
+
+
+class Passage(Struct, frozen=True):
+    text: str
+    gold: list[Mention]
+    predicted: list[Mention]
+
+
 class Picture(Struct, frozen=True):
     marks: list[Mark]
     threshold: float | None  # that the detections reach
     size: tuple[float, ...] | None  # the width and height that the labels go by, if they say
     relative: bool  # whether the marks are in fractions of the image
     layers: Layers | None = None  # of masks, in place of marks
+    passage: Passage | None = None  # of entities, likewise
     id: Any = None
     file: Any = None  # a Location
     absence: str = ""  # why there is no file
@@ -167,7 +184,7 @@ class Result(Struct, kw_only=True, dict=True):
 
     @cached_property
     def pictures(self) -> list[Picture]:
-        """The worst images, if an HTML report is to draw them. They are no part of the JSON."""
+        """The worst samples, if an HTML report is to draw them. They are no part of the JSON."""
         return []
 
     @property

@@ -211,6 +211,25 @@ class Sentences(Samples, frozen=True, kw_only=True):
     lines: Ragged | None
     differing: Array  # (sentences,) tokens that the two sides spell differently
     first_differing: Callable[[], str]
+    unscored: Array | None = (
+        None  # (sentences,) predicted tags that --tag-map would ignore, and that read as O
+    )
+
+
+class Documents(Samples, frozen=True, kw_only=True):
+    """Texts with their entities: rows of (start, stop, type) in ascending order, as int64.
+
+    Spans count characters and are distinct. Entities that are strings may repeat, and span their place
+    among the `mentions`.
+    """
+
+    gold: Ragged
+    predicted: Ragged
+    types: Strings  # in order of their names, as the mentions are
+    mentions: Strings | None
+    text: Strings | None  # null where it is not known
+    clues: Ragged  # of both sides' entities as they are listed; see kernels.entities.clues
+    differing: Mapping[str, tuple[int, Callable[[], str]]]  # by role: the first row whose stored text differs
 
 
 class Emissions(Samples, frozen=True, kw_only=True):

@@ -1,7 +1,8 @@
 """Tag names and tagging schemes. One table a scheme constrains decoding and defines the strict reading."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ SchemeName: TypeAlias = Literal[
     "io", "iob1", "bio", "iob2", "ioe1", "ioe2", "bioes", "iobes", "bilou", "bmes"
 ]
 
+IGNORE = "ignore"  # in a map of tags
 PREFIXES = LETTERS + "LUM"
 _READ_AS = np.array([LETTERS.index(letter) for letter in LETTERS + "ESI"], np.uint8)
 _TAG = re.compile(rf"([{PREFIXES[1:]}])(?:[-_](.+))?|(.+)-([{PREFIXES[1:]}])")
@@ -120,9 +122,17 @@ def is_special(name: str) -> bool:
     return bool(re.fullmatch(r"<.*>|\[.*\]|_*PAD_*|X", name))
 
 
-def not_a_tag(name: str) -> str:
+def not_a_tag(name: str, mappable: bool = False) -> str:
+    """`mappable` says that the command has --tag-map."""
     if not name.strip():
         return "the tag is missing. If this is padding, pass --lengths or --token-mask."
+    if mappable and is_filler(name):
+        as_outside, left_out = (shlex.quote(f"{name[:80]}={new}") for new in ("O", IGNORE))
+        return (
+            f"{name[:80]!r} is not an entity tag. To read it as O, pass --tag-map {as_outside}; to leave out "
+            f"the tokens that have it as their true tag, --tag-map {left_out}, or --lengths or --token-mask. "
+            "For parts of speech, use `evalcli accuracy`."
+        )
     if is_special(name):
         return (
             f"{name[:80]!r} is not an entity tag. To leave such tokens out, pass --lengths or --token-mask; "
@@ -134,6 +144,21 @@ def not_a_tag(name: str) -> str:
         f"{name[:80]!r} is not an entity tag; expected O or a prefixed type such as B-PER. For one class a "
         "token, as parts of speech are, use `evalcli accuracy`; for bare entity types, --scheme io."
     )
+
+
+def is_filler(name: str) -> bool:
+    """A special tag, or the dash that spaCy gives a token that fits no span."""
+    return is_special(name) or name in ("-", "_")
+
+
+def renamed(name: str, tag_map: Mapping[str, str]) -> str:
+    """A tag or a type by its own entry, or else by that of its type. O and `IGNORE` take no prefix."""
+    kind = (parse_tag(name) or ("", ""))[1]
+    if name in tag_map or not kind or kind not in tag_map:
+        return tag_map.get(name, name)
+    if (new := tag_map[kind]) in ("O", IGNORE):
+        return new
+    return name[:2] + new if name[2:] == kind else new + name[-2:]
 
 
 def not_in_scheme(name: str, scheme: str) -> str:

@@ -41,7 +41,7 @@ def mean_ap(detections: Any, labels: Any, **settings: Any) -> Result:
 
 
 def span_f1(predictions: Any, labels: Any = None, **settings: Any) -> Result:
-    """Entity precision, recall and F1 of decoded tags."""
+    """Entity precision, recall and F1 of tags, of spans as character offsets, or of extracted strings."""
     return _run("span-f1", predictions=predictions, labels=labels, **settings)
 
 

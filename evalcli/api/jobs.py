@@ -146,13 +146,13 @@ def _compute(job: Job, judge: Judge, progress: Progress | None, draws: bool) -> 
 
         scans = [replace(open_scan(job, settings), keep="identified") for settings in job.settings[1:3]]
         return compare(scans, job[CompareSettings], judge, progress)
-    return run(replace(_sliced_scan(job), draws=draws), job[Analysis], job[Scaling], judge, progress)
+    return run(_sliced_scan(job, draws), job[Analysis], job[Scaling], judge, progress)
 
 
-def _sliced_scan(job: Job) -> Scan:
+def _sliced_scan(job: Job, draws: bool) -> Scan:
     """Its reading also lists the files that no reader streams, such as --classes and --by-table."""
     stamps = _stamps(map(Location.of, paths_in([job.settings[0], job[Analysis]], "data", "read")))
-    scan = open_scan(job, job.settings[0], job[Analysis])
+    scan = open_scan(job, job.settings[0], job[Analysis], draws)
     files = list(dict.fromkeys([*scan.reading.files, *(scan.slicer.files if scan.slicer else ()), *stamps]))
     return replace(scan, reading=replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps}))
 
@@ -161,13 +161,14 @@ def _stamps(paths: Iterable[Location]) -> dict[Location, Stamp]:
     return {path: path.stamp() for path in paths if path.is_file()}
 
 
-def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None) -> Scan:
+def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None, draws: bool = False) -> Scan:
     """Resolve the reading, and make the task from its spec. A doubt that stands already is refused now."""
     command, device = _compared(job.command) or job.command, job[Execution].device
     with (backend := kernels.select(device)).current():
         on_gpu = backend.name.startswith("cuda")
         own: Any = settings if on_gpu else with_host_arrays(settings)
         resolver, slicer = Resolver(command, own, analysis and analysis.by_table), None
+        resolver.draws = draws
         if analysis and analysis.by:
             from evalcli.inputs.slices import Slicer
 
@@ -178,4 +179,5 @@ def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None) -> S
     check_targets(job.writes, map(str, reading.files))
     job[Strictness].check(doubt for doubt, outcomes in reading.doubts.items() if not outcomes)
     task = task_type(command)(reading.spec, device)
-    return Scan(reading, task, job[Execution], slicer, outputs=[*reading.outputs, *task.outputs(settings)])
+    outputs = [*reading.outputs, *task.outputs(settings)]
+    return Scan(reading, task, job[Execution], slicer, outputs=outputs, draws=draws)

@@ -9,7 +9,7 @@ from evalcli.result import Picture, Result
 
 
 def worst_pictures(scan: Scan, result: Result) -> list[Picture]:
-    reading, worst = scan.reading, result.tables.get("worst_images", [])
+    reading, worst = scan.reading, result.tables.get("worst_images") or result.tables.get("worst_sentences")
     if not reading.gallery or not worst:
         return []
     pictures, ids = [], [row["id"] for row in worst]

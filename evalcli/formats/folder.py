@@ -230,14 +230,15 @@ def _is_blank(field: Field, other: Field) -> bool:
 
 def _constant(value: str, field: Field, rows: int) -> Column:
     if value == HIVE_NULL:
-        return _blank(field, 0, rows)
+        return blank(field, 0, rows)
     return np.full(rows, int(value)) if field.kind == "int" else repeated(value, rows)
 
 
-def _blank(field: Field, depth: int, rows: int) -> Column:
+def blank(field: Field, depth: int, rows: int) -> Column:
+    """Nulls of a field's type, `depth` levels within its lists."""
     offsets, missing = np.zeros(rows + 1, np.int64), np.ones(rows, bool)
     if None in field.shape[depth:] or (field.kind not in NUMBERS and depth < len(field.shape)):
-        return Ragged(_blank(field, depth + 1, 0), offsets, missing)
+        return Ragged(blank(field, depth + 1, 0), offsets, missing)
     if field.kind not in NUMBERS:
         return (Strings if field.kind == "text" else Ragged)(np.zeros(0, np.uint8), offsets, missing)
     shape = [rows, *(size or 0 for size in field.shape[depth:])]
@@ -251,5 +252,5 @@ def _conform(column: Column, own: Field, common: Field, depth: int = 0) -> Colum
     if is_list(column):
         return Ragged(_conform(column.values, own, common, depth + 1), column.offsets, column.missing)
     if own.stored == "null":
-        return _blank(common, depth, len(column))
+        return blank(common, depth, len(column))
     return column.astype(np.result_type(column.dtype, np.float64 if common.kind == "float" else np.int64))

@@ -12,7 +12,7 @@ from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats import runs
 from evalcli.formats.location import AnyPath, Location, ending, without_ending
-from evalcli.formats.registry import FAMILIES, PICTURES, TABLES
+from evalcli.formats.registry import BRAT, FAMILIES, PICTURES, TABLES
 from evalcli.result import Doubt
 
 NOTES = (".txt", ".json")  # data only where nothing else is
@@ -108,6 +108,14 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
         if boxes:
             pass_over(AMONG_IMAGES, lambda file: file.ending in PICTURES, even_all=True)
             pass_over(IN_A_RUN, runs.other_files(names).__contains__, even_all=True)
+        if documents := {without_ending(file.name) for file in files if file.ending == BRAT}:
+            if {file.ending for file in files} & FAMILIES.keys() <= {
+                BRAT,
+                *NOTES,
+            }:  # each is read with its .ann
+                files = [file for file in files if file.name.removesuffix(".txt") not in documents]
+            else:
+                pass_over("brat's, beside other data", lambda file: file.ending == BRAT)
         pass_over("about the data", _is_side_file, source.is_folder())
         pass_over("named with a leading _", lambda file: _is_set_aside(names[file]))
         pass_over("of no known format", lambda file: file.ending not in FAMILIES)

@@ -35,9 +35,11 @@ class Format(NamedTuple):
 
 IMAGES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
 NIFTI = ".nii"
+BRAT = ".ann"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PICTURES = (*IMAGES, ".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo")
 _PARQUET, _ARROW = (b"PAR1\x15", b"PAR1\x19", b"PAR1\0"), (b"ARROW1\0\0", b"\xff\xff\xff\xff")
+_JSON = (".jsonl", ".ndjson", ".json")
 _ANY_TEXT = ("", ".csv", ".tsv", ".txt")
 FORMATS = (
     Format("npy", (".npy",), "arrays.npy:open_npy", (b"\x93NUMPY",)),
@@ -46,7 +48,7 @@ FORMATS = (
     Format("Parquet", (".parquet", ".parq", ".pq"), "arrow.parquet:ParquetTable", _PARQUET),
     Format("Arrow", (".arrow", ".arrows", ".feather", ".ipc"), "arrow.ipc:IpcTable", _ARROW),
     Format("CSV", (".csv", ".tsv"), "text.csv_table:CsvTable"),
-    Format("JSON", (".jsonl", ".ndjson", ".json"), "text.json_table:open_json"),
+    Format("JSON", _JSON, "text.json_table:open_json"),
     Format("COCO", (".json",), "boxes.coco:open_coco", (), "boxes", "boxes.coco:is_coco"),
     Format("LabelMe", (".json",), "boxes.labelme:LabelMeTable", (), "boxes", "boxes.labelme:is_labelme"),
     Format("CVAT", (".xml",), "boxes.cvat:CvatTable", (), "boxes", "boxes.cvat:is_cvat", "VOC"),
@@ -59,6 +61,16 @@ FORMATS = (
     Format("box-text", (".txt",), "boxes.text:open_box_text", (), "boxes", "boxes.text:is_box_text", "text"),
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
     Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),
+    Format("brat", (BRAT,), "entities.brat:BratTable", (), "entities"),
+    Format(
+        "JSON-lists",
+        _JSON,
+        "entities.records:open_records",
+        (),
+        "entities",
+        "entities.records:has_listed_records",
+        "JSON",
+    ),
     Format("images", IMAGES, "images.table:open_images", (), "images"),
     Format("NIfTI", (NIFTI,), "images.table:open_images", (), "images"),
     Format("TIFF", (), "images.tiff:open_pages", TIFF_SIGNATURES, "pages"),

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evalcli.formats.arrays.table import Member
     from evalcli.formats.conll.layout import ConllLayout
 
-Content: TypeAlias = Literal["table", "boxes", "tags", "images", "pages", "segments"]
+Content: TypeAlias = Literal["table", "boxes", "tags", "entities", "images", "pages", "segments"]
 Kind: TypeAlias = Literal["bool", "int", "float", "text", "bytes", "other"]
 Shape: TypeAlias = tuple[int | None, ...]  # of one row; None for a list, whose length can vary
 

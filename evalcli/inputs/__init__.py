@@ -11,7 +11,7 @@ RESOLVERS = {
     "viterbi": "tags.emissions",
     "nms": "boxes.resolve",
     "mean-ap": "boxes.resolve",
-    "span-f1": "tags.resolve",
+    "span-f1": "tagging",
 }
 
 

@@ -71,7 +71,7 @@ class Shard(NamedTuple):
 
 class Gallery(Protocol):
     def find(self, ids: Sequence[Any]) -> list[tuple[int, Location | str]]:
-        """Each of these samples' position, and its picture's file or why it has none."""
+        """Each of these samples' position, and its picture's file or why it has none, if it should have."""
 
 
 class Source(Protocol):

@@ -65,6 +65,7 @@ class Resolver:
         self.command, self.settings = command, settings
         self.sources = structs.asdict(settings) | {"by_table": by_table}
         self.by: Sequence[str] = ()  # the columns to carry along for slices
+        self.draws = False  # whether a report will show the worst samples
         self.doubts: dict[Doubt, tuple[Outcome, ...]] = {}
         self.warnings: list[str] = []
         self.settled: set[str] = set()

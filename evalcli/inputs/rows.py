@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from evalcli.columns import Column, Columns, concat_column
 from evalcli.errors import InputError
 from evalcli.formats.cursor import Cursor
+from evalcli.formats.location import Location
 from evalcli.formats.subset import gathered
 from evalcli.formats.table import END, Piece, Plan, Table
+from evalcli.formats.values import scalars
 from evalcli.inputs import ids
 from evalcli.inputs.batch import Batch, Pending, Shard
 from evalcli.inputs.roles import Chosen, columns_in
@@ -66,8 +68,9 @@ class RowSource(Struct, frozen=True):
         plan = replace(plan, bytes=int(min(scale * plan.bytes, max(plan.bytes, SCALED_BYTES))))
         plan = replace(plan, rows=min(most, plan.rows or most)) if most else plan
         plan = replace(plan, rows=plan.rows_of(sample_bytes)) if sample_bytes else plan
+        known = "id" if "id" in self.tables[0].chosen else ""
         cursors = [
-            each.cursor(columns_in(each.chosen, "" if each.rows is None else "id"), plan, start, stop)
+            each.cursor(columns_in(each.chosen, "" if each.rows is None else known), plan, start, stop)
             for each in self.tables
         ]
         while count := min(cursor.available() for cursor in cursors):
@@ -106,6 +109,22 @@ class RowSource(Struct, frozen=True):
         if len(dropped):
             batch = batch.take(np.delete(np.arange(len(batch)), dropped - start))
         return batch.counting("duplicates", len(dropped))
+
+
+class RowGallery(NamedTuple):
+    """For samples that are drawn from their own rows, and have no picture's file."""
+
+    source: RowSource
+
+    def find(self, keys: Sequence[Any]) -> list[tuple[int, Location | str]]:
+        for table, chosen, rows in (each for each in self.source.tables if "id" in each.chosen):
+            own = ids.printable(table.read([name := str(chosen["id"])])[name])
+            own = own if isinstance(own, Strings) else own.reshape(len(own))
+            return [
+                (position, "")
+                for position in ids.lookup(scalars(keys), own if rows is None else own[rows]).tolist()
+            ]
+        return [(position, "") for position in keys]
 
 
 def _stacked(columns: Sequence[Column]) -> Column:

@@ -82,5 +82,10 @@ def doubt_offsets(resolver: Resolver, side: Side, role: str) -> None:
     paths = [field.name.rpartition(".") for field in side.free() if field.shape]
     leaves = {leaf.lower().partition("_")[0] for own, _, leaf in paths if own == parent}
     if leaves & {"start", "starts", "begin"} and leaves & {"end", "ends"}:
-        message = "holds entities with character offsets, which were not used: span-f1 cannot score them yet."
-        resolver.doubt("offsets", f"{side.table.name} {message}")
+        message = (
+            f"{side.table.name} holds offsets beside its {role}s, which were not used. To score entities"
+        )
+        if resolver.command == "span-f1":
+            resolver.doubt("offsets", f"{message} by them,", "--match offsets")
+        else:
+            resolver.doubt("offsets", f"{message} by them, use `evalcli span-f1`.")

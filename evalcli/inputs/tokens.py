@@ -43,13 +43,13 @@ class Tokens:
         self.lengths = self.full  # (sequences,) without them
         self.places: Array | None = None  # (tokens,) in its sequence; None while no token is left out
         if "label" in batch and ignore is not None:
-            self._leave_out(_is(self.pick("label").values, ignore))
+            self.leave_out(_is(self.pick("label").values, ignore))
         if "mask" in batch:
             mask = self.pick("mask").values
             if (odd := (mask != 0) & (mask != 1)).any():
                 token = int(odd.argmax())
                 raise InputError(f"{self.where('mask', token)}: the mask is {mask[token]}; expected 0 or 1.")
-            self._leave_out(mask == 0)
+            self.leave_out(mask == 0)
 
     def rows(self, role: str) -> Ragged:
         """A column as it was read, without leftover axes of size 1."""
@@ -135,7 +135,8 @@ class Tokens:
         line = lines.values[lines.offsets[row] + (position or 0)]
         return f"{value_at(self.batch[path_role(role)], row)}, line {line}"
 
-    def _leave_out(self, dropped: Array) -> None:
+    def leave_out(self, dropped: Array) -> None:
+        """`dropped` flags some of the tokens that count so far."""
         if dropped.any():
             places = ranges(np.zeros_like(self.lengths), self.lengths) if self.places is None else self.places
             kept = Ragged.from_lengths(places, self.lengths).where(~dropped)

@@ -1,13 +1,27 @@
 """Grouping rows by several integer keys."""
 
+import math
+
 import numpy as np
 
 from evalcli.ragged import Array
 
 
+def order_by(*keys: Array) -> Array:
+    """A stable order by the first key, then by the others. Small keys are sorted faster as one."""
+    if not all(len(key) and key.dtype == np.int64 and key.min() >= 0 for key in keys):
+        return np.lexsort(keys[::-1])
+    sizes = [int(key.max()) + 1 for key in keys]
+    return (
+        np.lexsort(keys[::-1])
+        if math.prod(sizes) >= 1 << 63
+        else np.argsort(np.ravel_multi_index(keys, sizes), kind="stable")
+    )
+
+
 def group(*keys: Array) -> tuple[Array, Array]:
     """The first row of each group, in ascending order of the keys, and each row's group."""
-    order = np.lexsort(keys[::-1])
+    order = order_by(*keys)
     opens = np.arange(len(order)) == 0
     for key in keys:
         opens[1:] |= key[order[1:]] != key[order[:-1]]

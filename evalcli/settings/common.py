@@ -19,6 +19,8 @@ READ_KEYS = {  # with their values, unless any will do
     "order": ("name", "number"),
     "sets": ("flags", "lists"),
     "joined": ("comma", "semicolon", "bar", "space", "no"),
+    "annotator": (),
+    "model": (),
 }
 Labels: TypeAlias = Annotated[Any, option("The true labels.", path="data")]
 Classes: TypeAlias = Annotated[

@@ -5,29 +5,65 @@ from msgspec import Meta
 from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.names import CONLL_ENDINGS
-from evalcli.options import option
-from evalcli.schemes import SchemeName
+from evalcli.options import flag, option
+from evalcli.schemes import IGNORE, SchemeName
 from evalcli.settings.common import Lengths, OnDuplicate, TaskSettings
 
 IgnoreIndex: TypeAlias = Annotated[int | None, option("Leave out the tokens with this label.", "N|none")]
 TokenMask: TypeAlias = Annotated[Any, option("1 for each token that counts, 0 for the others.", path="data")]
+Unit: TypeAlias = Literal["chars", "utf16", "bytes"]
+Ends: TypeAlias = Literal["exclusive", "inclusive"]
+# The settings that say how each side's offsets are counted.
+COUNTING = {"label": ("label_offset_unit", "label_ends"), "prediction": ("offset_unit", "ends")}
+
+
+def counting_flags(role: str, unit: str | None, ends: str | None) -> str:
+    return " ".join(
+        f"{flag(name)} {value}" for name, value in zip(COUNTING[role], (unit, ends), strict=True) if value
+    )
 
 
 class SpanF1Settings(TaskSettings, kw_only=True, frozen=True):
-    """Entity precision, recall and F1 of decoded tags, by conlleval's lenient reading and the strict one.
+    """Entity precision, recall and F1 of tags, of spans as character offsets, or of extracted strings.
 
-    The strict reading of tags is the metric strict_f1; --strict concerns doubts about the input.
+    Tags get conlleval's lenient reading, and the strict one as strict_f1; --strict concerns doubts.
 
     Example: evalcli span-f1 sample_data/tagging/tagged.conll
     """
 
-    predictions: Annotated[Any, option("Predicted tags: CoNLL, or a list for each sentence.", path="data")]
+    predictions: Annotated[
+        Any, option("Predicted tags or entities: CoNLL, brat, or lists in a table.", path="data")
+    ]
+    match: Annotated[
+        Literal["offsets", "text"] | None,
+        option("Compare entities by their offsets, the default, or by their text."),
+    ] = None
+    partial: Annotated[bool, option("Add SemEval's partial_f1, boundary_f1 and type_f1.")] = False
+    tag_map: Annotated[
+        dict[str, str], option("Rename tags or types on both sides; NEW can be O, or ignore.", "OLD=NEW")
+    ] = {}  # noqa: RUF012
+    offset_unit: Annotated[Unit | None, option("What the predictions' offsets count; by default, chars.")] = (
+        None
+    )
+    label_offset_unit: Annotated[
+        Unit | None, option("What the labels' offsets count; by default, chars.")
+    ] = None
+    ends: Annotated[Ends | None, option("How the predicted spans end; by default, exclusive.")] = None
+    label_ends: Annotated[Ends | None, option("How the true spans end; by default, exclusive.")] = None
+    trim_spans: Annotated[bool | None, option("Drop the white space at the edges of entities.")] = None
     scheme: Annotated[SchemeName | None, option("The tagging scheme; by default, the true tags'.")] = None
     lengths: Lengths = None
     token_mask: TokenMask = None
     ignore_index: IgnoreIndex = -100
     on_duplicate: OnDuplicate = "error"
     output: Annotated[str | None, option("Write each error with its text.", path="write")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.partial and self.match == "text":
+            raise InputError("--partial measures how spans overlap, so it cannot be given with --match text.")
+        for old in (old for old, new in self.tag_map.items() if not new.strip()):
+            raise InputError(f"--tag-map gives {old!r} no name; expected a tag, a type, O or {IGNORE}.")
 
 
 class ViterbiSettings(TaskSettings, kw_only=True, frozen=True):

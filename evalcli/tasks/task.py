@@ -87,7 +87,7 @@ class Task(ABC):
         return []
 
     def picture(self, batch: Any, result: Result) -> Picture | None:
-        """What to draw, if anything, of one of the result's `worst_images`, given as a batch of one."""
+        """What to draw, if anything, of one of the result's worst samples, given as a batch of one."""
         raise NotImplementedError
 
     def label_digests(self, batch: Any, samples: Columns) -> Array | None:

@@ -27,8 +27,15 @@ def test_against_every_path(tmp_path, scheme, seed):
     result = viterbi(
         emissions,
         **dict(zip(("transitions", "start_transitions", "end_transitions"), crf, strict=True)),
-        **{"labels": labels, "lengths": lengths, "token_mask": mask, "classes": names, "scheme": scheme},
-        **{"n_best": 4, "marginals": True, "output": tmp_path / "out.parquet", "batch_size": 7},
+        labels=labels,
+        lengths=lengths,
+        token_mask=mask,
+        classes=names,
+        scheme=scheme,
+        n_best=4,
+        marginals=True,
+        output=tmp_path / "out.parquet",
+        batch_size=7,
     )
     hits, likelihoods = [], []
     for index, row in enumerate(pq.read_table(tmp_path / "out.parquet").to_pylist()):

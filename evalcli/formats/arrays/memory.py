@@ -11,6 +11,7 @@ from evalcli import limits
 from evalcli.columns import Column
 from evalcli.errors import InputError, examples
 from evalcli.formats.arrays.table import BFLOAT16, Allocate, ArrayTable, Held, Member, as_column, common_shape
+from evalcli.formats.entities.values import as_records
 from evalcli.formats.table import ARRAY, Request, Table
 from evalcli.formats.values import by_key, flattened, is_number, scalars
 from evalcli.ragged import Array, Ragged
@@ -53,6 +54,7 @@ def open_memory(source: Any, request: Request) -> Table:
         if is_coco_value(source, request):
             return CocoTable.of(source, request)
         source = with_encoded_masks(source, request.name, request.masks, _array_or_none)
+    source = as_records(source) if "entities" in request.contents else source
     if isinstance(source, list | tuple) and source and hasattr(source[0], "getpixel"):  # Pillow's images
         source = [np.asarray(image) for image in source]
     source = np.asarray(source)[None] if hasattr(source, "getpixel") else source

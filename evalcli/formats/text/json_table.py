@@ -14,6 +14,7 @@ from evalcli import limits
 from evalcli.errors import InputError, shorten
 from evalcli.formats.arrays.memory import members_of
 from evalcli.formats.arrays.table import ArrayTable
+from evalcli.formats.entities.values import as_records
 from evalcli.formats.failures import reading
 from evalcli.formats.location import Location
 from evalcli.formats.table import ARRAY, Request, Table
@@ -39,6 +40,14 @@ def open_json(file: Location, request: Request) -> Table:
     if start and not is_list and (not start[1] or not is_document or several):
         return JsonTable(file, request.text, listed=False)
     values = [value for _, value in json_values(read_utf8(file, limits.RECORD_BYTES), 1, file)]
+    if (
+        "entities" in request.contents
+        and len(values) == 1
+        and (rows := as_records(values[0])) is not values[0]
+    ):
+        if isinstance(values[0], dict) and rows[0] is values[0]:
+            return JsonTable(file, request.text, listed=False)
+        return ArrayTable(file.name, "JSON", members_of(rows, file.name), [file])
     columns = _columns(values[0], file.name) if len(values) == 1 and is_document else {ARRAY: values}
     if columns is None or (len(values) > 1 and start and not is_list):
         return JsonTable(file, request.text, listed=False)

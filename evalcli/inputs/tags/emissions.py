@@ -28,7 +28,7 @@ def resolve(resolver: Resolver, settings: ViterbiSettings) -> Reading:
         first.find(LABEL)
     else:
         choose_tags(resolver, second, LABEL)
-    keep_tokens(first, second, settings.writes_conll)
+    keep_tokens(first, second, settings.writes_conll, resolver.draws)
     count, bos_eos, scheme = count_tags(first), settings.include_bos_eos_tag, canonical(settings.scheme)
     label = second.column(LABEL.name) if LABEL.name in second.chosen else None
     stored = label.class_names if label else None

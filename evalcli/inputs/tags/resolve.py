@@ -1,27 +1,34 @@
 """Deciding how tags that are already decoded are read: CoNLL files, or lists in any table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from evalcli.errors import InputError
 from evalcli.inputs.classes import ClassSet, choose_names
-from evalcli.inputs.pairing import open_sides, pair_rows
+from evalcli.inputs.pairing import pair_rows
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import LENGTH, Role, Side
-from evalcli.inputs.rows import RowSource, Sizing
+from evalcli.inputs.rows import RowGallery, RowSource, Sizing
 from evalcli.inputs.sequences import as_sequences, doubt_offsets, find_extent
-from evalcli.inputs.tags.batches import LABEL_TOKENS, SentenceReader
+from evalcli.inputs.tags.batches import DRAWN_TOKENS, LABEL_TOKENS, SentenceReader
 from evalcli.inputs.tags.conll import choose_in_conll, refuse_other_level
 from evalcli.inputs.tags.roles import LABEL, MASK, PREDICTION, TOKENS
+from evalcli.options import flag
 from evalcli.samples import Spec
 from evalcli.schemes import canonical
-from evalcli.settings.tagging import SpanF1Settings
+from evalcli.settings.tagging import COUNTING, SpanF1Settings
 
 
-def resolve(resolver: Resolver, settings: SpanF1Settings) -> Reading:
-    first, second = sides = open_sides(resolver, "predictions", "tags")
-    choose_both(resolver, first, second)
+def resolve(resolver: Resolver, settings: SpanF1Settings, first: Side, second: Side) -> Reading:
+    """The sides are the predictions' and the labels', and may be one."""
+    choose_both(resolver, *(sides := (first, second)))
+    for name in (*COUNTING["prediction"], *COUNTING["label"], "trim_spans"):
+        if getattr(settings, name) is not None:
+            raise InputError(
+                f"{flag(name)} concerns entities' offsets, but {first.table.name} holds tags. Drop it."
+            )
     compared = first is not second and TOKENS.name in first.chosen.keys() & second.chosen
-    keep_tokens(first, second, compared or bool(settings.output))
+    keep_tokens(first, second, compared or bool(settings.output), resolver.draws)
     roles = dict(zip((PREDICTION.name, LABEL.name), sides, strict=True))
     stored = {role: side.column(role).class_names for role, side in roles.items()}
     known = choose_names(resolver, *stored.values())
@@ -29,13 +36,23 @@ def resolve(resolver: Resolver, settings: SpanF1Settings) -> Reading:
     classes = {}
     for role, side in roles.items():  # ids are named by their own file, by --classes, or by the other file
         names = stored[role] or (given if side.column(role).kind == "text" else known)
+        if names and side.column(role).kind == "text":
+            names = [*names, *(name for name in settings.tag_map if name not in names)]
         classes[role] = ClassSet(len(names), names) if names else ClassSet()
     every = add_extents(resolver, sides)
     scheme = canonical(settings.scheme)
-    spec = Spec(resolver.command, {"scheme": scheme, "ignore_index": settings.ignore_index})
+    spec = Spec(
+        resolver.command,
+        {"scheme": scheme, "ignore_index": settings.ignore_index} | shared_settings(settings),
+    )
     resolver.decide("", "scheme", scheme or "the true tags'", "flag" if scheme else "values", "--scheme NAME")
-    reader = SentenceReader(classes, scheme, settings.ignore_index, bool(settings.output))
+    reader = SentenceReader(classes, scheme, settings.ignore_index, bool(settings.output), settings.tag_map)
     return resolver.reading(spec, pair_sentences(resolver, every), reader, every)
+
+
+def shared_settings(settings: SpanF1Settings) -> dict[str, Any]:
+    """Those that tags and entities both have, if they are given."""
+    return {name: value for name in ("partial", "tag_map") if (value := getattr(settings, name))}
 
 
 def choose_both(resolver: Resolver, first: Side, second: Side) -> None:
@@ -76,8 +93,13 @@ def choose_tags(resolver: Resolver, side: Side, role: Role, grouped: bool = Fals
     doubt_offsets(resolver, side, role.name)
 
 
-def keep_tokens(first: Side, second: Side, wanted: bool) -> None:
-    """Leave the tokens unread unless they are `wanted`. Those of a second side become `label_tokens`."""
+def keep_tokens(first: Side, second: Side, wanted: bool, draws: bool) -> None:
+    """Leave the tokens unread unless they are `wanted`, or a report `draws` them.
+
+    Those of a second side become `label_tokens`.
+    """
+    for side in (side for side in (first, second) if draws and not wanted and TOKENS.name in side.chosen):
+        side.bind(DRAWN_TOKENS, side.chosen[TOKENS.name], "name")
     if wanted and first is not second and TOKENS.name in second.chosen:
         second.bind(LABEL_TOKENS, second.chosen[TOKENS.name], "name")
     for side in (first, second) if not wanted else {second} - {first}:
@@ -98,4 +120,5 @@ def pair_sentences(resolver: Resolver, sides: Sequence[Side], growth: float = 6)
     """Scoring a batch takes about `growth` times the bytes that were read."""
     padded = max((side.column("label").shape[0] or 0 for side in sides if "label" in side.chosen), default=0)
     sizing = Sizing(8 * padded, growth, scale=0.5 if growth > 2 else 1)  # however narrow, ids become int64
-    return pair_rows(resolver, sides, sizing)
+    resolver.gallery = RowGallery(source := pair_rows(resolver, sides, sizing))
+    return source

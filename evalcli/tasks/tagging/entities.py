@@ -1,13 +1,17 @@
 """Entity scores, for span-f1 and viterbi alike.
 
 The scheme may be known only once all the gold tags are read, so the strict reading is counted in every one.
+Entities that were not read from tags have no moves or prefixes, and only the lenient reading.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from evalcli import schemes
 from evalcli.columns import Columns, take, to_rows
 from evalcli.kernels.digest import digest
+from evalcli.kernels.groups import order_by
 from evalcli.kernels.spans import MOVES, Spans, find_spans, pair_spans
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Headline, Result, Row
@@ -33,10 +37,7 @@ _TELLING = sum(1 << PREFIXES.index(prefix) for prefix in PREFIXES if prefix not 
 
 
 def observe(gold: Ragged, gold_tags: TagSet, predicted: Ragged, predicted_tags: TagSet) -> Columns:
-    """For each sentence, its pairs: a gold span and a predicted one that overlap, or either alone.
-
-    `kind` is (pairs,) and `spans` (pairs, side, 4). `prefixes` (sentences, side) has a bit for each used.
-    """
+    """The pairs of entities in tags, and `prefixes` (sentences, side), with a bit for each that is used."""
     offsets, tagsets = gold.offsets, (gold_tags, predicted_tags)
     types = dict.fromkeys(["", *gold_tags.type_names, *predicted_tags.type_names])
     ids = {name: index for index, name in enumerate(types)}
@@ -46,39 +47,53 @@ def observe(gold: Ragged, gold_tags: TagSet, predicted: Ragged, predicted_tags: 
         return find_spans(side.values, offsets, tags.letters, shared[tags.types])
 
     truth, found = spans_of(gold, gold_tags), spans_of(predicted, predicted_tags)
-    partner = pair_spans(truth, found)
-    missed = np.delete(np.arange(len(truth.start)), partner[partner >= 0])
-    starts = np.concatenate([found.start, truth.start[missed]])
-    order = np.argsort(starts, kind="stable")
-    members = (
-        np.concatenate([partner, missed])[order],
-        np.concatenate([np.arange(len(partner)), np.full(len(missed), -1)])[order],
+    sides = [_by_sentence(spans, offsets) for spans in (truth, found)]
+    pairs = paired(sides, [truth.type, found.type], pair_spans(truth, found), Strings.of(ids))
+    return pairs | {"prefixes": np.stack(list(map(_prefixes, (gold, predicted), tagsets)), axis=1)}
+
+
+def _by_sentence(spans: Spans, offsets: Array) -> Ragged:
+    rows = Ragged(spans.start, np.searchsorted(spans.start, offsets))
+    first = offsets[rows.owners()]
+    return rows.with_values(
+        np.stack([spans.start - first, spans.stop - first, spans.enter, spans.leave], axis=1)
     )
-    (true, true_type), (guess, guess_type) = map(_members, (truth, found), members)
-    spans = np.stack([true, guess], axis=1)
+
+
+def paired(sides: Sequence[Ragged], types: Sequence[Array], partners: Array, names: Strings) -> Columns:
+    """For each sentence, its pairs in order: a gold span and a predicted one that overlap, or either alone.
+
+    `partners` has the gold span of each predicted one, or -1. `kind` is (pairs,), and `spans`
+    (pairs, side, 4), or with 2 in place of 4 if the sides have no moves.
+    """
+    truth, found = sides
+    missed = np.delete(np.arange(len(truth.values)), partners[partners >= 0])
+    owners = np.concatenate([found.owners(), truth.owners()[missed]])
+    order = order_by(owners, np.concatenate([found.values[:, START], truth.values[missed, START]]))
+    members = (
+        np.concatenate([partners, missed])[order],
+        np.concatenate([np.arange(len(partners)), np.full(len(missed), -1)])[order],
+    )
+    true, guess = (
+        np.pad(side.values, [(0, 1), (0, 0)])[rows] for side, rows in zip(sides, members, strict=True)
+    )
+    true_type, guess_type = (
+        np.append(own, len(names))[rows] for own, rows in zip(types, members, strict=True)
+    )
     bounds_agree = (true[:, START] == guess[:, START]) & (true[:, STOP] == guess[:, STOP])
     kind = np.select(
         [members[0] < 0, members[1] < 0, ~bounds_agree, true_type != guess_type],
         [SPURIOUS, MISSED, WRONG_BOUNDARY, WRONG_TYPE],
         CORRECT,
     )
-    pairs = Ragged(kind, np.searchsorted(starts[order], offsets))
-    spans[:, :, :ENTER] -= (spans[:, :, STOP:ENTER] > 0) * offsets[pairs.owners(), None, None]
-    names = Strings.of(ids)
+    pairs = Ragged.from_lengths(kind, np.bincount(owners, minlength=len(truth)))
+    names = Strings(names.values, np.append(names.offsets, names.offsets[-1]))  # the last is an absent span's
     return {
         "kind": pairs,
-        "spans": pairs.with_values(spans),
+        "spans": pairs.with_values(np.stack([true, guess], axis=1)),
         "gold_type": pairs.with_values(names[true_type]),
         "predicted_type": pairs.with_values(names[guess_type]),
-        "prefixes": np.stack(list(map(_prefixes, (gold, predicted), tagsets)), axis=1),
     }
-
-
-def _members(spans: Spans, chosen: Array) -> tuple[Array, Array]:
-    """(pairs, 4) and the types; all 0 where `chosen` is -1."""
-    table = np.zeros((len(spans.start) + 1, 4), np.int64)
-    table[:-1] = np.stack([spans.start, spans.stop, spans.enter, spans.leave], axis=1)
-    return table[chosen], np.append(spans.type, 0)[chosen]
 
 
 def _prefixes(tags: Ragged, tagset: TagSet) -> Array:
@@ -89,13 +104,14 @@ def _prefixes(tags: Ragged, tagset: TagSet) -> Array:
 def _counted(samples: Columns) -> list[tuple[Array, Strings]]:
     """For each of `ROLES`: the readings that count each pair in it, as bits, and the pair's type."""
     spans = samples["spans"].values
-    gold, predicted = ((_OPENED[spans[..., ENTER]] & _CLOSED[spans[..., LEAVE]]) * (spans[..., STOP] > 0)).T
+    readings = _OPENED[spans[..., ENTER]] & _CLOSED[spans[..., LEAVE]] if "prefixes" in samples else 1
+    gold, predicted = (readings * (spans[..., STOP] > 0)).T
     correct = gold & predicted & -(samples["kind"].values == CORRECT).astype(np.int64)
     gold_type, predicted_type = samples["gold_type"].values, samples["predicted_type"].values
     return [(gold, gold_type), (predicted, predicted_type), (correct, gold_type)]
 
 
-def _by_type(names: Strings, cells: Array, width: int, spread: Array) -> Keyed:
+def by_type(names: Strings, cells: Array, width: int, spread: Array) -> Keyed:
     """Count each type's `cells`, in [0, width), and multiply by `spread` (width, k)."""
     codes, distinct = names.factorize()
     counts = np.bincount(codes.astype(np.int64) * width + cells, minlength=len(distinct) * width)
@@ -107,16 +123,16 @@ def tally(samples: Columns) -> State:
     for role, (readings, names) in enumerate(_counted(samples)):
         spread = np.zeros((len(_BITS), len(ROLES), READINGS), np.int64)
         spread[:, role] = _BITS
-        state.add("types", _by_type(names, readings, len(_BITS), spread.reshape(len(_BITS), -1)))
+        state.add("types", by_type(names, readings, len(_BITS), spread.reshape(len(_BITS), -1)))
     for side in SIDES:  # an error belongs to its gold type, if it has one
         own = np.diag((np.arange(len(KINDS)) == SPURIOUS) == (side == "predicted")).astype(np.int64)
-        state.add("kinds", _by_type(samples[f"{side}_type"].values, kind, len(KINDS), own))
+        state.add("kinds", by_type(samples[f"{side}_type"].values, kind, len(KINDS), own))
 
-    # A move between two spans is counted once, on entering the second.
-    sides = spans.swapaxes(0, 1)
-    moves = [np.concatenate([side[:, ENTER], side[_TO_OUTSIDE[side[:, LEAVE]], LEAVE]]) for side in sides]
-    state.add("moves", Counts(np.stack([np.bincount(side, minlength=len(MOVES)) for side in moves])))
-    state.add("prefixes", Counts(_used(samples["prefixes"])))
+    if "prefixes" in samples:  # a move between two spans is counted once, on entering the second
+        sides = spans.swapaxes(0, 1)
+        moves = [np.concatenate([side[:, ENTER], side[_TO_OUTSIDE[side[:, LEAVE]], LEAVE]]) for side in sides]
+        state.add("moves", Counts(np.stack([np.bincount(side, minlength=len(MOVES)) for side in moves])))
+        state.add("prefixes", Counts(_used(samples["prefixes"])))
 
     confused = np.flatnonzero(kind == WRONG_TYPE)
     true, true_names = samples["gold_type"].values[confused].factorize()
@@ -178,10 +194,10 @@ def _likely(used: Array, gold: Array) -> list[int]:
     return schemes.likely_schemes(used, gold[0] - gold[1:])
 
 
-def _metrics(lenient: Array, strict: Array) -> dict[str, Array]:
-    """From counts (..., types, role)."""
+def _metrics(*readings: Array) -> dict[str, Array]:
+    """From the lenient counts (..., types, role), and any strict ones."""
     metrics: dict[str, Array] = {}
-    for prefix, counts in (("", lenient), ("strict_", strict)):
+    for prefix, counts in zip(("", "strict_"), readings, strict=False):
         gold, predicted, correct = np.moveaxis(counts, -1, 0)
         micro = precision_recall_f1(correct.sum(-1), predicted.sum(-1), gold.sum(-1))
         metrics |= {prefix + name: value for name, value in micro.items()}
@@ -191,20 +207,23 @@ def _metrics(lenient: Array, strict: Array) -> dict[str, Array]:
     return metrics
 
 
-def report(state: State, scheme: str) -> Result:
+def report(state: State, scheme: str | None) -> Result:
+    """Without a scheme, the lenient reading alone."""
     names, counts, kinds = _type_counts(state)
-    index = schemes.scheme_index(scheme)
-    lenient, strict = counts[..., 0], counts[..., 1 + index]
-    invalid = state.counts("moves", (len(SIDES), len(MOVES))) @ ~ALLOWED[index]
-    errors = dict(zip(KINDS[1:], kinds.T[1:], strict=True))
-
-    result = Result(metrics=defined(_metrics(lenient, strict)), headline=Headline("f1", "f1"))
-    result.counts = _named(ROLES, lenient.sum(0)) | _named(ROLES, strict.sum(0), "strict_")
-    result.counts |= _named(SIDES, invalid, "invalid_") | {name: int(n.sum()) for name, n in errors.items()}
+    lenient, errors = counts[..., 0], dict(zip(KINDS[1:], kinds.T[1:], strict=True))
+    result = Result(metrics=defined(_metrics(lenient)), headline=Headline("f1", "f1"))
+    result.counts = _named(ROLES, lenient.sum(0))
     types = {"id": np.arange(len(names)), "name": Strings.of(name or UNTYPED for name in names)}
-    result.per_class = to_rows(types | _figures(lenient) | {"strict_f1": _figures(strict)["f1"]})
-    readings = {"reading": Strings.of(["lenient", f"strict {scheme.upper()}"])}
-    result.tables["readings"] = to_rows(readings | _figures(np.stack([lenient.sum(0), strict.sum(0)])))
+    figures = _figures(lenient)
+    if scheme:
+        strict = counts[..., 1 + (index := schemes.scheme_index(scheme))]
+        invalid = state.counts("moves", (len(SIDES), len(MOVES))) @ ~ALLOWED[index]
+        result.metrics, figures["strict_f1"] = defined(_metrics(lenient, strict)), _figures(strict)["f1"]
+        result.counts |= _named(ROLES, strict.sum(0), "strict_") | _named(SIDES, invalid, "invalid_")
+        readings = {"reading": Strings.of(["lenient", f"strict {scheme.upper()}"])}
+        result.tables["readings"] = to_rows(readings | _figures(np.stack([lenient.sum(0), strict.sum(0)])))
+    result.counts |= {name: int(n.sum()) for name, n in errors.items()}
+    result.per_class = to_rows(types | figures)
     wrong = kinds[:, 1:].sum(axis=1)
     order = np.argsort(-wrong, kind="stable")[: np.count_nonzero(wrong)]
     result.tables["errors"] = to_rows(take({"type": types["name"]} | errors, order))
@@ -238,10 +257,10 @@ def summarise(samples: Columns) -> Columns:
         marks.append(np.where(readings, (types * len(ROLES) + role) << READINGS | readings, -1))
     stacked = np.stack(marks, axis=1).reshape(-1)
     kept = Ragged(stacked, pairs.offsets * len(ROLES)).where(stacked >= 0)
-    return {
-        "spans": kept.with_values(kept.values[np.lexsort([kept.values, kept.owners()])]),
-        "prefixes": samples["prefixes"][:, :1] & np.uint8(_TELLING),
-    }
+    summaries: Columns = {"spans": kept.with_values(kept.values[np.lexsort([kept.values, kept.owners()])])}
+    if "prefixes" in samples:
+        summaries["prefixes"] = samples["prefixes"][:, :1] & np.uint8(_TELLING)
+    return summaries
 
 
 def statistic(summaries: Columns, scheme: str | None) -> Statistic:
@@ -249,14 +268,16 @@ def statistic(summaries: Columns, scheme: str | None) -> Statistic:
     types, role = np.divmod(spans.values >> READINGS, len(ROLES))
     distinct, types = np.unique(types, return_inverse=True)
     counted = _BITS[spans.values & (len(_BITS) - 1)]
+    readings = [0]
     if scheme:
-        index = schemes.scheme_index(scheme)
-    else:
-        index = _likely(_used(summaries["prefixes"])[0], counted[role == 0].sum(axis=0))[0]
-    cells, size = types * len(ROLES) + role, len(distinct) * len(ROLES)
-    counts = counted[:, [0, 1 + index]].T.reshape(-1)  # the lenient ones, then the strict
-    sums = weighted_sums(np.tile(spans.owners(), 2), np.concatenate([cells, size + cells]), counts, 2 * size)
-    shape = 2, len(distinct), len(ROLES)
+        readings.append(1 + schemes.scheme_index(scheme))
+    elif "prefixes" in summaries:
+        readings.append(1 + _likely(_used(summaries["prefixes"])[0], counted[role == 0].sum(axis=0))[0])
+    size = len(distinct) * len(ROLES)
+    cells = (types * len(ROLES) + role + size * np.arange(len(readings))[:, None]).reshape(-1)
+    counts, owners = counted[:, readings].T.reshape(-1), np.tile(spans.owners(), len(readings))
+    sums = weighted_sums(owners, cells, counts, len(readings) * size)
+    shape = len(readings), len(distinct), len(ROLES)
     return lambda weights: _metrics(*sums(weights).reshape(len(weights), *shape).swapaxes(0, 1))
 
 

@@ -22,6 +22,7 @@ from evalcli.tasks.task import MISTAKES, SHARE, Statistic, Task
 Fault: TypeAlias = tuple[int, str, Callable[[], str]]  # the row, the kind, and its description
 
 WORST = 10
+_OF_TOKENS = ("tokens", "wrong")  # the columns that only tags have
 SCALES = dict.fromkeys(("*precision", "*recall", "*f1", "*token_accuracy"), SHARE)
 SCALES |= dict.fromkeys(("*invalid_*", "wrong_*", "missed", "spurious"), MISTAKES)
 
@@ -74,11 +75,12 @@ def invalid_gold(where: Where, gold: Tags, samples: Columns, scheme: str | None)
 
 def tally(samples: Columns) -> State:
     state = entities.tally(samples) if "spans" in samples else State()
-    state.add("tokens", Total(int(samples["tokens"].sum())))
-    state.add("wrong", Total(int(samples["wrong"].sum())))
+    for name in samples.keys() & _OF_TOKENS:
+        state.add(name, Total(int(samples[name].sum())))
     if "id" in samples:
         errors = entities.errors_in(samples) if "spans" in samples else samples["wrong"]
-        rows = {"rank": -errors, "id": samples["id"], "tokens": samples["tokens"]}
+        size = "tokens" if "tokens" in samples else "entities"
+        rows = {"rank": -errors, "id": samples["id"], size: samples[size]}
         state.add("worst", Lowest(take(rows, np.flatnonzero(errors)), WORST))
     if "notices" in samples:
         notices, positions = samples["notices"], samples["position"]
@@ -94,12 +96,17 @@ def report(state: State, scheme: str | None) -> Result:
     tokens, right = state.total("tokens"), state.total("tokens") - state.total("wrong")
     result.metrics |= defined({"token_accuracy": ratio(right, tokens)})
     result.counts |= {"tokens": tokens, "correct_tokens": right}
-    worst = to_rows(state.rows("worst"))
-    rows = [{"id": row["id"], "tokens": row["tokens"], "errors": -row["rank"]} for row in worst]
-    result.tables["worst_sentences"] = rows
+    list_worst(state, result)
     if scheme:
         _warn(state, result, scheme)
+        doubt_types(result, "tags")
     return result
+
+
+def list_worst(state: State, result: Result) -> None:
+    worst = state.rows("worst")
+    errors = {"errors": -worst.pop("rank")} if worst else {}
+    result.tables["worst_sentences"] = to_rows(worst | errors)
 
 
 def _warn(state: State, result: Result, scheme: str) -> None:
@@ -116,10 +123,13 @@ def _warn(state: State, result: Result, scheme: str) -> None:
             f"The predictions use {' and '.join(foreign)} tags, which {scheme.upper()} lacks, so the strict "
             "reading drops those entities. The lenient one is not affected."
         )
+
+
+def doubt_types(result: Result, what: str) -> None:
     gold, predicted = ({row["name"] for row in result.per_class if row[side]} for side in entities.SIDES)
     if gold and predicted and not gold & predicted:
         names = f"({', '.join(sorted(gold)[:5])}) and the predicted ones ({', '.join(sorted(predicted)[:5])})"
-        message = f"The true tags {names} have no type in common. Check the columns and the tag names."
+        message = f"The true {what} {names} have no type in common. Check the columns, or rename the types."
         result.doubt(doubt("class-names", message))
     elif alike := spelt_alike(gold | predicted) or near_misses(predicted, gold - predicted, str.casefold):
         result.doubt(doubt("class-names", SPELT_ALIKE.format(examples(alike[0]))))
@@ -127,11 +137,13 @@ def _warn(state: State, result: Result, scheme: str) -> None:
 
 def summarise(samples: Columns) -> Columns:
     summaries = entities.summarise(samples) if "spans" in samples else {}
-    return summaries | {"tokens": samples["tokens"], "wrong": samples["wrong"]}
+    return summaries | {name: samples[name] for name in _OF_TOKENS if name in samples}
 
 
 def statistic(summaries: Columns, scheme: str | None) -> Statistic:
     of_entities = entities.statistic(summaries, scheme) if "spans" in summaries else lambda _: {}
+    if "tokens" not in summaries:
+        return of_entities
     counts = np.stack([summaries["tokens"] - summaries["wrong"], summaries["tokens"]], axis=1, dtype=float)
     return lambda weights: of_entities(weights) | {"token_accuracy": ratio(*(weights @ counts).T)}
 

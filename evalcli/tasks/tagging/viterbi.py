@@ -11,12 +11,12 @@ from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Decoded
 from evalcli.ragged import Array, Ragged, Strings, ranges
-from evalcli.result import Headline, Result, Scale
+from evalcli.result import Headline, Picture, Result, Scale
 from evalcli.samples import Emissions, Output, Spec, Tags
 from evalcli.settings.tagging import ViterbiSettings
 from evalcli.state import Counts, State, Total
 from evalcli.stats.counts import ratio
-from evalcli.tasks.tagging import scoring, true_paths
+from evalcli.tasks.tagging import passages, scoring, true_paths
 from evalcli.tasks.task import MISTAKES, SHARE, Statistic
 
 T = TypeVar("T")
@@ -190,6 +190,9 @@ class Viterbi(scoring.Tagging):
         if batch.gold:
             columns["gold"] = batch.gold.texts()
         return columns | {"predicted": self._named(batch, samples["path"]).texts()}
+
+    def picture(self, batch: Emissions, result: Result) -> Picture | None:
+        return passages.of_tokens(batch.words, self.observe(batch))
 
     def label_digests(self, batch: Emissions, samples: Columns) -> Array | None:
         return batch.gold.digests() if batch.gold else None

@@ -1,0 +1,1 @@
+"""The files of entities that are no ordinary tables."""

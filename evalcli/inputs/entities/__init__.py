@@ -1,0 +1,1 @@
+"""Entities as character offsets or as strings, as batches of documents."""

@@ -1,0 +1,47 @@
+"""One side's tags as entities in their tokens, joined by spaces, to be scored against another layout."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalcli.inputs.batch import Batch
+from evalcli.inputs.classes import ClassSet
+from evalcli.inputs.entities.listed import Listed
+from evalcli.inputs.tags.batches import as_entities, mapped_tags
+from evalcli.inputs.tokens import Tokens, lines_role, path_role
+from evalcli.kernels.entities.text import spaced
+from evalcli.kernels.spans import find_spans
+from evalcli.ragged import Strings
+
+
+class TagReader(Struct, frozen=True):
+    role: str
+    classes: ClassSet
+    scheme: str | None
+    ignore: int | None
+    tag_map: Mapping[str, str]
+
+    def __call__(self, batch: Batch) -> tuple[Listed, Strings]:
+        """The lenient reading's entities, and the texts."""
+        roles = self.role, "tokens", lines_role(self.role), path_role(self.role)
+        tokens = Tokens(
+            replace(batch, columns={role: batch[role] for role in roles if role in batch}),
+            self.role,
+            self.ignore,
+        )
+        tags, _ = mapped_tags(tokens, self.role, self.classes, self.tag_map)
+        meaning = as_entities(tokens, self.role, tags, self.scheme, mappable=True).meaning
+        assert meaning
+        spans = find_spans(tags.codes.values, tags.codes.offsets, meaning.letters, meaning.types)
+        text, starts, stops = spaced(tokens.pick("tokens"))
+        owners = np.searchsorted(tags.codes.offsets, spans.start, side="right") - 1
+        columns = {
+            "owner": owners,
+            "start": starts[spans.start],
+            "end": stops[spans.stop - 1],
+            "type": spans.type,
+        }
+        return Listed(columns, meaning.type_names, partial(batch.where, self.role)), text
