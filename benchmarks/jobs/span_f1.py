@@ -1,9 +1,12 @@
+import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from harness import Job, Race, cached, peer
 
 TOKENS = 2_000_000
+SPANS = 1_000_000  # true ones, and about as many are predicted
 TYPES = ("PER", "LOC", "ORG", "MISC")
 
 
@@ -41,4 +44,44 @@ def two_files(scale: int) -> Race:
     return Race(["span-f1", predicted, "--labels", gold], peer("seqeval_f1", predicted, gold))
 
 
-JOBS = [Job("span-f1", "seqeval", 0.1, two_files)]
+def write_spans(folder: Path, layout: str, copies: int) -> None:
+    """Texts of 30 words with 5 true spans, some nested. A model loses, adds, retypes and moves a tenth each."""
+    rng, count = np.random.default_rng(0), SPANS // 5
+    words = np.array(
+        ["".join(rng.choice(list("abcdefghijé"), size)) for size in rng.integers(1, 10, 20_000)], object
+    )
+    chosen = rng.integers(len(words), size=(count, 30))
+    texts = list(map(" ".join, words[chosen].tolist()))
+    edges = np.pad(np.array([len(word) + 1 for word in words])[chosen].cumsum(axis=1), [(0, 0), (1, 0)])
+    first = rng.random((count, 26)).argsort(axis=1)[:, :6]
+    last, kinds = first + rng.integers(1, 4, first.shape), rng.integers(len(TYPES), size=first.shape)
+    lost, retyped, moved = rng.random((3, count, 6)) < 0.1
+    lost[:, 5] = rng.random(count) < 0.5
+    sides = {
+        "gold": (last, kinds, np.broadcast_to(np.arange(6) == 5, first.shape)),
+        "predicted": (last + moved, (kinds + retyped) % len(TYPES), lost),
+    }
+    for name, (stop, kind, absent) in sides.items():
+        starts, ends = np.take_along_axis(edges, first, 1), np.take_along_axis(edges, stop, 1) - 1
+        lines = []
+        for text, own in zip(texts, np.stack([starts, ends, kind, absent], axis=2).tolist(), strict=True):
+            spans = sorted((start, end, TYPES[label]) for start, end, label, gone in own if not gone)
+            listed = [dict(zip(("start", "end", "label"), span, strict=True)) for span in spans]
+            record = {"text": text} | ({"label": spans} if layout == "doccano" else {"spans": listed})
+            lines.append(json.dumps(record, ensure_ascii=False)[1:])
+        with open(folder / f"{name}.jsonl", "w", encoding="utf-8") as file:
+            for copy in range(copies):
+                file.writelines(f'{{"id": {copy * count + row}, {line}\n' for row, line in enumerate(lines))
+
+
+def offsets(layout: str, scale: int) -> Race:
+    folder = cached(f"spans-{SPANS}-{layout}-x{scale}", lambda folder: write_spans(folder, layout, scale))
+    predicted, gold = folder / "predicted.jsonl", folder / "gold.jsonl"
+    return Race(["span-f1", predicted, "--labels", gold, "--partial"], peer("nervaluate_f1", predicted, gold))
+
+
+JOBS = [
+    Job("span-f1", "seqeval", 0.1, two_files),
+    Job("span-f1-offsets", "nervaluate", 0.2, partial(offsets, "objects")),
+    Job("span-f1-doccano", "nervaluate", 0.2, partial(offsets, "doccano")),
+]

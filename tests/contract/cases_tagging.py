@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tests.tasks.entity_oracles import corpus, json_lines, objects
 from tests.tasks.tag_oracles import encode, random_spans, tag_names
 
 SENTENCES = 60
@@ -79,10 +80,41 @@ def span_f1_conll(folder, parts, model=0):
     return "span-f1", {"predictions": write_parts(folder, parts, model, ".conll", conll)}
 
 
+def span_f1_partial(folder, parts, model=0):
+    command, settings = span_f1(folder, parts, model)
+    return command, settings | {"partial": True, "tag_map": {"ORG": "ignore"}}
+
+
+def span_f1_offsets(folder, parts, model=0):
+    """Prodigy's labels, of which some are rejected, and spaCy's predictions in another order."""
+    gold, predicted = corpus(count=SENTENCES, model=model)
+    (target := folder / f"model-{model}").mkdir(parents=True, exist_ok=True)
+    rows = [{"text": each.text, "ents": objects(each)} for each in predicted[::-1]]
+    for part in range(parts):
+        json_lines(
+            target / f"{part}.jsonl", rows[SENTENCES * part // parts : SENTENCES * (part + 1) // parts]
+        )
+    labels = [
+        {"id": each.id, "text": each.text, "spans": objects(each, text="text"), "site": f"s{each.id % 3}"}
+        | {"answer": "accept" if each.id % 11 else "reject"}
+        for each in gold
+    ]
+    settings = {"predictions": str(target), "labels": str(json_lines(folder / "gold.jsonl", labels))}
+    return "span-f1", settings | {"partial": True}
+
+
+def span_f1_strings(folder, parts, model=0):
+    command, settings = span_f1_offsets(folder, parts, model)
+    return command, settings | {"partial": False, "match": "text"}
+
+
 CASES = {
     "viterbi": viterbi,
     "viterbi-scheme": viterbi_scheme,
     "viterbi-n-best": viterbi_n_best,
     "span-f1": span_f1,
     "span-f1-conll": span_f1_conll,
+    "span-f1-partial": span_f1_partial,
+    "span-f1-offsets": span_f1_offsets,
+    "span-f1-strings": span_f1_strings,
 }

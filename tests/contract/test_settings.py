@@ -17,7 +17,9 @@ from evalcli.engine.settings import Scaling
 from evalcli.reports.settings import GateSettings
 from evalcli.tasks import COMMANDS, task_type
 from tests.contract.conftest import assert_same, assert_within_scales, run
+from tests.inputs.entities.test_offsets import counted
 from tests.tasks.detection.oracles import scenes
+from tests.tasks.entity_oracles import corpus
 from tests.tasks.panoptic import every_setting
 from tests.tasks.segmentation.oracles import blobs, near, save_nifti
 from tests.tasks.tag_oracles import encode, random_spans, tag_names
@@ -199,6 +201,23 @@ def masked(rng):
     return {"token_mask": array("mask.npy", (np.arange(6) < rng.integers(3, 7, size=(ROWS, 1))).astype(int))}
 
 
+def entities(rng):
+    gold, predicted = corpus(count=ROWS)
+    return {
+        "predictions": text("model.jsonl", map(json.dumps, counted(predicted, "utf16", True))),
+        "labels": text("truth.jsonl", map(json.dumps, counted(gold, "bytes", True))),
+        "offset_unit": "utf16",
+        "label_offset_unit": "bytes",
+        "ends": "inclusive",
+        "label_ends": "inclusive",
+        "match": "offsets",
+        "partial": True,
+        "trim_spans": True,
+        "tag_map": {"ORG": "LOC"},
+        "output": "rows.csv",
+    }
+
+
 def moves(rng):
     return {"transitions": array("moves.npy", rng.normal(size=(len(TAGS), len(TAGS))))}
 
@@ -365,6 +384,7 @@ JOBS = {
     "panoptic arrays": lambda rng: every_setting.arrays(rng, two_tables, ROWS),
     "span-f1 lengths": lambda rng: tagged(rng, "predictions", "prediction") | cut_short(rng),
     "span-f1 mask": lambda rng: tagged(rng, "predictions", "prediction") | masked(rng),
+    "span-f1 entities": entities,
     "viterbi crf": crf,
     "viterbi ends": lambda rng: crf_with_ends(rng) | {"n_best": 3},
     "mean-ap arrays": box_arrays,

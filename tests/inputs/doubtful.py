@@ -544,6 +544,35 @@ def entities_as_offsets():
     return Sample("accuracy p.jsonl --labels l.jsonl", {"total": 2})
 
 
+def two_names(*spans):
+    """The predictions have these offsets, and any stored texts."""
+    true = [{"start": start, "end": start + 3, "label": "PER"} for start in (2, 10)]
+    found = [dict(zip(("start", "end", "text"), span, strict=False), label="PER") for span in spans]
+    for name, own in (("l.jsonl", true), ("p.jsonl", found)):
+        lines(name, [json.dumps({"text": "😀 Ann met Bob today", "spans": own})])
+    return Sample("span-f1 p.jsonl --labels l.jsonl", {"f1": 1})
+
+
+@sample("offset-units")
+def offsets_from_a_browser():
+    return two_names((3, 6), (11, 14))
+
+
+@sample("inclusive-ends")
+def ends_on_the_last_character():
+    return two_names((2, 4), (10, 12))
+
+
+@sample("span-text")
+def normal_forms_as_stored_text():
+    return two_names((2, 5, "Anne"), (10, 13, "Robert"))
+
+
+@sample("span-space")
+def spans_with_their_leading_space():
+    return two_names((1, 5), (9, 13))
+
+
 @sample("keypoints")
 def keypoints_beside_boxes():
     """The boxes are right, and the poses far away."""

@@ -18,6 +18,7 @@ import evalcli
 from evalcli.reports import charts, page
 from tests.conftest import unavailable
 from tests.reports.results import SPELT, comparison, gated, hostile_run, named, run_of, street
+from tests.reports.test_passages import hostile_report
 from tests.reports.test_pictures import report
 
 FLAGS = [
@@ -56,6 +57,7 @@ onload = () => {
 <iframe src="hostile.html" width="1200"></iframe><iframe src="hostile.html" width="400"></iframe>
 <iframe src="large.html" width="1200"></iframe>
 <iframe src="pictures.html" width="1200"></iframe><iframe src="pictures.html" width="360"></iframe>
+<iframe src="passages.html" width="360"></iframe>
 """
 
 
@@ -71,6 +73,7 @@ def browsed(tmp_path_factory):
         (folder / f"{name}.html").write_text(page.render(document, False), encoding="utf-8")
 
     report(folder, "<script>", html=folder / "pictures.html")
+    hostile_report(folder / "passages.html")
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *_):
@@ -90,7 +93,13 @@ def browsed(tmp_path_factory):
 
 def test_the_page_asks_for_nothing_else(browsed):
     views, requests = browsed
-    assert set(requests) == {"/probe.html", "/hostile.html", "/large.html", "/pictures.html"}
+    assert set(requests) == {
+        "/probe.html",
+        "/hostile.html",
+        "/large.html",
+        "/pictures.html",
+        "/passages.html",
+    }
     assert all(image == ["data:", True] for view in views for image in view["images"])
 
 
@@ -98,12 +107,13 @@ def test_hostile_names_stay_text(browsed):
     view = browsed[0][0]
     assert view["title"] == "evalcli run · FAILED: 2 of 2 jobs"
     assert "script" not in view["tags"]
+    assert {"mark", "script", "i"} & set(browsed[0][5]["tags"]) == {"mark"}
     assert len(view["images"]) == 4
     assert set(SPELT) <= set(view["cells"])
 
 
 def test_nothing_spills_sideways_even_on_a_phone(browsed):
-    assert [view["overflow"] for view in browsed[0]] == [0] * 5
+    assert [view["overflow"] for view in browsed[0]] == [0] * 6
 
 
 def test_a_thousand_classes_fit_a_few_screens_worst_first(browsed):
@@ -116,7 +126,7 @@ def test_a_thousand_classes_fit_a_few_screens_worst_first(browsed):
 
 
 def test_marks_lie_on_their_picture_and_differ_in_more_than_colour(browsed):
-    for view in browsed[0][3:]:
+    for view in browsed[0][3:5]:
         assert view["marks"]["missed"]["box"] == pytest.approx([0.5, 0.5, 0.25, 0.4], abs=0.02)
         assert len({(mark["dashes"], mark["width"]) for mark in view["marks"].values()}) == 4
         assert "script" not in view["tags"]

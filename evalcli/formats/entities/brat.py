@@ -24,7 +24,7 @@ Entity = tuple[int, int, str, str | None]
 KEYS = ("entities.start", "entities.end", "entities.label", "entities.text")
 FILES_PER_PIECE = 64
 _ENTITY = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,15}) +(\d{1,15})(;[^\t]*)?(?:\s(.*))?")
-_OTHER = re.compile(r"[REAMN#*]\S*\s|$")  # relations, events, attributes, references and notes
+_OTHER = re.compile(r"[REAMN]\d\S*\s|[#*]|$")  # relations, events, attributes, references and notes
 
 
 class BratTable(Table):

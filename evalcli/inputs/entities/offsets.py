@@ -81,13 +81,10 @@ def refuse_invalid(sides: Mapping[str, Offsets]) -> None:
             continue
         at = int(side.valid.argmin())
         owner, start, stop = (int(column[at]) for column in side.written)
-        changes = {
-            name: clues.likelier(clues.counter(own.clues, np.ones(len(own.clues), int)))
-            for name, own in sides.items()
-        }
-        flags = " ".join(
-            counting_flags(name, *change[0]) for name, change in changes.items() if change and changes[role]
+        found = clues.findings(
+            {name: clues.Tally(*np.unique(own.clues, return_counts=True)) for name, own in sides.items()}
         )
+        flags = " ".join(counting_flags(name, *each.change) for name, each in found.items() if role in found)
         if start == stop and not side.counting.ends:
             flags = flags or counting_flags(role, None, "inclusive")
         if stop < start or (start == stop and side.counting.ends != "inclusive"):

@@ -12,7 +12,7 @@ from evalcli.inputs.entities.listed import ListReader
 from evalcli.inputs.entities.search import Search
 from evalcli.inputs.pairing import pair_rows
 from evalcli.inputs.reading import Reading, Resolver
-from evalcli.inputs.roles import Side
+from evalcli.inputs.roles import ID, Side
 from evalcli.inputs.rows import RowGallery, Sizing
 from evalcli.inputs.tags.resolve import choose_tags, shared_settings
 from evalcli.inputs.tags.roles import LABEL, PREDICTION, TOKENS
@@ -105,6 +105,10 @@ def _find_documents(
     flat = [sides[role] for role, reader in lists.items() if reader.layout.form == "rows"]
     for side in dict.fromkeys(sides[role] for role in lists):
         documents.find_text(side)
+        for field in (field for field in side.free() if field.shape and ID.fits(field)):
+            side.bind(
+                f"unread:{field.name}", field.name, "default"
+            )  # a lone entity's id is not its document's
     texts = [side for side in both if "text" in side.chosen]
     for side in both if flat or len(texts) == 2 else ():
         asked = next((each.overrides["id"] for each in both if "id" in each.overrides), None)

@@ -27,7 +27,7 @@ class Search:
         """`classes` name the types that are ids."""
         self.side, self.table, self.settings, self.classes = side, side.table, settings, classes
         self.by_text = settings.match == "text"
-        self.lists = [] if self.table.conll else list(self._lists()) or list(self._rows())
+        self.lists = [] if self.table.conll else list(self._lists()) or self._record() or list(self._rows())
 
     def empty_lists(self) -> Iterator[EntityList]:
         """Columns without a single value, which say nothing of their layout."""
@@ -57,7 +57,9 @@ class Search:
             if field.shape and field.kind != "other":
                 groups[field.name.rpartition(".")[0]].append(field)
         for parent, fields in groups.items():
-            whole = self._objects(parent, fields) or self._by_type(parent, fields)
+            if parent.endswith(".result"):  # only its values hold entities
+                continue
+            whole = self._objects(parent, fields) or (self._by_type(parent, fields) if parent else None)
             rest = (
                 []
                 if whole and parent
@@ -66,6 +68,11 @@ class Search:
             for found in filter(None, [whole, *map(self._single, rest)]):
                 if self._is_asked(found) or found.name.partition(".")[0] not in _NOT_ENTITIES:
                     yield found
+
+    def _record(self) -> list[EntityList]:
+        """Under --match text, the record itself may hold each type's strings."""
+        fields = [field for field in self.table.fields.values() if field.shape and "." not in field.name]
+        return [*filter(None, [self._by_type("", fields)])] if self.by_text else []
 
     def _is_asked(self, found: EntityList) -> bool:
         return any(
@@ -125,7 +132,7 @@ class Search:
         return found if is_stated or "index" in keys or not self.are_tags(keys["type"]) else None
 
     def _by_type(self, parent: str, fields: Sequence[Field]) -> EntityList | None:
-        """As in {"PER": ["Ann"], "LOC": []}, which under --match text may be the record itself."""
+        """As in {"PER": ["Ann"], "LOC": []}."""
         found = EntityList(parent, "by type", {leaf(field.name): field.name for field in fields})
         are_strings = all(
             len(each.shape) == 1 and (each.kind == "text" or each.stored == "null") for each in fields
@@ -135,7 +142,9 @@ class Search:
             for name in found.columns
             if name in ("entities", "ents", ARRAY) or (standing(name) and not parent)
         ]
-        if not are_strings or lists or not (self._is_meant(found) if parent else self.by_text):
+        if lists or not (
+            are_strings and any(each.kind == "text" for each in fields) and self._is_meant(found)
+        ):
             return None
         if any(self.are_tags(field.name) for field in fields):
             return None

@@ -1,6 +1,6 @@
 """Evidence that offsets were counted in another way than they are read: a word of bits for each span."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -67,17 +67,40 @@ def of_changes(text: Text, written: Bounds, stated: Counting, mentions: Text | N
     return clues
 
 
-def counter(clues: Array, counts: Array) -> Callable[[int], int]:
-    """From distinct clues and how often each occurs, how many spans have a bit."""
-    return lambda bit: int(counts[clues >> bit & 1 > 0].sum())
+class Tally(NamedTuple):
+    """One side's clues, and how often each occurs."""
+
+    clues: Array
+    counts: Array
+
+    def having(self, bit: int) -> int:
+        return int(self.counts[self.clues >> bit & 1 > 0].sum())
 
 
-def likelier(count: Callable[[int], int]) -> tuple[Counting, int] | None:
-    """The best change for one side and the spans that it mends, if any mends far more than it spoils."""
-    found = []
+class Finding(NamedTuple):
+    change: Counting
+    mended: int  # spans
+    by_text: bool  # or else only the other side shows it
+
+
+def findings(sides: Mapping[str, Tally]) -> dict[str, Finding]:
+    """For each side that has one, the change that mends far more spans than it spoils."""
+    found = {role: best for role, side in sides.items() if (best := _best_change(side))}
+    if len(found) > 1 and not all(each.by_text for each in found.values()):  # either change makes them meet
+        role = max(found, key=lambda role: (found[role].by_text, found[role].mended))
+        return {role: found[role]}
+    return found
+
+
+def _best_change(side: Tally) -> Finding | None:
+    """The simplest of equals."""
+    merits = {}
     for index, change in enumerate(CHANGES):
-        moved, fits, misfits, meets, parts = (count(EFFECTS * index + effect) for effect in range(EFFECTS))
-        tests = [(fits, misfits)] + [(meets, parts)] * (misfits <= fits)
-        if gains := [gain for gain, loss in tests if gain > 3 * loss and 4 * gain >= moved]:
-            found.append((fits + meets - misfits - parts, -len([*filter(None, change)]), change, max(gains)))
-    return max(found, key=lambda each: each[:2])[2:] if found else None
+        moved, fits, misfits, meets, parts = (side.having(EFFECTS * index + each) for each in range(EFFECTS))
+        by_text, by_side = (
+            gain > 3 * loss and 4 * gain >= moved for gain, loss in ((fits, misfits), (meets, parts))
+        )
+        if by_text or (by_side and meets > 1 and misfits <= fits):
+            finding = Finding(change, fits if by_text else meets, by_text)
+            merits[finding] = fits + meets - misfits - parts, change.count(None)
+    return max(merits, key=merits.__getitem__, default=None)

@@ -1,5 +1,7 @@
 """Entities that come as spans or strings, and may nest: their pairs, and doubts about their offsets."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from evalcli.columns import Columns
@@ -8,7 +10,7 @@ from evalcli.kernels.digest import digest, digest_unordered
 from evalcli.kernels.entities import clues, matching
 from evalcli.kernels.entities.text import Bounds, Text
 from evalcli.ragged import Array, Strings
-from evalcli.result import Result
+from evalcli.result import Doubt, Result
 from evalcli.samples import Documents
 from evalcli.settings.tagging import counting_flags
 from evalcli.state import Keyed, State
@@ -70,47 +72,38 @@ def report(state: State) -> Result:
 
 
 def _doubt_offsets(state: State, result: Result) -> None:
+    """Another way of counting explains stored texts that differ, and white space too."""
     marks, counts = state.keyed("clues")
     is_predicted = marks >> clues.PREDICTED & 1 > 0
-    sides = {"label": ~is_predicted, "prediction": is_predicted}
-    counters = {role: clues.counter(marks[rows], counts[rows]) for role, rows in sides.items()}
-    changes = {role: found for role, count in counters.items() if (found := clues.likelier(count))}
-    if changes:
-        name: Name = (
-            "offset-units" if any(change.unit for change, _ in changes.values()) else "inclusive-ends"
-        )
-        remedy = " ".join(counting_flags(role, *change) for role, (change, _) in changes.items())
-        usual = " ".join(
-            counting_flags(role, change.unit and "chars", change.ends and "exclusive")
-            for role, (change, _) in changes.items()
-        )
-        findings = [_finding(role, *found) for role, found in changes.items()]
-        result.doubt(doubt(name, f"{' '.join(findings)} If so, pass {remedy}; if not, {usual}.", remedy))
-    for role, count in counters.items():
-        # Tokenisers respell a few words.
-        differing = count(clues.DIFFERS) + count(clues.WORD_DIFFERS) * (
-            2 * count(clues.WORD_DIFFERS) > count(clues.WORD)
-        )
-        if differing and role not in changes:
+    sides = {
+        role: clues.Tally(marks[rows], counts[rows])
+        for role, rows in (("label", ~is_predicted), ("prediction", is_predicted))
+    }
+    if found := clues.findings(sides):
+        result.doubt(_miscounted(found))
+    for role, side in sides.items():
+        words = side.having(clues.WORD_DIFFERS)  # tokenisers respell a few
+        differing = side.having(clues.DIFFERS) + words * (2 * words > side.having(clues.WORD))
+        if differing and role not in found:
             remedy = f"--{'labels-' * (role == 'label')}column mention=none"
-            message = (
-                f"{role.capitalize()}s whose stored text is not what their offsets hold: {differing:,}. The "
-                f"first is {scoring.first_fault(state, f'differing {role}')}. To go by the offsets, pass "
-                f"{remedy}; by the texts, --match text."
-            )
+            message = f"{role.capitalize()}s whose stored text is not what their offsets hold: {differing:,}."
+            message += f" The first is {scoring.first_fault(state, f'differing {role}')}."
+            message += f" To go by the offsets, pass {remedy}; by the texts, --match text."
             result.doubt(doubt("span-text", message, remedy))
-    if (padded := clues.counter(marks, counts)(clues.PADDED)) and not changes:
+    if (padded := clues.Tally(marks, counts).having(clues.PADDED)) and not found:
         message = f"Entities that miss one of the other side only by white space at their edges: {padded:,}."
-        result.doubt(
-            doubt(
-                "span-space",
-                f"{message} To drop it, pass --trim-spans; to keep it, --no-trim-spans.",
-                "--trim-spans",
-            )
-        )
+        message += " To drop it, pass --trim-spans; to keep it, --no-trim-spans."
+        result.doubt(doubt("span-space", message, "--trim-spans"))
 
 
-def _finding(role: str, change: clues.Counting, mended: int) -> str:
-    ways = [f"count {_UNITS[change.unit]}"] if change.unit else []
-    ways += ["end on their last character"] if change.ends else []
-    return f"The {role}s' offsets may {' and '.join(ways)}: {mended:,} more of them would fit."
+def _miscounted(found: Mapping[str, clues.Finding]) -> Doubt:
+    findings, remedies, denials = [], [], []
+    for role, ((unit, ends), mended, _) in found.items():
+        ways = [f"count {_UNITS[unit]}"] if unit else []
+        ways += ["end on their last character"] if ends else []
+        findings.append(f"The {role}s' offsets may {' and '.join(ways)}: {mended:,} more of them would fit.")
+        remedies.append(counting_flags(role, unit, ends))
+        denials.append(counting_flags(role, unit and "chars", ends and "exclusive"))
+    name: Name = "offset-units" if any(each.change.unit for each in found.values()) else "inclusive-ends"
+    remedy = " ".join(remedies)
+    return doubt(name, f"{' '.join(findings)} If so, pass {remedy}; if not, {' '.join(denials)}.", remedy)
