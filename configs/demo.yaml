@@ -81,3 +81,11 @@ jobs:
     predictions: ../sample_data/tagging/tagged.conll
     min:
       f1: 0.75
+
+  offsets:
+    command: span-f1
+    predictions: ../sample_data/tagging/pipeline.jsonl
+    labels: ../sample_data/tagging/annotated.jsonl
+    partial: true
+    min:
+      partial_f1: 0.8

@@ -254,6 +254,39 @@ def tagging(folder: Path, rng: Generator, sentences: int = 300, longest: int = 3
     write_lines(folder / "config.json", [json.dumps(config, indent=2)])
     write_lines(folder / "tags.txt", TAGS)
     write_lines(folder / "tagged.conll", conll)
+    entities(folder, [(tokens[row], tags[row], emissions[row].argmax(1)) for row in range(100)])
+
+
+def entities(folder: Path, sentences: list[tuple[list[str], list[str], Array]]) -> None:
+    """The same as an annotation tool, a transformers pipeline and a language model would give them."""
+
+    def spans(words: list[str], tags: list[str]) -> list[list[Any]]:
+        found, start = [], 0
+        for word, before, tag in zip(words, ["O", *tags], tags, strict=False):
+            if tag.startswith("I-") and before[2:] == tag[2:]:
+                found[-1][1] = start + len(word)
+            elif tag != "O":
+                found.append([start, start + len(word), tag[2:]])
+            start += len(word) + 1
+        return found
+
+    kinds, files = {"LOC": "place", "ORG": "company", "PRODUCT": "product"}, {}
+    for row, (words, true, best) in enumerate(sentences):
+        text, found = " ".join(words), spans(words, [TAGS[tag] for tag in best])
+        records = {
+            "annotated": {"id": row, "text": text, "label": spans(words, true)},
+            "pipeline": [
+                {"entity_group": kind, "word": text[a:b], "start": a, "end": b} for a, b, kind in found
+            ],
+            "extracted": {
+                "id": row,
+                "entities": [{"text": text[a:b], "type": kinds[kind]} for a, b, kind in found],
+            },
+        }
+        for name, record in records.items():
+            files.setdefault(name, []).append(json.dumps(record))
+    for name, lines in files.items():
+        write_lines(folder / f"{name}.jsonl", lines)
 
 
 def fraud(folder: Path, rng: Generator, rows: int = 4000) -> None:

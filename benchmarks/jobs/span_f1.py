@@ -45,7 +45,7 @@ def two_files(scale: int) -> Race:
 
 
 def write_spans(folder: Path, layout: str, copies: int) -> None:
-    """Texts of 30 words with 5 true spans, some nested. A model loses, adds, retypes and moves a tenth each."""
+    """Texts of 30 words with 5 true spans, some nested. A tenth each are lost, added, retyped and moved."""
     rng, count = np.random.default_rng(0), SPANS // 5
     words = np.array(
         ["".join(rng.choice(list("abcdefghijé"), size)) for size in rng.integers(1, 10, 20_000)], object

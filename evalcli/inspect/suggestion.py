@@ -18,6 +18,7 @@ from evalcli.formats.table import ARRAY, Plan, Table
 from evalcli.inputs.batch import Shard
 from evalcli.inputs.boxes.roles import BOX, find_box
 from evalcli.inputs.classes import load_class_names
+from evalcli.inputs.entities.search import Search
 from evalcli.inputs.reading import Reading
 from evalcli.inputs.roles import Side
 from evalcli.inspect import masks, panoptic
@@ -26,6 +27,7 @@ from evalcli.inspect.survey import Survey, survey
 from evalcli.names import LABEL_NAMES, is_usual
 from evalcli.options import flag
 from evalcli.result import Doubt
+from evalcli.settings.tagging import SpanF1Settings
 
 TRIAL_BYTES = 1 << 26
 TRIALS = 12  # for each guess
@@ -192,6 +194,8 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
         return ["mean-iou"]
     if found.format == "CoNLL":
         return ["span-f1", "accuracy"]
+    if _holds_entities(table):
+        return ["span-f1"]
     commands = []
     if isinstance(table, BoxTable) or _has_boxes(found, table):
         commands.append("nms")
@@ -206,6 +210,15 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
     if not commands and any(column.kind == "text" and column.shape for column in found.columns):
         commands.append("span-f1")
     return [commands[0]] if isinstance(table, BoxTable) else list(dict.fromkeys([*commands, "accuracy"]))
+
+
+def _holds_entities(table: Table) -> bool:
+    """Lists with offsets, or with texts and types. Rows with a start and an end could be anything."""
+    try:
+        lists = Search(Side(table), SpanF1Settings(predictions=table.name), None).lists
+    except InputError:  # its tuples need a flag
+        return True
+    return any(each.form != "rows" and each.standing for each in lists) and not isinstance(table, BoxTable)
 
 
 def _has_boxes(found: Survey, table: Table) -> bool:

@@ -78,7 +78,7 @@ def _open(path: str) -> Table:
         beside = listing.passed_over.keys() & {AMONG_IMAGES, IN_A_RUN}
         if beside and choose(listing, replace(_BOXES, scored=False))[0].content == "boxes":
             return _open_boxes(listing)
-    listing, request = list_files(path), Request("input", ("table", "tags", "images", "segments"))
+    listing, request = list_files(path), Request("input", ("table", "tags", "entities", "images", "segments"))
     if listing.files[0].ending in (".xml", *MANIFESTS):
         return open_table(listing, Request("input", ("boxes",)))
     if choose(listing, request)[0].content != "table":

@@ -99,6 +99,11 @@ def parse_json(data: bytes, where: object, type: Any = Any) -> Any:
             raise InputError(f"{where}: not valid JSON: {error}.") from error
 
 
+def without_escapes(data: bytes) -> bytes:
+    """JSON of the same length, in which every quote opens or closes a string."""
+    return data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in data else data
+
+
 def json_brackets(data: bytes | bytearray) -> tuple[Array, Array]:
     """The positions of the brackets round each outermost value, and the depth just after each.
 
@@ -109,8 +114,7 @@ def json_brackets(data: bytes | bytearray) -> tuple[Array, Array]:
     depth, quoted, text = 0, False, data[:0]
     for start in range(0, len(data), CHUNK):
         escaped, text = text.endswith(b"\\"), data[start : start + CHUNK]
-        if escaped or b"\\" in text:
-            text = (b"_" + text[1:] if escaped else text).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        text = without_escapes(b"_" + text[1:] if escaped else bytes(text))
         steps = np.frombuffer(text.translate(_STEPS), np.int8)
         positions = np.flatnonzero(steps != 0)
         quotes = steps[positions] == 2

@@ -9,9 +9,15 @@ import pyarrow as pa
 import pyarrow.json
 
 from evalcli.formats.arrow.records import buffer_of
+from evalcli.formats.text.decoding import without_escapes
 from evalcli.formats.values import flattened, texts
 
 TEXT = pa.string()
+_SPELLINGS = (b'"', b"[", b"]", b"{}", b"0123456789", b", \t\n")
+_QUOTE, _OPEN, _CLOSE, _BRACE, _DIGIT, _GAP, _OTHER = range(len(_SPELLINGS) + 1)
+_KINDS = bytes(
+    next((kind for kind, own in enumerate(_SPELLINGS) if byte in own), _OTHER) for byte in range(256)
+)
 _DTYPES = {pa.bool_(): "?", pa.int64(): "i8", pa.float64(): "f8"}
 
 
@@ -19,8 +25,35 @@ def read_objects(data: bytes, schema: Any = None) -> Any:
     """With a `schema`, its keys alone. Raises ArrowInvalid where values do not fit one type."""
     others = "infer" if schema is None else "ignore"
     options = pa.json.ParseOptions(schema, newlines_in_values=True, unexpected_field_behavior=others)
-    whole = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    return pa.json.read_json(pa.BufferReader(data), read_options=whole, parse_options=options)
+
+    def read(data: bytes) -> Any:
+        whole = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+        return pa.json.read_json(pa.BufferReader(data), read_options=whole, parse_options=options)
+
+    try:
+        return read(data)
+    except pa.ArrowInvalid:
+        if len(respelt := _as_texts(data)) == len(data):
+            raise
+    return read(respelt)
+
+
+def _as_texts(data: bytes) -> bytes:
+    """With quotes round the whole numbers in lists such as [0, 3, "PER"], so that pyarrow can take them."""
+    kinds = np.frombuffer((b" %b " % without_escapes(data)).translate(_KINDS), np.uint8)
+    marks = np.flatnonzero(kinds < _DIGIT)
+    quotes = kinds[marks] == _QUOTE
+    inside = np.logical_xor.accumulate(quotes)
+    brackets = np.append(0, marks[~(inside | quotes)])
+    has_text = np.diff(np.searchsorted(marks[quotes], brackets)) > 0
+    is_mixed = np.append((kinds[brackets[:-1]] == _OPEN) & (kinds[brackets[1:]] == _CLOSE) & has_text, False)
+    runs = np.flatnonzero(np.diff(kinds == _DIGIT)).reshape(
+        -1, 2
+    )  # the places in `data` of digits, from and to
+    is_whole = (kinds[runs[:, 0]] != _OTHER) & (kinds[runs[:, 1] + 1] != _OTHER)
+    is_bare = np.searchsorted(marks[quotes], runs[:, 0], side="right") % 2 == 0
+    runs = runs[is_whole & is_bare & is_mixed[np.searchsorted(brackets, runs[:, 0], side="right") - 1]]
+    return np.insert(np.frombuffer(data, np.uint8), runs.reshape(-1), ord('"')).tobytes()
 
 
 def without_dates(type: Any) -> Any:

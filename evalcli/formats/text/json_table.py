@@ -14,6 +14,7 @@ from evalcli import limits
 from evalcli.errors import InputError, shorten
 from evalcli.formats.arrays.memory import members_of
 from evalcli.formats.arrays.table import ArrayTable
+from evalcli.formats.arrow.columns import contiguous, to_column
 from evalcli.formats.entities.values import as_records
 from evalcli.formats.failures import reading
 from evalcli.formats.location import Location
@@ -25,6 +26,7 @@ from evalcli.formats.text.table import Block, TextTable, cut_blocks
 
 DIGITS = bytes(ord("0") if byte in b"0123456789" else byte if byte == ord(".") else 32 for byte in range(256))
 ID_LIKE = re.compile(r"[0-9/]|\.[A-Za-z]{3,4}$")
+HELD_IDS = 1 << 20  # up to so many are kept, which spares pairing two passes over the file
 SHAPES = 'Expected JSON Lines, a list, or an object of equally long lists such as {"label": [...]}.'
 
 
@@ -105,19 +107,22 @@ class JsonTable(TextTable):
     def __init__(self, file: Location, text: Sequence[str], listed: bool) -> None:
         self.name, self.files, self.listed = file.name, [file], listed
         self.block_rows, self.cuts, self.nbytes, self.fields = [], [], 0, {}
-        record = pa.struct([])
+        record, ids, total = pa.struct([]), list[Any](), 0
         with reading(file):
             for block in self.blocks():
-                rows, found = self._scan(block)
+                rows, found, own = self._scan(block)
+                ids.append(own if (total := total + rows) <= HELD_IDS else None)
                 record = json_blocks.unify(record, found)
                 limits.check(record.num_fields, limits.COLUMNS, "columns", file)
                 self.block_rows.append(rows)
                 self.nbytes += len(block.data)
-        self.rows = sum(self.block_rows)
+        self.rows = total
         types = {field.name: field.type for field in record}
         types |= {name: json_blocks.TEXT for name in text if name in types and not types[name].num_fields}
         if self.rows:
             super().__init__(file.name, pa.schema(types.items()))
+            if types.get("id") == pa.int64() and all(own is not None for own in ids):
+                self.held = {"id": ids}
 
     def blocks(self) -> Iterator[Block]:
         chunks, line, closed = utf8_chunks(self.files[0], text_table.BLOCK_BYTES), 1, not self.listed
@@ -132,16 +137,19 @@ class JsonTable(TextTable):
         if not closed:
             raise InputError(f"{self.name} is truncated: its list is never closed with ].")
 
-    def _scan(self, block: Block) -> tuple[int, Any]:
-        """The number of its records, and their struct type."""
+    def _scan(self, block: Block) -> tuple[int, Any, Any]:
+        """The number of its records, their struct type, and their ids if those are whole numbers."""
         objects = check_nesting(*block, self.name)
         # pyarrow would round an integer too long for 64 bits.
         if block.data.lstrip().startswith(b"{") and b" " + b"0" * 19 not in block.data.translate(DIGITS):
             with suppress(pa.ArrowInvalid):
                 if (table := json_blocks.read_objects(block.data)).num_rows == objects:
-                    return objects, json_blocks.without_dates(pa.struct(list(table.schema)))
+                    ids = table["id"] if "id" in table.column_names else None
+                    whole = ids is not None and ids.type == pa.int64() and not ids.null_count
+                    own = to_column(contiguous(ids)).copy() if whole else None
+                    return objects, json_blocks.without_dates(pa.struct(list(table.schema))), own
         records = self._records(block)
-        return len(records), json_blocks.type_of(records)
+        return len(records), json_blocks.type_of(records), None
 
     def _records(self, block: Block) -> list[dict[str, Any]]:
         records = []

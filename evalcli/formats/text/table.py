@@ -1,7 +1,7 @@
 """What CSV and JSON share: a first pass settles types and counts rows, so that workers can parse blocks."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from evalcli.formats.arrow.table import ArrowTable
 from evalcli.formats.failures import reading
 from evalcli.formats.table import END, Piece, Plan, between
 from evalcli.formats.text.decoding import count_lines
+from evalcli.ragged import Array
 
 BLOCK_BYTES = 1 << 20
 
@@ -50,6 +51,7 @@ def cut_blocks(
 class TextTable(ArrowTable):
     block_rows: list[int]
     cuts: list[int]
+    held: Mapping[str, list[Array]] = {}  # a column that the first pass kept, by block
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
@@ -67,6 +69,9 @@ class TextTable(ArrowTable):
         return between(self._pieces(self.sources(columns), columns), start, stop, plan.rows)
 
     def _pieces(self, names: Sequence[str], columns: Sequence[str]) -> Iterator[Piece]:
+        if list(columns) == list(self.held):
+            yield from (Piece.of({columns[0]: part}) for part in self.held[columns[0]] if len(part))
+            return
         found = 0
         for rows, block in zip(self.block_rows, self.blocks(), strict=False):
             yield Piece.deferred(rows, len(block.data), partial(self._load, block, rows, names, columns))

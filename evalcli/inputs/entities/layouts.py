@@ -99,6 +99,8 @@ def find_keys(columns: Sequence[str], overrides: Mapping[str, str]) -> dict[str,
 
 
 def type_name(text: str, names: Sequence[str]) -> str:
-    """An id's name, if it has one."""
+    """An id's name, if it has one, and else the text on one line."""
     number = None if text in names else class_number(text)
-    return names[number] if number is not None and 0 <= number < len(names) else text.strip()
+    return (
+        names[number] if number is not None and 0 <= number < len(names) else text.strip().replace("\n", " ")
+    )

@@ -17,9 +17,7 @@ class Counting(NamedTuple):
 
     def read(self, text: Text, spans: Bounds) -> tuple[Bounds, Array]:
         """In characters with exclusive ends, and flags for those that are valid."""
-        return text.in_chars(
-            spans._replace(stop=spans.stop + (self.ends == "inclusive")), self.unit or "chars"
-        )
+        return text.in_chars(spans._replace(stop=spans.stop + (self.ends == "inclusive")), self.unit)
 
 
 CHANGES = [Counting(unit, ends) for ends in (None, "inclusive") for unit in (None, "utf16", "bytes")][1:]
@@ -52,7 +50,7 @@ def of_changes(text: Text, written: Bounds, stated: Counting, mentions: Text | N
         if (change.unit and stated.unit) or (change.ends and stated.ends):
             continue
         counting = Counting(
-            stated.unit or (None if text.is_ascii else change.unit), stated.ends or change.ends
+            stated.unit or (change.unit if text.differs_in(change.unit) else None), stated.ends or change.ends
         )
         if counting not in effects and counting != stated:
             moved, now_fits, now_meets = judge(counting)

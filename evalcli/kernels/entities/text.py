@@ -7,6 +7,7 @@ import numpy as np
 
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
 
+_STEPS = {"utf16": (0x10000,), "bytes": (0x80, 0x800, 0x10000)}  # from each of these on, one unit more
 _TABLED = 0x3001  # no white space, and no script that spaces its words, lies beyond
 
 
@@ -21,8 +22,8 @@ class Bounds(NamedTuple):
         return Bounds(*(column[np.asarray(rows, np.int64)] for column in self))
 
     def keys(self) -> Array:
-        """Equal for equal spans, and otherwise only by a rare chance."""
-        return np.asarray((self.owners * 0x1E3779B97F4A7C15 + self.start) * 0x3F58476D1CE4E5B9 + self.stop)
+        """Equal for equal spans. Others can share one only in texts of millions of characters."""
+        return np.asarray((self.owners * 2_097_593 + self.start) * 2_097_143 + self.stop)
 
 
 @cache
@@ -44,51 +45,63 @@ class Text:
             self.points = np.frombuffer("".join(rows).encode("utf-32-le"), "<u4")
             self.offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
         self.lengths = np.diff(self.offsets)
+        self._units: dict[str, tuple[Array, Array]] = {}
 
     @cached_property
     def _whole(self) -> str:
         return str(self.points.tobytes(), "ascii" if self.is_ascii else "utf-32-le")
 
-    def in_chars(self, spans: Bounds, unit: str) -> tuple[Bounds, Array]:
+    def differs_in(self, unit: str | None) -> bool:
+        """Whether some character counts for more than one."""
+        return not self.is_ascii and unit in _STEPS and bool(self.points.max() >= _STEPS[unit][0])
+
+    def in_chars(self, spans: Bounds, unit: str | None) -> tuple[Bounds, Array]:
         """Spans that count `unit`, and flags for those that hold some whole characters of their text."""
         owners, start, stop = spans
         known, valid = self.known[owners], (start >= 0) & (start < stop)
-        if unit != "chars" and not self.is_ascii:
-            steps = (0x10000,) if unit == "utf16" else (0x80, 0x800, 0x10000)
-            edges = offsets_of(
-                sum((self.points >= step for step in steps), np.ones(len(self.points), np.uint8))
-            )
-            first = self.offsets[owners]
-            wanted = edges[first] + np.stack([start, stop])
-            places = np.searchsorted(edges, wanted)
-            valid &= (edges[np.minimum(places, len(edges) - 1)] == wanted).all(axis=0) | ~known
-            start, stop = np.where(known, places - first, [start, stop])
+        if unit and self.differs_in(unit):
+            firsts, characters = self._in_units(unit)
+            places = characters.take(firsts[owners] + np.stack([start, stop]), mode="clip")
+            valid &= (places >= 0).all(axis=0) | ~known
+            start, stop = np.where(known, places - self.offsets[owners], [start, stop])
         return Bounds(owners, start, stop), valid & ((stop <= self.lengths[owners]) | ~known)
 
-    def _kind_at(self, table: Array, owners: Array, places: Array) -> Array:
-        """False beyond a document's ends."""
-        inside = (places >= 0) & (places < self.lengths[owners])
-        if not len(self.points):
-            return np.asarray(inside)
-        points = self.points[np.where(inside, self.offsets[owners] + places, 0)].astype(np.int32)
-        return np.asarray(inside & table[np.minimum(points, _TABLED)])
+    def _in_units(self, unit: str) -> tuple[Array, Array]:
+        """Where each document starts, and the character at each unit, or -1 within one."""
+        if unit not in self._units:
+            widths = sum((self.points >= step for step in _STEPS[unit]), np.ones(len(self.points), np.uint8))
+            edges = offsets_of(widths)
+            characters = np.full(edges[-1] + 2, -1)
+            characters[edges] = np.arange(len(edges))
+            characters[-1] = len(edges)
+            self._units[unit] = edges[self.offsets], characters
+        return self._units[unit]
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array]:
+        """Whether each character is white space, and whether it goes on with a word. One more is neither."""
+        spaces, letters = (np.append(table.take(self.points, mode="clip"), False) for table in _kinds())
+        within = letters & np.roll(letters, 1)
+        within[self.offsets] = False
+        return spaces, within
 
     def is_padded(self, spans: Bounds) -> Array:
-        """Flags those with white space at an edge."""
-        first, last = (self._kind_at(_kinds()[0], spans.owners, at) for at in (spans.start, spans.stop - 1))
-        return np.asarray(first | last)
+        """Flags the valid spans with white space at an edge."""
+        base, spaces = self.offsets[spans.owners], self._edges[0]
+        first, last = (spaces.take(base + at, mode="clip") for at in (spans.start, spans.stop - 1))
+        return np.asarray((first | last) & self.known[spans.owners])
 
     def is_clean(self, spans: Bounds) -> Array:
-        """Flags those that cut no word, and have no white space at an edge."""
-        edges = np.stack([spans.start, spans.stop])
-        before, after = (self._kind_at(_kinds()[1], spans.owners, at) for at in (edges - 1, edges))
-        return np.asarray(~((before & after).any(axis=0) | self.is_padded(spans)))
+        """Flags the valid spans that cut no word, and have no white space at an edge."""
+        base, within = self.offsets[spans.owners], self._edges[1]
+        first, last = (within.take(base + at, mode="clip") for at in (spans.start, spans.stop))
+        return np.asarray(~((first | last) & self.known[spans.owners] | self.is_padded(spans)))
 
     def trimmed(self, spans: Bounds) -> Bounds:
         """Valid spans without the white space at their edges, unless they hold nothing else."""
         if not len(padded := np.flatnonzero(self.is_padded(spans))):
             return spans
-        solid = np.flatnonzero(~_kinds()[0][np.minimum(self.points.astype(np.int32), _TABLED)])
+        solid = np.flatnonzero(~self._edges[0])
         base, start, stop = self.offsets[spans.owners[padded]], spans.start.copy(), spans.stop.copy()
         first, beyond = np.searchsorted(solid, base + np.stack([start[padded], stop[padded]]))
         some = first < beyond
