@@ -113,13 +113,24 @@ class FolderTable(Table):
         return self.open_file(self.files[index]).locate(row - int(starts[index]))
 
     def _agree(self, model: Table, table: Table) -> None:
-        for lacking, having in ((table, model), (model, table)):
-            if absent := [name for name in having.fields if name not in lacking.fields]:
+        own = dict(table.fields)
+        for ours, theirs in ((self.fields, own), (own, self.fields)):
+            for empty in [
+                field for field in ours.values() if field.stored == "null" and field.name not in theirs
+            ]:
+                if keys := {name: field for name, field in theirs.items() if _stands_for(empty, name)}:
+                    del ours[empty.name]
+                    ours |= keys
+        for lacking, known, having, names in (
+            (table, own, model, self.fields),
+            (model, self.fields, table, own),
+        ):
+            if absent := [name for name in names if name not in known]:
                 raise InputError(
                     f"{lacking.name} has no column {examples(absent)}, but {having.name} has. "
                     "The files of a folder must have the same columns; choose some with a quoted glob."
                 )
-        for name, new in table.fields.items():
+        for name, new in own.items():
             old = self.fields[name]
             if old == new and "null" not in (old.stored, new.stored):
                 continue
@@ -200,14 +211,14 @@ class FolderTable(Table):
         table = self._held.get(path) or self.open_file(path)
         if table.rows is not None and self._rows[index] not in (-1, table.rows):
             raise InputError(f"{path} changed while it was being read.")
-        own = [name for name in columns if name not in self.partitions]
+        own = {name: _source(table, name) for name in columns if name not in self.partitions}
         values = self._partition(index) if self.partitions else {}
 
         def read(piece: Piece, start: int, stop: int) -> Columns:
             found = piece.read(start, stop) if own else {}
-            for name in own:
+            for name, source in own.items():
                 if name != ROWS:
-                    found[name] = _conform(found[name], table.fields[name], self.fields[name])
+                    found[name] = _conform(found[source], table.fields[source], self.fields[name])
             for name, field in self.partitions.items():
                 if name in columns or ROWS in columns:
                     found[name] = _constant(values.get(name, HIVE_NULL), field, stop - start)
@@ -215,12 +226,24 @@ class FolderTable(Table):
                 found[ROWS] = Records.of({name: found[name] for name in (ROWS, *self.partitions)})
             return {name: found[name] for name in columns}
 
-        for piece in table.pieces(own or list(table.fields)[:1], plan, start, stop):
+        for piece in table.pieces(
+            [*dict.fromkeys(own.values())] or list(table.fields)[:1], plan, start, stop
+        ):
             yield Piece(piece.rows, piece.nbytes, partial(read, piece))
 
 
 def _kind(field: Field) -> str:
     return field.kind + (f" of shape {field.shape} a row".replace("None", "any") if field.shape else "")
+
+
+def _stands_for(field: Field, name: str) -> bool:
+    """Whether `name` would be a key of the objects in a column, if this file had any."""
+    return field.stored == "null" and name.startswith(f"{field.name}.")
+
+
+def _source(table: Table, name: str) -> str:
+    fields = () if name in table.fields else table.fields.values()
+    return next((field.name for field in fields if _stands_for(field, name)), name)
 
 
 def _is_blank(field: Field, other: Field) -> bool:

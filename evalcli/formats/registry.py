@@ -40,7 +40,7 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PICTURES = (*IMAGES, ".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo")
 _PARQUET, _ARROW = (b"PAR1\x15", b"PAR1\x19", b"PAR1\0"), (b"ARROW1\0\0", b"\xff\xff\xff\xff")
 _JSON = (".jsonl", ".ndjson", ".json")
-_ANY_TEXT = ("", ".csv", ".tsv", ".txt")
+_ANY_TEXT = ("", ".csv", ".tsv", ".txt", BRAT)
 FORMATS = (
     Format("npy", (".npy",), "arrays.npy:open_npy", (b"\x93NUMPY",)),
     Format("npz", (".npz",), "arrays.archives:open_npz", (b"PK\x03\x04", b"PK\x05\x06")),
@@ -59,9 +59,9 @@ FORMATS = (
     ),
     Format("DOTA", (".txt",), "boxes.dota:DotaTable", (), "boxes", "boxes.dota:is_dota", "text"),
     Format("box-text", (".txt",), "boxes.text:open_box_text", (), "boxes", "boxes.text:is_box_text", "text"),
+    Format("brat", (BRAT,), "entities.brat:BratTable", (), "entities", "entities.brat:is_brat"),
     Format("CoNLL", CONLL_ENDINGS, "conll.table:open_conll", (), "tags", "", "text"),
     Format("CoNLL", _ANY_TEXT, "conll.table:open_conll", (), "tags", "conll.table:is_conll"),
-    Format("brat", (BRAT,), "entities.brat:BratTable", (), "entities"),
     Format(
         "JSON-lists",
         _JSON,

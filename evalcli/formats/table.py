@@ -54,6 +54,8 @@ class Request(Struct, frozen=True):
     keypoints: int = 0  # the numbers that follow each box in YOLO's text
     split: str | None = None  # of a data set
     text: tuple[str, ...] = ()  # columns that stay text in formats that store no types
+    verbatim: str | None = None  # a column of CSV whose white space counts
+    tags: tuple[str, ...] = ()  # further words that are tags in CoNLL
 
     @property
     def only_boxes(self) -> bool:

@@ -28,7 +28,8 @@ class TokenRows(View):
 
     def per_sample(self, name: str) -> None:
         """Take a column's value from each sequence's first row."""
-        self._scalars.setdefault(name, name)
+        if name not in self._scalars:
+            self._scalars[name], self.fields[name] = name, self.table.fields[name]
 
     def pieces(self, columns: Sequence[str], plan: Plan, start: int = 0, stop: int = END) -> Iterator[Piece]:
         offsets = self.offsets[start : stop + 1]

@@ -1,7 +1,8 @@
 """Pairing the rows of tables: on ids where both have them, and else by position."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -17,10 +18,10 @@ from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side, is_id_name
 from evalcli.inputs.rows import Paired, RowSource, Sizing
 from evalcli.names import folded
-from evalcli.ragged import Array
 from evalcli.result import Evidence
 
-Join = Callable[[Side, Side], Array | None]  # as `ids.join`
+# What the caller has already done: chosen the ids, or also put the rows in line.
+Settled: TypeAlias = Literal["ids", "rows"] | None
 
 
 def open_sides(resolver: Resolver, name: str, *contents: Content) -> tuple[Side, Side]:
@@ -89,17 +90,14 @@ def _sentence_lines(table: Table) -> Iterator[tuple[str, int]]:
 
 
 def pair_rows(
-    resolver: Resolver, sides: Sequence[Side], sizing: Sizing, by_text: Join | None = None
+    resolver: Resolver, sides: Sequence[Side], sizing: Sizing, settled: Settled = None
 ) -> RowSource:
-    """The roles chosen in `sides`, with their ids and the columns to slice on.
-
-    `by_text` pairs two sides whose ids are already chosen, where they have none or those do not pair up.
-    """
+    """The roles chosen in `sides`, with their ids and the columns to slice on."""
     first, *others = sides = list(dict.fromkeys(sides))
     for side in sides:
         if side.table.rows == 0:
             raise InputError(f"{side.table.name} has no rows.")
-    if not by_text:
+    if not settled:
         choose_ids([side for side in sides if side.flag])
     for side in sides:
         side.check_overrides()
@@ -110,28 +108,18 @@ def pair_rows(
         if partner := next((side for side in in_line if share_ids(side, weights)), None):
             partners[weights] = partner
         joined = list(partners)
-    _order_files(resolver, [side for side in sides if side not in joined and not by_text])
+    _order_files(resolver, [side for side in sides if side not in joined and settled != "rows"])
     if listed := resolver.take_listed():
         listed.restrict(sides)
     strict, dropped = getattr(resolver.settings, "on_duplicate", "") == "error", np.zeros(0, np.int64)
-    repeats = {}
     for side in (side for side in sides if "id" in side.chosen):
         if len(repeated := ids.repeats(side, side.column("id").name)) and strict:
             error = ids.repeated_error(side, side.column("id").name, repeated)
             if getattr(resolver.settings, "multi_label", False):
                 raise InputError(f"{error} If each row is one of a sample's classes, group them into a list.")
             raise error
-        repeats[side] = repeated
-    if by_text:
-        joins, others = {others[0]: _join_either_way(resolver, first, others[0], by_text)}, []
-    else:
-        joins = {side: ids.join(resolver, partner, side) for side, partner in partners.items()}
-    for side, repeated in repeats.items():
-        if side not in joined:
-            rows = joins.get(side)
-            dropped = np.union1d(
-                dropped, repeated if rows is None else np.flatnonzero(np.isin(rows, repeated))
-            )
+        dropped = dropped if side in joined else np.union1d(dropped, repeated)
+    joins = {side: ids.join(resolver, partner, side) for side, partner in partners.items()}
     for side in others:
         if side not in joined and len({first.table.rows, side.table.rows} - {None}) > 1:
             raise unequal_rows(first.table, side.table)
@@ -139,7 +127,7 @@ def pair_rows(
             _note_weights(resolver, side, side in joined, any(rows is not None for rows in joins.values()))
         elif side in joined:
             _note_join(resolver, (first, side), joins[side] is not None)
-        elif side.flag:
+        elif side.flag and settled != "rows":
             _note_positions(resolver, (first, side))
     for name in resolver.by:
         for side, field in [(side, field) for side in sides if (field := side.named(name))][:1]:
@@ -148,28 +136,6 @@ def pair_rows(
             resolver.carried.add(name)
     paired = [Paired(side.table, dict(side.chosen), joins.get(side)) for side in sides]
     return RowSource(paired, None if strict else dropped, sizing, unequal_rows)
-
-
-def _join_either_way(resolver: Resolver, first: Side, second: Side, by_text: Join) -> Array | None:
-    """Annotation tools number their records anew, so equal texts overrule ids that only a name suggested."""
-    if "id" in first.chosen and "id" in second.chosen:
-        try:
-            rows = ids.join(resolver, first, second)
-        except InputError as refusal:
-            if "id" in first.overrides or "id" in second.overrides:
-                raise
-            try:
-                rows = by_text(first, second)
-            except InputError:
-                raise refusal from None
-            first.bind("id", None, "values")
-        else:
-            _note_join(resolver, (first, second), reordered=False)  # the texts will show a wrong order
-            return rows
-    else:
-        rows = by_text(first, second)
-    resolver.decide("", "pairing", "by text", "values", "--column text=none")
-    return rows
 
 
 def _note_weights(resolver: Resolver, side: Side, joined: bool, reordered: bool) -> None:

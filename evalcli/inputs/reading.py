@@ -101,7 +101,9 @@ class Resolver:
 
     def request(self, name: str, *contents: Content, **guessed: str) -> Request:
         """`guessed` are keys of --read that other inputs have settled."""
-        return Request(name, contents, guessed | self.given(name))
+        return Request(
+            name, contents, guessed | self.given(name), tags=tuple(getattr(self.settings, "tag_map", ()))
+        )
 
     def open(self, name: str, *contents: Content, **guessed: str) -> Table:
         """The setting `name` as a table."""

@@ -68,9 +68,8 @@ class RowSource(Struct, frozen=True):
         plan = replace(plan, bytes=int(min(scale * plan.bytes, max(plan.bytes, SCALED_BYTES))))
         plan = replace(plan, rows=min(most, plan.rows or most)) if most else plan
         plan = replace(plan, rows=plan.rows_of(sample_bytes)) if sample_bytes else plan
-        known = "id" if "id" in self.tables[0].chosen else ""
         cursors = [
-            each.cursor(columns_in(each.chosen, "" if each.rows is None else known), plan, start, stop)
+            each.cursor(columns_in(each.chosen, "" if each.rows is None else "id"), plan, start, stop)
             for each in self.tables
         ]
         while count := min(cursor.available() for cursor in cursors):

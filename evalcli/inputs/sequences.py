@@ -82,10 +82,6 @@ def doubt_offsets(resolver: Resolver, side: Side, role: str) -> None:
     paths = [field.name.rpartition(".") for field in side.free() if field.shape]
     leaves = {leaf.lower().partition("_")[0] for own, _, leaf in paths if own == parent}
     if leaves & {"start", "starts", "begin"} and leaves & {"end", "ends"}:
-        message = (
-            f"{side.table.name} holds offsets beside its {role}s, which were not used. To score entities"
-        )
-        if resolver.command == "span-f1":
-            resolver.doubt("offsets", f"{message} by them,", "--match offsets")
-        else:
-            resolver.doubt("offsets", f"{message} by them, use `evalcli span-f1`.")
+        advice = "drop --scheme" if resolver.command == "span-f1" else "use `evalcli span-f1`"
+        message = f"{side.table.name} holds offsets beside its {role}s, which were not used."
+        resolver.doubt("offsets", f"{message} To score entities by them, {advice}.")

@@ -7,7 +7,7 @@ from evalcli.inputs.pairing import open_sides
 from evalcli.inputs.reading import Reading, Resolver
 from evalcli.inputs.roles import Role
 from evalcli.inputs.tags import resolve as tags
-from evalcli.inputs.tags.roles import LABEL, PREDICTION
+from evalcli.inputs.tags.roles import LABEL, PREDICTION, TOKENS
 from evalcli.names import is_usual
 from evalcli.settings.tagging import SpanF1Settings
 
@@ -34,8 +34,15 @@ def _lacks_tags(search: "Search", role: Role) -> bool:
     """Whether a side has entities alone to play a role."""
     if not search.lists or (asked := search.side.overrides.get(role.name)):
         return any(each.is_named(asked or "") for each in search.lists)
+    has_tokens = any(
+        TOKENS.fits(field) and is_usual(name, TOKENS.usual) for name, field in search.table.fields.items()
+    )
     fields = (field for field in search.table.fields.values() if role.fits(field))
-    usual = (field.name for field in fields if is_usual(field.name.rpartition(".")[2], role.usual))
+    usual = [field for field in fields if is_usual(field.name.rpartition(".")[2], role.usual)]
+    if has_tokens and any(field.kind == "int" and "." not in field.name for field in usual):
+        return False  # ids of tags, which may yet need their names
     return not any(
-        search.are_tags(name) for name in usual if not any(each.is_named(name) for each in search.lists)
+        search.are_tags(field.name)
+        for field in usual
+        if not any(each.is_named(field.name) for each in search.lists)
     )

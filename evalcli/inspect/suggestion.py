@@ -24,7 +24,7 @@ from evalcli.inputs.roles import Side
 from evalcli.inspect import masks, panoptic
 from evalcli.inspect.neighbours import is_labels, is_named_as, neighbours
 from evalcli.inspect.survey import Survey, survey
-from evalcli.names import LABEL_NAMES, is_usual
+from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, is_usual
 from evalcli.options import flag
 from evalcli.result import Doubt
 from evalcli.settings.tagging import SpanF1Settings
@@ -194,9 +194,10 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
         return ["mean-iou"]
     if found.format == "CoNLL":
         return ["span-f1", "accuracy"]
-    if _holds_entities(table):
-        return ["span-f1"]
-    commands = []
+    is_classified = any(
+        is_usual(column.name, PREDICTION_NAMES) and not column.shape for column in found.columns
+    )
+    commands = ["span-f1"] if not is_classified and _holds_entities(table) else []
     if isinstance(table, BoxTable) or _has_boxes(found, table):
         commands.append("nms")
     for column in found.columns:

@@ -62,8 +62,11 @@ class SpanF1Settings(TaskSettings, kw_only=True, frozen=True):
         super().__post_init__()
         if self.partial and self.match == "text":
             raise InputError("--partial measures how spans overlap, so it cannot be given with --match text.")
-        for old in (old for old, new in self.tag_map.items() if not new.strip()):
-            raise InputError(f"--tag-map gives {old!r} no name; expected a tag, a type, O or {IGNORE}.")
+        for old, new in self.tag_map.items():
+            if new.strip().lower() in ("", "o", IGNORE) and new not in ("O", IGNORE):
+                raise InputError(
+                    f"--tag-map gives {old!r} the name {new!r}; expected a tag, a type, O or {IGNORE}."
+                )
 
 
 class ViterbiSettings(TaskSettings, kw_only=True, frozen=True):

@@ -85,6 +85,10 @@ def test_standoff_files_beside_tags_are_passed_over(tmp_path, document):
     assert span_f1(tmp_path).metrics["token_accuracy"] == 1
 
 
+def test_conll_under_the_same_ending(document):
+    assert span_f1(document("Tom B-PER B-PER\nran O O\n")).metrics["token_accuracy"] == 1
+
+
 def test_a_damaged_file_is_scored_or_refused(document):
     path, refused = document("T1\tPER 0 3\tAnn\nT2\tPER 9 12\tBob\n"), 0
     for content in damaged_copies(path.read_bytes(), 80, b"T\t 019;\n\xff"):

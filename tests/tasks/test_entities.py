@@ -165,6 +165,18 @@ def test_the_error_for_a_filler_names_the_map(tmp_path, tag, side):
     assert span_f1(tmp_path / "t.conll", tag_map={tag: "O"}).metrics["f1"] == 1
 
 
+def test_mapped_words_count_as_tags_when_columns_are_chosen(tmp_path):
+    (path := tmp_path / "t.conll").write_text("Ann B-PER 0\nin O 0\nit O 0\nOslo B-LOC B-LOC\n")
+    assert counts(span_f1(path, tag_map="0=O")) == (2, 1, 1)
+    assert counts(span_f1(path, [["B-PER", "O", "O", "B-LOC"]], tag_map="0=O")) == (2, 1, 1)
+
+
+def test_a_type_that_the_classes_lack_can_be_mapped():
+    assert counts(span_f1([["B-PERSON"]], [[1]], classes=["O", "B-PER"], tag_map="PERSON=PER")) == (1, 1, 1)
+    with pytest.raises(InputError, match="expected a tag, a type, O or ignore"):
+        span_f1([["O"]], [["O"]], tag_map="MISC=IGNORE")
+
+
 def test_a_map_of_entities_types():
     gold = [[(0, 3, "GPE"), (0, 3, "LOC"), (4, 7, "MISC"), (8, 9, "DATE")]]
     result = span_f1([[(0, 3, "LOC"), (4, 6, "MISC")]], gold, tag_map="GPE=LOC,MISC=O,DATE=ignore")

@@ -52,8 +52,13 @@ class ConllLayout(Struct, frozen=True):
         return not after_token or (line.startswith(b"# ") and len(fields) != self.width)
 
 
-def find_layout(head: bytes, header: str | None = None) -> ConllLayout | None:
-    """From whole lines that end in newlines. None if they hold no token. `header` is yes or no."""
+def find_layout(head: bytes, header: str | None = None, others: Sequence[str] = ()) -> ConllLayout | None:
+    """From whole lines that end in newlines. None if they hold no token.
+
+    `header` is yes or no. `others` are words that count as tags, wherever they are not first on a line.
+    """
+    for word in (word for word in map(str.encode, others) if not _ENTITY_TAG.fullmatch(word)):
+        head = re.sub(rb"(?<=[ \t])%b(?!\S)" % re.escape(word), b"O", head)
     numbered = [(n, line) for n, line in enumerate(head.split(b"\n"), 1) if line.strip()]
     numbered = [(n, line) for n, line in numbered if not line.startswith(DOCUMENT)]
     numbered = [(n, line) for n, line in numbered if not line.startswith(b"#")] or [

@@ -49,12 +49,12 @@ class Lines(NamedTuple):
 class ConllTable(Table):
     format = "CoNLL"
 
-    def __init__(self, path: Location, header: str | None = None) -> None:
+    def __init__(self, path: Location, header: str | None = None, tags: Sequence[str] = ()) -> None:
         self.name, self.files, self.fields, self.rows = path.name, [path], {}, 0
         for block in _blocks(path, HEAD_BYTES):
             if b"\0" in block:
                 raise InputError(f"{path} is not text; {EXPECTED}.")
-            if not block.isspace() and (layout := find_layout(block, header)):
+            if not block.isspace() and (layout := find_layout(block, header, tags)):
                 self.conll, self.rows = layout, None
                 self.choices = {"header": ("yes" if layout.titles else "no", "values")}
                 self.fields = {str(n + 1): Field(str(n + 1), "text", (None,)) for n in range(layout.width)}
@@ -142,7 +142,7 @@ class ConllTable(Table):
 
 def open_conll(listing: Listing, request: Request) -> Table:
     """A file, a folder or a glob, with the `conll` layout of its first file."""
-    open_one = partial(ConllTable, header=request.given.get("header"))
+    open_one = partial(ConllTable, header=request.given.get("header"), tags=request.tags)
     first = next((table for table in map(open_one, listing.files) if table.conll), None)
     if first is None:
         raise InputError(f"{listing.source} holds no tokens; {EXPECTED}.")

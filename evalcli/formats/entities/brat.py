@@ -16,7 +16,7 @@ from evalcli.errors import InputError, shorten
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location, without_ending
 from evalcli.formats.table import END, Field, Piece, Plan, Request, Table
-from evalcli.formats.text.decoding import read_text
+from evalcli.formats.text.decoding import line_chunks, read_text
 from evalcli.formats.values import flattened, texts
 from evalcli.ragged import Strings
 
@@ -25,6 +25,14 @@ KEYS = ("entities.start", "entities.end", "entities.label", "entities.text")
 FILES_PER_PIECE = 64
 _ENTITY = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,15}) +(\d{1,15})(;[^\t]*)?(?:\s(.*))?")
 _OTHER = re.compile(r"[REAMN]\d\S*\s|[#*]|$")  # relations, events, attributes, references and notes
+
+
+def is_brat(listing: Listing, request: Request) -> bool:
+    """Unless it begins with a token and its tag: CoNLL has been saved under this ending too."""
+    first = next(line_chunks(listing.files[0], 1 << 12), b"").lstrip().partition(b"\n")[0].decode()
+    return bool(
+        _ENTITY.fullmatch(first) or _OTHER.match(first) or not re.search(r"\s(O|[A-Z]-\S+)\s*$", first)
+    )
 
 
 class BratTable(Table):

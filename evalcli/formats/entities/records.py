@@ -19,15 +19,19 @@ _EMPTY, _ENTITY = rb"(?:\[\s*\][\s,]*)*+", rb'\[\s*\{[^][{}]*?"start"\s*:'
 _FIRST = re.compile(rb'\s*(\[\s*)?(?:%b|\[\s*"(?:[^"\\]|\\.){4096}|%b%b)' % (_PAIR.pattern, _EMPTY, _ENTITY))
 
 
-def _start(file: Location) -> re.Match[bytes] | None:
-    head = next(utf8_chunks(file, text_table.BLOCK_BYTES), b"")
+def _head(file: Location) -> bytes:
+    return next(utf8_chunks(file, text_table.BLOCK_BYTES), b"")
+
+
+def _start(head: bytes) -> re.Match[bytes] | None:
     found = _FIRST.match(head)
     is_one_list = re.match(rb"\s*\[\s*\{", head) and not (json_brackets(head)[1][:-1] == 0).any()
     return None if is_one_list else found
 
 
 def has_listed_records(listing: Listing, request: Request) -> bool:
-    return bool(_start(listing.files[0]))
+    """By the first file that holds more than empty lists."""
+    return bool(_start(next((head for head in map(_head, listing.files) if head.strip(b"[], \n")), b"")))
 
 
 def open_records(listing: Listing, request: Request) -> Table:
@@ -42,7 +46,7 @@ class ListedRecords(JsonTable):
     """Each list is respelt as an object on the same lines, and then read as any JSON is."""
 
     def __init__(self, file: Location, request: Request) -> None:
-        start = _start(file)
+        start = _start(_head(file))
         super().__init__(file, request.text, listed=bool(start and start[1]))
 
     def blocks(self) -> Iterator[Block]:

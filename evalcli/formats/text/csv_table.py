@@ -62,6 +62,11 @@ class CsvTable(TextTable):
         self.record = self.record if self.quoted else b"[^\\n]*+\\n"
         self.keys = [str(index) for index in range(layout.width)]
         names = layout.names or self.keys
+        # Where the header has spaces after its delimiters, the cells' are padding too.
+        is_padded = f"{self.delimiter} ".encode() in (self.header or b"")
+        self.verbatim = (
+            str(names.index(request.verbatim)) if request.verbatim in names and not is_padded else None
+        )
         unnamed = not layout.names and not {ARRAY, "value"}.isdisjoint(request.text)
         self.cells = [Cells({"text"} if unnamed or name in request.text else set()) for name in names]
         with reading(file):
@@ -98,7 +103,10 @@ class CsvTable(TextTable):
     def blocks(self) -> Iterator[Block]:
         width, size = self.layout.width, text_table.BLOCK_BYTES
         size = max(size, min(width << 12, 1 << 22)) if width > 128 else size
-        chunks, first = self._below(line_chunks(self.files[0], size)), self.layout.skipped + 1
+        chunks, first = (
+            self._below(line_chunks(self.files[0], size, self.verbatim is not None)),
+            self.layout.skipped + 1,
+        )
         for data, line in cut_blocks(chunks, self.name, first, self._last_record, self.cuts):
             if self.layout.delimiter == " ":
                 data = b"\n".join(b"\t".join(text.split()) for text in data.split(b"\n"))
@@ -150,7 +158,10 @@ class CsvTable(TextTable):
         table = pa.csv.read_csv(pa.BufferReader(data), whole, parsing, as_text)
         columns = list(map(contiguous, table.columns))
         padded = b" " in data or (b"\t" in data and self.delimiter != "\t")
-        return [_stripped(column) for column in columns] if padded else columns
+        return [
+            _stripped(each) if padded and key != self.verbatim else each
+            for key, each in zip(keys, columns, strict=True)
+        ]
 
     def _split(self, block: Block, keys: Sequence[str]) -> list[Any]:
         """The cells of some columns as text, or null where empty."""

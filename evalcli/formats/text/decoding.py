@@ -20,8 +20,8 @@ _PASTED = re.compile(r"\r(?=[ \t])")  # `paste` leaves the first file's CR in mi
 _STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 2 * (byte in b'"') for byte in range(256))
 
 
-def utf8_chunks(file: Location, size: int = CHUNK) -> Generator[bytes, None, None]:
-    """A text file, gzipped or not, as UTF-8 with plain newlines, `size` characters at a time."""
+def utf8_chunks(file: Location, size: int = CHUNK, crlf: bool = False) -> Generator[bytes, None, None]:
+    """A text file, gzipped or not, as UTF-8, `size` characters at a time. `crlf` keeps carriage returns."""
     with file.open() as raw:
         stream: Any = raw
         if raw.peek(2).startswith(b"\x1f\x8b"):
@@ -32,7 +32,8 @@ def utf8_chunks(file: Location, size: int = CHUNK) -> Generator[bytes, None, Non
         line, held = 1, ""
         with io.TextIOWrapper(stream, encoding, "surrogateescape", newline="") as text:
             while chunk := held + (new := text.read(size)):
-                if "\r" in chunk:  # Python's csv module on Windows ends lines with two
+                if "\r" in chunk and not (crlf and b"\n" in head):
+                    # Python's csv module on Windows ends lines with two.
                     end = len(chunk.removesuffix("\r").removesuffix("\r") if new else chunk)
                     chunk, held = chunk[:end], chunk[end:]  # a newline may follow these
                     parts = (_PASTED.sub("", chunk) if b"\n" in head else chunk).split("\r\r\n")
@@ -51,10 +52,10 @@ def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def line_chunks(file: Location, size: int) -> Generator[bytes, None, None]:
+def line_chunks(file: Location, size: int, crlf: bool = False) -> Generator[bytes, None, None]:
     """The same, cut after whole lines. An overlong one is refused before it is all read."""
     parts: list[bytes] = []
-    for chunk in utf8_chunks(file, size):
+    for chunk in utf8_chunks(file, size, crlf):
         whole, newline, rest = chunk.rpartition(b"\n")
         if newline:
             yield b"".join([*parts, whole, newline])

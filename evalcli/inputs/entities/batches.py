@@ -10,6 +10,7 @@ from evalcli.errors import InputError
 from evalcli.formats.values import texts
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.entities.from_tags import TagReader
+from evalcli.inputs.entities.layouts import ROLES
 from evalcli.inputs.entities.listed import Listed, ListReader
 from evalcli.inputs.entities.offsets import Offsets, refuse_invalid, shared_text
 from evalcli.inputs.entities.rows import ADDED
@@ -20,7 +21,6 @@ from evalcli.kernels.groups import group, order_by
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.samples import Documents, Samples
 
-ROLES = ("label", "prediction")
 TEXT_ROLES = {"prediction": "text", "label": "label_text"}
 
 
@@ -29,7 +29,7 @@ class DocumentReader(Struct, frozen=True):
     counting: Mapping[str, Counting]
     by_text: bool
     trim: bool | None
-    skipped: int | None  # documents that were set aside, if the layout has such
+    skipped: int  # documents that were set aside
 
     def __call__(self, batch: Batch) -> Samples:
         listed, text = self._listed(batch)
@@ -76,7 +76,7 @@ class DocumentReader(Struct, frozen=True):
         ]
         gold, predicted = (_sorted(*each, len(batch)) for each in zip(spans, kinds, distinct, strict=True))
         owners = np.concatenate([own.owners for own in spans])
-        if self.skipped is not None:
+        if self.skipped:
             batch = batch.counting("skipped", self.skipped * (batch.positions[0] == 0))
         return batch.typed(
             Documents,

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from evalcli.errors import InputError, examples, nearest
-from evalcli.inputs.entities.layouts import ASKED, EntityList
+from evalcli.inputs.entities.layouts import ASKED, ROLES, EntityList, is_truth, standing
+from evalcli.inputs.entities.search import Search
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
 from evalcli.result import Evidence
@@ -21,53 +22,47 @@ def _rank(found: EntityList, role: str) -> int:
     return order.index(kind) if kind in order else len(order) + kind[1]
 
 
-def choose(resolver: Resolver, side: Side, role: str, lists: Sequence[EntityList], alone: bool) -> EntityList:
-    """`alone` says that the table holds no other role, so that any of its lists will do."""
-    names = [each.name for each in lists]
+def choose(resolver: Resolver, search: Search, role: str, taken: Sequence[str], alone: bool) -> EntityList:
+    """Among those not `taken`. `alone` says that the table holds no other role, so that any list will do."""
+    side = search.side
+    taken = [*taken, *(name for other, name in side.overrides.items() if other in ROLES and other != role)]
+    lists = [each for each in (*search.lists, *search.empty_lists()) if not any(map(each.is_named, taken))]
     if asked := side.overrides.get(role):
         if not (found := [each for each in lists if each.is_named(asked)]):
-            hint = nearest(asked, names) if lists else f"Expected {_EXPECTED}."
+            search.refuse_mixed(field for field in [side.named(asked)] if field)
+            hint = nearest(asked, [each.name for each in lists]) if lists else f"Expected {_EXPECTED}."
             raise InputError(
                 f"{side.table.name}: {asked!r} holds no entities, for {side.flag} {role}. {hint}"
             )
         return found[0]
+    lists = [each for each in lists if search.by_text or each.has_offsets or each.form == "empty"] or lists
     ranked = sorted(lists, key=lambda each: _rank(each, role))
-    ranked = [each for each in ranked if alone or each.standing in (role, "either", "")]
-    if not ranked:
-        what, advice = (
-            ("true", ", or give them with --labels")
-            if role == "label" and not alone
-            else ("predicted" if role == "prediction" else "true", "")
-        )
+    if not any(each.form != "empty" for each in ranked):
+        search.refuse_mixed(field for field in side.table.fields.values() if standing(field.name))
+    if not ranked or not (alone or taken or ranked[1:]):
+        advice = "" if alone else ", or give the true ones with --labels"
         raise InputError(
-            f"{side.table.name}: no column of {what} entities ({_EXPECTED}) among "
-            f"{examples(side.table.fields, 12)}. Name it with {side.flag} {role}=NAME, or its keys with "
-            f"start=NAME,end=NAME,type=NAME{advice}.",
-            *["--labels FILE"] * bool(advice),
+            f"{side.table.name}: no column of {'true' if ranked or role == 'label' else 'predicted'} "
+            f"entities ({_EXPECTED}) among {examples(side.table.fields, 12)}. Name it with {side.flag} "
+            f"{role}=NAME, or its keys with start=NAME,end=NAME,type=NAME{advice}.",
+            *["--labels FILE"] * (not alone),
         )
     best, *others = ranked
-    if tied := [
-        each.name for each in others if _rank(each, role) == _rank(best, role) and best.form != "empty"
-    ]:
+    tied = [each for each in others if _rank(each, role) == _rank(best, role) and best.form != "empty"]
+    if not (alone or taken or best.standing == role or any(is_truth(each.name) for each in others)):
+        tied = others  # no name says which side is which
+    if tied:
         raise InputError(
-            f"{side.table.name}: the columns {examples([best.name, *tied])} could each hold the {role}s. "
-            f"Choose one with {side.flag} {role}=NAME.",
-            *(side.asking(role, name) for name in (best.name, *tied)),
+            f"{side.table.name}: the columns {examples(each.name for each in (best, *tied))} could each hold "
+            f"the {role}s. Choose one with {side.flag} {role}=NAME.",
+            *(side.asking(role, each.name) for each in (best, *tied)),
         )
-    for other in others[:1]:
-        message = (
-            f"{side.table.name}: {best.name!r} was read as the {role}s, and {other.name!r} was not. For that "
-            "one,"
-        )
-        outcomes = (
-            ("perfect", "poor")
-            if other.standing in (role, "either")
-            else ("poor",)
-            if best.form == "empty"
-            else None
-        )
-        if outcomes:
-            resolver.doubt("unused-column", message, side.asking(role, other.name), *outcomes)
+    for other in (each for each in others[:1] if each.standing in (role, "either") or best.form == "empty"):
+        message = f"{side.table.name}: {best.name!r} was read as the {role}s, and {other.name!r} was not."
+        if alone or taken:  # or it may yet be the labels
+            resolver.doubt(
+                "unused-column", f"{message} For that one,", side.asking(role, other.name), "perfect", "poor"
+            )
     if best.form == "results" and best.standing == "label" != role:
         message = f"{side.table.name} holds no predictions, so its {best.name} were scored as if they were."
         resolver.doubt("own-labels", message, "", "perfect")
@@ -93,10 +88,8 @@ def usable(side: Side, found: EntityList, by_text: bool) -> EntityList:
             f"{where} holds entities without offsets. To compare their texts, pass --match text.",
             "--match text",
         )
-    if (
-        by_text and "mention" in found.keys and found.form != "by type"
-    ):  # a language model's offsets are seldom right
-        unread = ("start", "end", "word", "index")
+    if by_text and "mention" in found.keys and found.form != "by type":
+        unread = ("start", "end", "word", "index")  # a language model's offsets are seldom right
         columns, places = (
             {key: at for key, at in own.items() if key not in unread} for own in (found.columns, found.places)
         )

@@ -15,6 +15,7 @@ from evalcli.inputs.tokens import Tokens, lines_role, path_role
 from evalcli.kernels.entities.text import spaced
 from evalcli.kernels.spans import find_spans
 from evalcli.ragged import Strings
+from evalcli.schemes import IGNORE
 
 
 class TagReader(Struct, frozen=True):
@@ -32,7 +33,8 @@ class TagReader(Struct, frozen=True):
             self.role,
             self.ignore,
         )
-        tags, _ = mapped_tags(tokens, self.role, self.classes, self.tag_map)
+        kept = {old: "O" if new == IGNORE else new for old, new in self.tag_map.items()}  # in the text
+        tags, _ = mapped_tags(tokens, self.role, self.classes, kept)
         meaning = as_entities(tokens, self.role, tags, self.scheme, mappable=True).meaning
         assert meaning
         spans = find_spans(tags.codes.values, tags.codes.offsets, meaning.letters, meaning.types)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evalcli.columns import Column, as_ragged, as_strings, value_at
 from evalcli.errors import InputError, examples
-from evalcli.formats.table import Table
+from evalcli.formats.table import Plan, Table
 from evalcli.inputs.entities.layouts import EntityList
 from evalcli.ragged import Array, Ragged
 from evalcli.samples import Where
@@ -64,6 +64,19 @@ class Versions(Struct, frozen=True):
             )
         ends = left.offsets[:-1] if self.wanted == "first" else left.offsets[1:] - 1
         return np.where(left.lengths > 0, np.append(left.values, -1)[ends], -1)
+
+    def lacking(self, table: Table) -> Array:
+        """Flags the tasks that have none to choose."""
+        parts, start = [np.zeros(0, bool)], 0
+        for read in (piece.load() for piece in table.pieces(list(self.columns.values()), Plan())):
+            own = {key: read[column] for key, column in self.columns.items()}
+            parts.append(self.chosen(own, lambda row: table.locate(start + row)) < 0)  # noqa: B023
+            start += len(parts[-1])
+        if (flags := np.concatenate(parts)).all() and self.wanted:
+            raise InputError(
+                f"--read {self.key}={self.wanted}: no task in {table.name} has one by that name."
+            )
+        return flags
 
     def _several(self, place: str, authors: list[str]) -> InputError:
         what = "predictions" if self.key == "model" else "annotations"

@@ -13,6 +13,7 @@ from evalcli.names import folded, is_usual
 # "results" are Label Studio's objects, and "rows" a table's own: one for each entity.
 Form: TypeAlias = Literal["objects", "results", "rows", "tuples", "by type", "empty"]
 
+ROLES = ("label", "prediction")
 ASKED = ("start", "end", "type", "mention")  # the keys that --column can name
 _KEYS = {
     "start": (
@@ -23,25 +24,27 @@ _KEYS = {
     "end": ("end_offset end_char char_end", "end ends stop", "end_idx end_index end_pos span_end"),
     "type": (
         "label labels entity_group",
-        "entity_type entity_label ent_type type types",
+        "entity_type entity_label ent_type type types extraction_class",
         "tag tags category class ner",
         "entity",
     ),
     "mention": (
-        "mention mentions entity_text span_text mention_text",
+        "mention mentions entity_text span_text mention_text extraction_text",
         "text texts surface string phrase quote",
     ),
     "word": ("word",),  # as a tokeniser spells it
     "index": ("index",),  # of a word piece
-    "answer": ("answer",),
+    "answer": ("answer",),  # Prodigy's verdict on a suggested span
+    "user": ("user",),  # doccano's annotator
 }
 _BARE_MENTIONS = ("entity entity_name span", "name", "value")  # beside offsets, these may hold a normal form
-_STANDINGS = {
-    "prediction": "pred preds prediction predictions predicted output outputs model extracted response",
-    "label": "gold true truth gt label labels annotation annotations completions target targets reference "
-    "references expected actual",
-    "either": "entities entity ents spans span ner mentions",
-}
+_TRUTH = "gold true truth gt expected reference references annotation annotations completions"
+_STANDINGS = [  # the first that has a word of the name
+    ("label", "gold true truth gt expected reference references"),
+    ("prediction", "pred preds prediction predictions predicted output outputs model llm extracted response"),
+    ("label", f"{_TRUTH} label labels target targets actual"),
+    ("either", "entities entity ents spans span ner mentions"),
+]
 
 
 class EntityList(Struct, frozen=True):
@@ -68,10 +71,18 @@ class EntityList(Struct, frozen=True):
         return folded(name) in map(folded, (self.name, *self.columns.values()))
 
 
+def _has_word(name: str, usual: str) -> bool:
+    return any(word.lower() in usual.split() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name))
+
+
 def standing(name: str) -> str:
     """The role that a list's name suggests: prediction, label, either, or none."""
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
-    return next((role for role, usual in _STANDINGS.items() if words.intersection(usual.split())), "")
+    return next((role for role, usual in _STANDINGS if _has_word(name, usual)), "")
+
+
+def is_truth(name: str) -> bool:
+    """Unlike `labels`, which a model gives too."""
+    return standing(name) == "label" and _has_word(name, _TRUTH)
 
 
 def leaf(column: str) -> str:
@@ -94,7 +105,7 @@ def find_keys(columns: Sequence[str], overrides: Mapping[str, str]) -> dict[str,
     has_entity = leaf(found.get("type", "")) == "entity"
     if has_entity and not found.keys() & {"start", "mention", "word"}:
         found["mention"] = found.pop("type")
-    is_pieces = has_entity and "start" in found
+    is_pieces = has_entity and bool(found.keys() & {"start", "word"})
     return {key: found[key] for key in _KEYS if key in found and (key != "index" or is_pieces)}
 
 

@@ -19,7 +19,7 @@ from evalcli.columns import (
     to_host,
     value_at,
 )
-from evalcli.errors import InputError, shorten
+from evalcli.errors import InputError, examples, shorten
 from evalcli.formats.values import texts
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import class_number
@@ -60,17 +60,12 @@ class ListReader(Struct, frozen=True):
     role: str
     layout: EntityList
     versions: Versions | None
+    annotator: str | None
     classes: Sequence[str]  # the names of types that are ids
     tag_map: Mapping[str, str]
 
     def __call__(self, batch: Batch) -> Listed:
-        listed = Listed(self._flat(batch), [], partial(batch.where, self.role))
-        if "answer" in listed.columns:  # Prodigy's verdict on a suggested span
-            listed = listed.keeping(
-                np.array(
-                    [each != "reject" for each in as_strings(listed.columns.pop("answer")).tolist()], bool
-                )
-            )
+        listed = self._standing(Listed(self._flat(batch), [], partial(batch.where, self.role)))
         if self.layout.form == "rows":  # a document without entities may have a blank row
             own = [column for key, column in listed.columns.items() if key != "owner"]
             listed = listed.keeping(~np.logical_and.reduce(list(map(_is_blank, own))))
@@ -85,6 +80,24 @@ class ListReader(Struct, frozen=True):
             np.array([name not in ("O", IGNORE) for name in names], bool)[columns["type"]]
         )
         return _joined(listed) if "index" in columns else listed
+
+    def _standing(self, listed: Listed) -> Listed:
+        """Without the spans that were rejected, or that are another annotator's."""
+        if "answer" in listed.columns:
+            listed = listed.keeping(~_equals(listed.columns.pop("answer"), "reject"))
+        if "user" not in listed.columns:
+            return listed
+        users, owners = listed.columns.pop("user"), listed.columns["owner"]
+        if (self.annotator or "").isdecimal():
+            return listed.keeping(_equals(users, str(self.annotator)))
+        mixed = (np.diff(owners) == 0) & (np.diff(factorize(as_strings(users))[0]) != 0)
+        if mixed.any() and self.annotator != "all":
+            at = int(mixed.argmax())
+            raise InputError(
+                f"{listed.place(at)}: the entities are by the users {examples(users[at : at + 2].tolist())}. "
+                "Choose with --read annotator=ID, or annotator=all if they worked together."
+            )
+        return listed
 
     def _flat(self, batch: Batch) -> Columns:
         layout, where = self.layout, partial(batch.where, self.role)
@@ -143,6 +156,10 @@ class ListReader(Struct, frozen=True):
         ]
 
 
+def _equals(column: Column, text: str) -> Array:
+    return np.array([each == text for each in as_strings(column).tolist()], bool)
+
+
 def _is_blank(column: Column) -> Array:
     return np.asarray(column.lengths == 0 if isinstance(column, Strings) else column != column)
 
@@ -167,10 +184,7 @@ def _whole_numbers(column: Column, key: str, where: Where) -> Array:
     if (bad := ~((numbers > -LONGEST) & (numbers < LONGEST) & (numbers == np.trunc(numbers)))).any():
         value = None if _is_blank(column)[at := int(bad.argmax())] else value_at(column, at)
         fault = f"has no {key}" if value is None else f"has the {key} {shorten(repr(value))}"
-        raise InputError(
-            f"{where(at)}: an entity {fault}; expected a whole number. To compare texts alone, pass --match "
-            "text."
-        )
+        raise InputError(f"{where(at)}: an entity {fault}; expected a whole number.")
     return np.asarray(numbers, np.int64)
 
 
@@ -186,7 +200,7 @@ def _joined(pieces: Listed) -> Listed:
     opens[1:-1] = ~JOINS[moves(letters[:-1], letters[1:], touching & (kinds[1:] == kinds[:-1]))]
     first, last = np.flatnonzero(opens[:-1]), np.flatnonzero(opens[1:])
     joined = {"owner": columns["owner"][first], "type": kinds[first]}
-    joined |= {"start": columns["start"][first], "end": columns["end"][last]}
+    joined |= {key: columns[key][rows] for key, rows in (("start", first), ("end", last)) if key in columns}
     if "word" in columns:
         words = Ragged(columns["word"], np.flatnonzero(opens)).tolist()
         joined["word"] = Strings.of(" ".join(each).replace(" ##", "") for each in words)

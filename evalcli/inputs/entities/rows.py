@@ -12,8 +12,11 @@ from evalcli.formats.table import END, Field, Piece, Plan, Table, View
 from evalcli.formats.token_rows import TokenRows
 from evalcli.inputs import ids
 from evalcli.inputs.classes import class_number
+from evalcli.inputs.entities.documents import DOCUMENT_IDS
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.roles import Side
+from evalcli.kernels.groups import group
+from evalcli.names import SENTENCE_NAMES, is_usual
 from evalcli.ragged import Strings, offsets_of
 
 ADDED = "<added>"  # 1 for a document that only the other side has
@@ -42,7 +45,22 @@ class Extended(View):
         return self.table.locate(row) if row < self.table.count_rows() else self.name
 
 
-def add_absent(resolver: Resolver, side: Side, role: str, theirs: Column) -> None:
+def as_documents(resolver: Resolver, sides: Sequence[Side], flat: Sequence[Side]) -> None:
+    """Group the rows of the `flat` sides by what also pairs them: the id, or else the text."""
+    shared = next((role for role in ("id", "text") if all(role in side.chosen for side in sides)), None)
+    for side, other in zip(sides, sides[::-1], strict=True):
+        if side in flat and shared:
+            _add_absent(resolver, side, shared, other.head(other.column(shared).name))
+    for side in flat:
+        if shared == "text":
+            side.bind("id", None, "default")
+        if shared:
+            _group(resolver, side, side.column(shared).name)
+        else:
+            _as_one_document(side)
+
+
+def _add_absent(resolver: Resolver, side: Side, role: str, theirs: Column) -> None:
     """A document without entities has no row. `theirs` are the other side's values of the key `role`."""
     field, theirs = side.column(role), factorize(theirs)[1]
     absent = theirs[np.flatnonzero(ids.lookup(theirs, side.head(field.name)) < 0)]
@@ -59,35 +77,54 @@ def add_absent(resolver: Resolver, side: Side, role: str, theirs: Column) -> Non
         )
 
 
-def group_rows(resolver: Resolver, side: Side, text: str) -> None:
-    """By the id, or else by the role `text`. Without either, all the rows are of one text."""
-    table, key = side.table, side.chosen.get("id") or side.chosen.get(text)
+def _as_one_document(side: Side) -> None:
+    table = side.table
+    keys = [str(side.chosen[role]) for role in ("id", "text") if role in side.chosen]
+    if any(len(factorize(side.head(key))[1]) > 1 for key in keys):
+        raise InputError(
+            f"{table.name} has a row for each entity, so its documents have no order, and the other side has "
+            f"no {keys[0]!r} to pair them on. Save the ids there too, or name them with --column id=NAME and "
+            "--labels-column id=NAME."
+        )
+    others = [field.name for field in side.scalars("int", "text") if not field.is_index]
+    if not keys and "id" not in side.overrides and (others or len(table.files) > 1):
+        raise InputError(
+            f"{table.name} has a row for each entity, and no column that is named as a document's id is. "
+            f"Name it with {side.flag} id=NAME, or pass id=none if all are in one text.",
+            *(side.asking("id", name) for name in others),
+        )
+    side.table = TokenRows(table, np.array([0, table.count_rows()]))
+    for key in keys:
+        side.table.per_sample(key)
+
+
+def _group(resolver: Resolver, side: Side, key: str) -> None:
+    table, has_ids = side.table, "id" in side.chosen
+    codes = factorize(ids.read_ids(side, key) if has_ids else side.head(key))[0]
+    counts = np.bincount(codes)
     others = [
         field.name
         for field in side.scalars("int", "text")
-        if not field.is_index and field.name not in resolver.by
+        if not field.is_index and field.name not in (ADDED, *resolver.by)
     ]
-    if key is None:
-        if "id" not in side.overrides and (others or len(table.files) > 1):
-            raise InputError(
-                f"{table.name} has a row for each entity, and no column that is named as a document's id is. "
-                f"Name it with {side.flag} id=NAME, or pass id=none if all are in one text.",
-                *(side.asking("id", name) for name in others),
+    for name in (name for name in others if has_ids and is_usual(name, [*SENTENCE_NAMES, DOCUMENT_IDS])):
+        if len(group(codes, factorize(side.head(name))[0])[0]) > len(counts):
+            message = f"{table.name}: rows with one {key!r} differ in {name!r}, and were read as one text."
+            resolver.doubt(
+                "unused-column", f"{message} If offsets start anew there, save an id for each text."
             )
-        side.table = TokenRows(table, np.array([0, table.count_rows()]))
-        return
-    codes = factorize(ids.read_ids(side, str(key)) if "id" in side.chosen else side.head(str(key)))[0]
+    if others and counts.max(initial=0) == 1 and "id" not in side.overrides:
+        message = f"No two rows of {table.name} share their {key!r}, so it may name entities."
+        resolver.doubt(
+            "unused-column",
+            f"{message} If {others[0]!r} names the documents,",
+            side.asking("id", others[0]),
+            "poor",
+        )
     if (np.diff(codes) < 0).any():
         table = Subset(table, np.argsort(codes, kind="stable"))
-    counts = np.bincount(codes)
-    if others and counts.max(initial=0) == 1 and "id" not in side.overrides:
-        message = (
-            f"No two rows of {table.name} share their {key!r}, so it may name entities. If {others[0]!r} "
-            "names the documents,"
-        )
-        resolver.doubt("unused-column", message, side.asking("id", others[0]), "poor")
     side.table = TokenRows(table, offsets_of(counts))
-    for name in filter(None, (side.chosen.get("id"), side.chosen.get(text), ADDED * (ADDED in table.fields))):
-        side.table.per_sample(str(name))
     if ADDED in table.fields and side.name == "labels":
         side.bind(ADDED, ADDED, "file")
+    for role in side.chosen.keys() & {"id", "text", ADDED}:
+        side.table.per_sample(side.column(role).name)

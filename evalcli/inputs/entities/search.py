@@ -1,24 +1,25 @@
 """Finding every list of entities in one side's table."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from evalcli.columns import Columns, as_ragged, as_strings, factorize, innermost
-from evalcli.errors import InputError
+from evalcli.errors import InputError, examples, shorten
 from evalcli.formats.table import ARRAY, Field, Plan
-from evalcli.inputs.entities.layouts import EntityList, Form, find_keys, leaf, standing, type_name
+from evalcli.inputs.entities.layouts import ROLES, EntityList, Form, find_keys, leaf, standing, type_name
 from evalcli.inputs.entities.tuples import Items, are_mentions, find_places
 from evalcli.inputs.roles import Side
+from evalcli.inputs.tags.roles import TOKENS
 from evalcli.names import is_usual
 from evalcli.ragged import Strings
 from evalcli.schemes import IGNORE, is_filler, parse_tag, renamed
 from evalcli.settings.tagging import SpanF1Settings
 
 _RESULTS = re.compile(r"(.+)\.result(\.value)?")  # Label Studio's
-_NOT_ENTITIES = ("relations", "tokens", "sents")  # which have offsets too
+_NOT_ENTITIES = ("relations", "tokens", "sents", "versions", "drafts")  # which have offsets too
 _HEAD = 200
 
 
@@ -35,9 +36,29 @@ class Search:
             results = _RESULTS.fullmatch(field.name) if len(field.shape) == 2 else None
             found = EntityList(results[1] if results else field.name, "empty", {"items": field.name})
             is_key = any(field.name.startswith(f"{each.name}.") for each in self.lists)
-            if field.kind == "float" and not is_key and self._is_meant(found):  # noqa: SIM102
-                if field.stored == "null" or (len(field.shape) == 1 and not self._head(field)):
-                    yield found
+            is_meant = (
+                self._is_meant(found)
+                if field.shape
+                else self._is_asked(found) or standing(field.name.rpartition("_")[2])
+            )
+            if field.kind != "float" or is_key or not is_meant:
+                continue
+            if field.stored == "null" or (len(field.shape) == 1 and not self._head(field)):
+                yield found
+
+    def refuse_mixed(self, fields: Iterable[Field]) -> None:
+        """JSON whose rows differ in shape is read as text. The error names the first of the rarer shape."""
+        for name in (field.name for field in fields if field.kind == "text" and not field.shape):
+            cells = [cell for read in self._pieces(name) for cell in read[name].tolist()]
+            shapes = [cell[:1] if cell[:1] in "[{" else "text" for cell in cells]
+            uses = Counter(filter(None, shapes))
+            if any(re.match(r'\[[]["{]|\{["}]', cell) for cell in cells):
+                row = shapes.index(uses.most_common()[-1][0])
+                fault = "unlike the other rows" if len(uses) > 1 else "which is JSON within a text"
+                raise InputError(
+                    f"{self.table.locate(row)}: {name!r} holds {shorten(repr(cells[row]))}, {fault}. "
+                    "Expected entities of one shape in every row, or null."
+                )
 
     def are_tags(self, column: str) -> bool:
         """Whether a column's values are the tags of tokens, and so neither types nor mentions."""
@@ -53,33 +74,40 @@ class Search:
 
     def _lists(self) -> Iterator[EntityList]:
         groups = defaultdict(list)
+        # Of Label Studio's annotations and predictions, only the results' values hold entities.
+        roots = {name.partition(".")[0] for name in self.table.fields if name.split(".")[1:2] == ["result"]}
         for field in self.table.fields.values():
-            if field.shape and field.kind != "other":
-                groups[field.name.rpartition(".")[0]].append(field)
+            root, parent = field.name.partition(".")[0], field.name.rpartition(".")[0]
+            if (
+                field.shape
+                and field.kind != "other"
+                and (root not in roots or parent == f"{root}.result.value")
+            ):
+                groups[parent].append(field)
         for parent, fields in groups.items():
-            if parent.endswith(".result"):  # only its values hold entities
-                continue
-            whole = self._objects(parent, fields) or (self._by_type(parent, fields) if parent else None)
-            rest = (
-                []
-                if whole and parent
-                else [each for each in fields if not (whole and whole.is_named(each.name))]
+            is_results = parent.endswith(".result.value")
+            whole = self._objects(parent, fields) or (
+                self._by_type(parent, fields) if parent and not is_results else None
             )
+            rest = [] if is_results or (whole and parent) else fields
+            rest = [each for each in rest if not (whole and whole.is_named(each.name))]
             for found in filter(None, [whole, *map(self._single, rest)]):
                 if self._is_asked(found) or found.name.partition(".")[0] not in _NOT_ENTITIES:
                     yield found
 
     def _record(self) -> list[EntityList]:
         """Under --match text, the record itself may hold each type's strings."""
-        fields = [field for field in self.table.fields.values() if field.shape and "." not in field.name]
-        return [*filter(None, [self._by_type("", fields)])] if self.by_text else []
+        fields = [
+            field
+            for field in self.table.fields.values()
+            if "." not in field.name and not is_usual(field.name, TOKENS.usual)
+        ]
+        found = self._by_type("", [field for field in fields if field.shape]) if self.by_text else None
+        self.refuse_mixed(field for field in fields if found and field.name != "text")
+        return [found] if found else []
 
     def _is_asked(self, found: EntityList) -> bool:
-        return any(
-            found.is_named(name)
-            for role, name in self.side.overrides.items()
-            if role in ("label", "prediction")
-        )
+        return any(found.is_named(name) for role, name in self.side.overrides.items() if role in ROLES)
 
     def _is_meant(self, found: EntityList) -> bool:
         return bool(found.standing) or self._is_asked(found)
@@ -87,21 +115,35 @@ class Search:
     def _objects(self, parent: str, fields: Sequence[Field]) -> EntityList | None:
         results = _RESULTS.fullmatch(parent) if all(len(field.shape) > 1 for field in fields) else None
         depth = 2 if results else 1
-        # Only the type may be a list, as in Label Studio.
+        # Only `labels` may be a list, as in Label Studio. A slow tokeniser gives null offsets.
         flat = [
-            field for field in fields if len(field.shape) == depth + is_usual(leaf(field.name), ["labels"])
+            field for field in fields if len(field.shape) in (depth, depth + (leaf(field.name) == "labels"))
         ]
-        flat += [field for field in fields if len(field.shape) == depth and field not in flat]
+        flat = [field for field in flat if field.stored != "null" or not self.by_text]
         found = self._with_keys(results[1] if results else parent, "results" if results else "objects", flat)
-        if found and not found.has_offsets and not results:
-            for read in self._pieces(*(field.name for field in flat)):  # a type may be named as a key is
-                if np.ptp([as_ragged(column).lengths for column in read.values()], axis=0).any():
-                    return self._by_type(parent, fields) or found
+        if not found or found.has_offsets or results:
+            return found
+        # Types can be named as keys are, and only lists of unequal lengths show that they are none.
+        for read in self._pieces(*(field.name for field in flat)):
+            if np.ptp([as_ragged(column).lengths for column in read.values()], axis=0).any():
+                return self._by_type(parent, fields) or found
+        keys = [leaf(found.columns.get(key, "")) for key in ("mention", "type")]
+        others = [field for field in flat if field.kind == "text" and not found.is_named(field.name)]
+        if others and keys == ["name", "category"] and self.by_text and "type" not in self.side.overrides:
+            raise InputError(
+                f"{self.table.name}: {examples(leaf(field.name) for field in flat)} could be an entity's "
+                f"keys, or types. If they are keys, pass {self.side.flag} mention=name,type=category; if "
+                "types, save each entity as its text and its type."
+            )
         return found
 
     def _rows(self) -> Iterator[EntityList]:
         """A row for each entity. A column `text` may then hold the entity's, or the whole text."""
-        fields = [field for field in self.table.fields.values() if not field.shape and field.name != "answer"]
+        fields = [
+            field
+            for field in self.table.fields.values()
+            if not field.shape and field.name not in ("answer", "user")
+        ]
         keys = find_keys([field.name for field in fields], self.side.overrides)
         has_offsets, mention = {"start", "end"} <= keys.keys(), keys.get("mention", "")
         if has_offsets and is_usual(mention, ["text"]) and "mention" not in self.side.overrides:
@@ -132,27 +174,24 @@ class Search:
         return found if is_stated or "index" in keys or not self.are_tags(keys["type"]) else None
 
     def _by_type(self, parent: str, fields: Sequence[Field]) -> EntityList | None:
-        """As in {"PER": ["Ann"], "LOC": []}."""
+        """As in {"PER": ["Ann"], "LOC": []}. Within a column, years may be numbers."""
         found = EntityList(parent, "by type", {leaf(field.name): field.name for field in fields})
-        are_strings = all(
-            len(each.shape) == 1 and (each.kind == "text" or each.stored == "null") for each in fields
+        texts = [field for field in fields if field.kind == "text"]
+        are_flat = all(
+            len(each.shape) == 1 and (parent or each in texts or each.stored == "null") for each in fields
         )
-        lists = [
-            name
-            for name in found.columns
-            if name in ("entities", "ents", ARRAY) or (standing(name) and not parent)
-        ]
-        if lists or not (
-            are_strings and any(each.kind == "text" for each in fields) and self._is_meant(found)
-        ):
+        holds_lists = any(
+            name in ("entities", "ents", ARRAY) or (standing(name) and not parent) for name in found.columns
+        )
+        if holds_lists or not (are_flat and texts and self._is_meant(found)):
             return None
         if any(self.are_tags(field.name) for field in fields):
             return None
         for field in self.table.fields.values() if parent and self.by_text else ():
             if field.name.startswith(f"{parent}.") and field not in fields and field.stored != "null":
+                self.refuse_mixed([field])
                 raise InputError(
-                    f"{self.table.name}: {field.name!r} is not a list in every row; expected each type's "
-                    "strings."
+                    f"{self.table.name}: {field.name!r} is no list; expected each type's strings."
                 )
         return found
 

@@ -15,7 +15,7 @@ from evalcli.inputs.tags.conll import choose_in_conll, refuse_other_level
 from evalcli.inputs.tags.roles import LABEL, MASK, PREDICTION, TOKENS
 from evalcli.options import flag
 from evalcli.samples import Spec
-from evalcli.schemes import canonical
+from evalcli.schemes import PREFIXES, canonical
 from evalcli.settings.tagging import COUNTING, SpanF1Settings
 
 
@@ -37,7 +37,12 @@ def resolve(resolver: Resolver, settings: SpanF1Settings, first: Side, second: S
     for role, side in roles.items():  # ids are named by their own file, by --classes, or by the other file
         names = stored[role] or (given if side.column(role).kind == "text" else known)
         if names and side.column(role).kind == "text":
-            names = [*names, *(name for name in settings.tag_map if name not in names)]
+            spelt = (
+                f"{prefix}{name}"
+                for name in settings.tag_map
+                for prefix in ("", *map("{}-".format, PREFIXES))
+            )
+            names = [*names, *(name for name in spelt if name not in names)]
         classes[role] = ClassSet(len(names), names) if names else ClassSet()
     every = add_extents(resolver, sides)
     scheme = canonical(settings.scheme)
@@ -51,8 +56,10 @@ def resolve(resolver: Resolver, settings: SpanF1Settings, first: Side, second: S
 
 
 def shared_settings(settings: SpanF1Settings) -> dict[str, Any]:
-    """Those that tags and entities both have, if they are given."""
-    return {name: value for name in ("partial", "tag_map") if (value := getattr(settings, name))}
+    """Those that only count if they are given, so that older states still merge."""
+    return {
+        name: value for name in ("partial", "tag_map", "trim_spans") if (value := getattr(settings, name))
+    }
 
 
 def choose_both(resolver: Resolver, first: Side, second: Side) -> None:
@@ -90,7 +97,8 @@ def choose_tags(resolver: Resolver, side: Side, role: Role, grouped: bool = Fals
                 )
         if not side.only(role):
             raise side.missing(role)
-    doubt_offsets(resolver, side, role.name)
+    if getattr(resolver.settings, "scheme", None) == "io":  # under which any type is a tag
+        doubt_offsets(resolver, side, role.name)
 
 
 def keep_tokens(first: Side, second: Side, wanted: bool, draws: bool) -> None:

@@ -67,6 +67,16 @@ def report(state: State) -> Result:
             "scored alone."
         )
         result.doubt(doubt("class-names", message))
+    in_step = (
+        result.counts["gold"]
+        == result.counts["correct"] + result.counts["wrong_type"]
+        == result.counts["predicted"]
+    )
+    if in_step and result.counts["wrong_type"] and all(row["name"].isdecimal() for row in result.per_class):
+        message = (
+            "Both sides have the same spans, and their types are ids, so they may be tokens with their tags."
+        )
+        result.doubt(doubt("class-names", f"{message} Name the ids with --classes.", "--classes FILE"))
     _doubt_offsets(state, result)
     return result
 

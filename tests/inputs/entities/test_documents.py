@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalcli import InputError, span_f1
-from tests.tasks.entity_oracles import RECORDS, corpus, counts, exact_counts
+from evalcli import InputError, compare, span_f1
+from tests.tasks.entity_oracles import RECORDS, corpus, counts, entity_rows, exact_counts
 
 GOLD, PREDICTED = corpus()
 RIGHT = exact_counts(GOLD, PREDICTED)
@@ -99,11 +99,53 @@ def test_a_rejected_span_is_no_entity():
     assert counts(span_f1([{"spans": spans[:1]}, {"spans": spans}], [{"spans": spans[1:]}] * 2)) == (2, 1, 1)
 
 
+def test_listed_ids_where_only_the_labels_have_any_and_some_are_rejected():
+    gold = [row | {"answer": "reject" if at in (0, 5) else "accept"} for at, row in enumerate(rows(GOLD))]
+    result = span_f1(rows(PREDICTED[::-1], "spacy"), gold, ids=[each.id for each in GOLD[5:20]], strict=True)
+    assert (counts(result), result.counts["skipped"]) == (exact_counts(GOLD[6:20], PREDICTED[6:20]), 1)
+
+
+def test_models_in_different_orders_are_compared_by_text():
+    turned = rows(PREDICTED[::-1], "spacy"), rows(PREDICTED[9:] + PREDICTED[:9], "spacy")
+    assert compare("span-f1", *turned, rows(GOLD, "spacy"), resamples=20).metrics["f1"] == 0
+
+
+def test_a_task_of_json_min_that_was_never_annotated_is_skipped():
+    gold = [row | {"annotation_id": 1} for row in rows(GOLD, "label studio min")]
+    gold[0] = {"id": GOLD[0].id, "text": GOLD[0].text}
+    assert counts(span_f1(rows(PREDICTED), gold)) == exact_counts(GOLD[1:], PREDICTED[1:])
+
+
+def test_doccanos_annotators_are_not_united_unasked():
+    gold = [
+        {
+            "annotations": [
+                {"start_offset": user, "end_offset": 5, "label": "X", "user": user} for user in (1, 2)
+            ]
+        }
+    ]
+    with pytest.raises(InputError, match="by the users 1, 2"):
+        span_f1([[(1, 5, "X")]], gold)
+    found = [counts(span_f1([[(1, 5, "X")]], gold, read={"annotator": who})) for who in ("1", "2", "all")]
+    assert found == [(1, 1, 1), (1, 1, 0), (2, 1, 1)]
+
+
+def test_rows_of_entities_need_a_key_that_both_sides_have():
+    table = entity_rows(PREDICTED)
+    with pytest.raises(InputError, match="its documents have no order"):
+        span_f1(table, rows(GOLD, "pipeline"))
+    by_pmid = [entity_rows(side).rename(columns={"doc_id": "pmid"}) for side in (PREDICTED, GOLD)]
+    assert counts(span_f1(*by_pmid, column={"id": "pmid"})) == RIGHT
+    whole = table.assign(text=table["doc_id"].map({each.id: each.text for each in GOLD}))
+    assert counts(span_f1(whole, rows(GOLD, "spacy"))) == RIGHT
+    (doubt,) = span_f1(table.assign(sent_id=range(len(table))), rows(GOLD)).doubts
+    assert "differ in 'sent_id'" in doubt.message
+
+
 def test_listed_ids_and_repeats():
     listed = [each.id for each in GOLD[5:20]]
     result = span_f1(rows(PREDICTED[3:]), rows(GOLD), ids=listed)
     assert counts(result) == exact_counts(GOLD[5:20], PREDICTED[5:20])
-    result = span_f1(
-        rows([*PREDICTED, PREDICTED[1]][::-1], "spacy"), rows([*GOLD, GOLD[1]]), on_duplicate="first"
-    )
+    twice = rows([*PREDICTED, PREDICTED[1]][::-1], "spacy"), rows([*GOLD, GOLD[1]])
+    result = span_f1(*twice, on_duplicate="first")
     assert (counts(result), result.counts["duplicates"]) == (RIGHT, 1)

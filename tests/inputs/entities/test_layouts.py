@@ -84,7 +84,14 @@ def test_a_model_that_finds_nothing(tmp_path, layout, container):
 
 
 @pytest.mark.parametrize(
-    ("true", "found"), [("gold", "predicted"), ("entities", "pred_entities"), ("trueSpans", "spans")]
+    ("true", "found"),
+    [
+        ("gold", "predicted"),
+        ("entities", "pred_entities"),
+        ("trueSpans", "spans"),
+        ("entities", "llm_labels"),
+        ("expected_output", "actual_output"),
+    ],
 )
 def test_one_table_with_both_sides(true, found):
     rows = [{"text": a.text, true: objects(a), found: b.spans} for a, b in zip(GOLD, PREDICTED, strict=True)]
@@ -98,6 +105,82 @@ def test_lists_that_could_each_be_meant_must_be_chosen():
     assert counts(span_f1(rows, column={"prediction": "spans"})) == RIGHT
     with pytest.raises(InputError, match=r"no column of (true|predicted) entities.*--labels"):
         span_f1(PLAIN_GOLD)
+
+
+@pytest.mark.parametrize("other", ["bert", "bert_labels"])
+def test_names_that_do_not_say_which_side_is_which(other):
+    rows = [{"entities": a.spans, other: b.spans} for a, b in zip(GOLD, PREDICTED, strict=True)]
+    with pytest.raises(InputError, match="could each hold the predictions"):
+        span_f1(rows)
+    assert (
+        counts(span_f1(rows, column={"prediction": other}))
+        == counts(span_f1(rows, column={"label": "entities"}))
+        == RIGHT
+    )
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_white_space_in_a_csv_cell_counts(tmp_path, ending):
+    rows = {"text": [" Ann\r\nmet Bob ", "  Al"], "gold": [[(1, 4, "PER"), (10, 13, "PER")], [(2, 4, "PER")]]}
+    rows["pred"] = [[("Ann", "PER"), ("Bob", "PER")], [("Al", "PER")]]
+    pd.DataFrame(rows).to_csv(tmp_path / "t.csv", lineterminator=ending)
+    assert clean(span_f1(tmp_path / "t.csv", match="text")) == (3, 3, 3)
+    (tmp_path / "typed.csv").write_text("id, text, entities\n1, Ann,\"[[0, 3, 'PER']]\"\n")
+    assert clean(span_f1(tmp_path / "typed.csv", [{"text": "Ann", "spans": [(0, 3, "PER")]}])) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("layout", "container"),
+    [("objects", "jsonl"), ("objects", "parquet"), ("spacy", "json"), ("pipeline", "jsonl")],
+)
+@pytest.mark.parametrize("empty", [0, 1])
+def test_a_folder_in_which_a_file_has_no_entity(tmp_path, layout, container, empty):
+    parts = [PREDICTED[:15], PREDICTED[15:]]
+    parts[empty] = [each._replace(spans=[]) for each in parts[empty]]
+    for name, part in zip("ab", parts, strict=True):
+        save(tmp_path / name, part, layout, container)
+    assert counts(span_f1(tmp_path, PLAIN_GOLD)) == exact_counts(GOLD, parts[0] + parts[1])
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ({"entities": [{"text": "Ann", "type": "PER"}]}, {"entities": "parse error"}),
+        ({"entities": {"PER": ["Ann"]}}, {"entities": {"PER": "Bob"}}),
+        ({"PER": ["Ann"], "LOC": ["Oslo"]}, {"PER": ["Ann"], "LOC": "Oslo"}),
+    ],
+)
+def test_a_record_of_another_shape_is_named(tmp_path, usual, odd):
+    usual, odd = (
+        {"entities": each["entities"] | {"LOC": ["Rome"]}} if "PER" in each.get("entities", ()) else each
+        for each in (usual, odd)
+    )
+    with pytest.raises(InputError, match=r"line 2: .* unlike the other rows"):
+        span_f1(json_lines(tmp_path / "p.jsonl", [usual, odd, usual]), [ANN] * 3, match="text")
+
+
+def test_keys_that_could_be_types_are_refused():
+    rows = [{"name": ["Ann"], "category": ["Books"], "brand": ["Acme"]}]
+    with pytest.raises(InputError, match="could be an entity's keys, or types"):
+        span_f1(rows, rows, match="text")
+
+
+def test_ids_of_tags_beside_their_tokens_offsets_are_not_passed_off_as_entities():
+    found, gold = (
+        [{"labels": labels, "starts": [0, 4, 7], "ends": [3, 6, 8]}] for labels in ([1, 0, 0], [1, 2, 0])
+    )
+    assert "may be tokens" in span_f1(found, gold).warnings[0]
+
+
+def test_word_pieces_without_offsets(tmp_path):
+    pieces = [("B-LOC", 4, "New"), ("I-LOC", 5, "Yo"), ("I-LOC", 6, "##rk")]
+    rows = [
+        [{"entity": tag, "index": at, "word": word, "start": None, "end": None} for tag, at, word in pieces],
+        [],
+    ]
+    assert clean(
+        span_f1(json_lines(tmp_path / "p.jsonl", rows), [[("New York", "LOC")], []], match="text")
+    ) == (1, 1, 1)
 
 
 def test_an_empty_list_beside_a_copy_of_the_truth_is_doubted():
@@ -266,6 +349,7 @@ def test_tags_against_entities(tmp_path):
             2,
             1,
         )
+    assert clean(span_f1(spans, path, tag_map="LOC=ignore")) == (1, 2, 1)
     with pytest.raises(InputError, match="nothing shows what those count"):
         span_f1([each["entities"] for each in spans], path)
     with pytest.raises(InputError, match="both sides hold tags"):
@@ -292,7 +376,9 @@ def test_a_bad_entity_is_named_with_its_line(tmp_path, entities, message):
 def test_label_studio_holds_both_sides():
     tasks = [task(a) | task(b, "predictions") for a, b in zip(GOLD, PREDICTED, strict=True)]
     for each in tasks:
+        each["annotations"][0] |= {"created_at": "today", "prediction": each["predictions"][0]}
         each["annotations"].insert(0, {"was_cancelled": True, "result": []})
+    assert counts(span_f1(tasks, match="text")) == string_counts(GOLD, PREDICTED, list)
     extra = [
         tasks[0] | {"id": 0, "annotations": []},
         tasks[1] | {"id": 2, "annotations": tasks[1]["annotations"][:1]},
