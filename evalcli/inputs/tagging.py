@@ -23,7 +23,8 @@ def resolve(resolver: Resolver, settings: SpanF1Settings) -> Reading:
 
         names = load_class_names(settings.classes)
         searches = {side: Search(side, settings, names) for side in dict.fromkeys((first, second))}
-        if settings.match or _lacks_tags(searches[first], PREDICTION) or _lacks_tags(searches[second], LABEL):
+        lacking = _lacks_tags(searches[first], PREDICTION), _lacks_tags(searches[second], LABEL)
+        if settings.match or (all if first is second else any)(lacking):
             from evalcli.inputs.entities import resolve as entities
 
             return entities.resolve(resolver, settings, {"prediction": first, "label": second}, searches)

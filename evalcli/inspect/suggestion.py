@@ -208,7 +208,9 @@ def _commands(found: Survey, table: Table | None) -> list[str]:
             commands.append("mean-iou")
         elif axes == 2:
             commands.append("viterbi")
-    if not commands and any(column.kind == "text" and column.shape for column in found.columns):
+    if not (commands or is_classified) and any(
+        column.kind == "text" and column.shape for column in found.columns
+    ):
         commands.append("span-f1")
     return [commands[0]] if isinstance(table, BoxTable) else list(dict.fromkeys([*commands, "accuracy"]))
 

@@ -122,6 +122,22 @@ def test_masks_in_arrays(tmp_path, follow, as_logits):
     assert (counts["images"], counts["pixels"]) == (2, (masks != 1).sum())
 
 
+@pytest.mark.parametrize(
+    "path", ["pred.spans.jsonl", "both.labelstudio.json", "brat/pred", "gold.spacy.jsonl"]
+)
+def test_entities_as_offsets(data, follow, path):
+    counts = follow(data / "tagging/litbank-nested" / path)["counts"]
+    expected = json.loads((data / "tagging/litbank-nested/expected.json").read_text())
+    assert counts["correct"] == expected["perturbed_sentences"]["exact_match"]["tp"]
+
+
+def test_classes_beside_entities(tmp_path, follow):
+    entities = [{"start": 0, "end": 3, "label": "PER"}]
+    rows = [{"label": "a", "prediction": each, "spans": entities, "ents": entities} for each in "aab"]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    assert follow(tmp_path / "rows.json")["metrics"]["top1"] == 2 / 3
+
+
 def test_labels_elsewhere(tmp_path, run, follow):
     save = Saver(tmp_path / "a b")
     save.folder.mkdir()

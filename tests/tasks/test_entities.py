@@ -166,7 +166,7 @@ def test_the_error_for_a_filler_names_the_map(tmp_path, tag, side):
 
 
 def test_mapped_words_count_as_tags_when_columns_are_chosen(tmp_path):
-    (path := tmp_path / "t.conll").write_text("Ann B-PER 0\nin O 0\nit O 0\nOslo B-LOC B-LOC\n")
+    (path := tmp_path / "t.conll").write_text("#Ann B-PER 0\nin O 0\nit O 0\nOslo B-LOC B-LOC\n")
     assert counts(span_f1(path, tag_map="0=O")) == (2, 1, 1)
     assert counts(span_f1(path, [["B-PER", "O", "O", "B-LOC"]], tag_map="0=O")) == (2, 1, 1)
 

@@ -29,6 +29,7 @@ class ConllLayout(Struct, frozen=True):
     titles: tuple[str, ...]  # from a header
     header_line: int  # from 1; 0 if there is none. Lines above it are titles
     by_line: bool = False  # each line holds a sentence's tags, and nothing else
+    others: tuple[bytes, ...] = ()  # further words that count as tags
 
     @property
     def has_types(self) -> bool:
@@ -44,7 +45,8 @@ class ConllLayout(Struct, frozen=True):
         if _METADATA.match(line) and not by_tabs:
             return True
         if len(fields) == self.width:
-            if self.entities and _ENTITY_TAG.fullmatch(fields[max(self.entities)].strip()):
+            last = fields[max(self.entities, default=0)].strip()
+            if self.entities and (_ENTITY_TAG.fullmatch(last) or last in self.others):
                 return False
             if (by_tabs and b" " not in fields[0]) or not (self.entities or self.tabbed):
                 return False
@@ -57,7 +59,7 @@ def find_layout(head: bytes, header: str | None = None, others: Sequence[str] = 
 
     `header` is yes or no. `others` are words that count as tags, wherever they are not first on a line.
     """
-    for word in (word for word in map(str.encode, others) if not _ENTITY_TAG.fullmatch(word)):
+    for word in (words := tuple(word for word in map(str.encode, others) if not _ENTITY_TAG.fullmatch(word))):
         head = re.sub(rb"(?<=[ \t])%b(?!\S)" % re.escape(word), b"O", head)
     numbered = [(n, line) for n, line in enumerate(head.split(b"\n"), 1) if line.strip()]
     numbered = [(n, line) for n, line in numbered if not line.startswith(DOCUMENT)]
@@ -96,7 +98,9 @@ def find_layout(head: bytes, header: str | None = None, others: Sequence[str] = 
     counted = width > 2 and 1 not in entities and bool(columns) and columns[0][0][:1] in (b"0", b"1")
     indexed = counted and all(map(_INDEX.fullmatch, columns[0]))
     token = None if width == 1 or 0 in entities else int(indexed)
-    return ConllLayout(width, tabbed, indexed, token, entities, titles, numbered[0][0] if titled else 0)
+    return ConllLayout(
+        width, tabbed, indexed, token, entities, titles, numbered[0][0] if titled else 0, others=words
+    )
 
 
 def _has_tag(words: Sequence[bytes]) -> bool:

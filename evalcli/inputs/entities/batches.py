@@ -12,7 +12,7 @@ from evalcli.inputs.batch import Batch
 from evalcli.inputs.entities.from_tags import TagReader
 from evalcli.inputs.entities.layouts import ROLES
 from evalcli.inputs.entities.listed import Listed, ListReader
-from evalcli.inputs.entities.offsets import Offsets, refuse_invalid, shared_text
+from evalcli.inputs.entities.offsets import Offsets, checked, shared_text
 from evalcli.inputs.entities.rows import ADDED
 from evalcli.kernels.entities import clues
 from evalcli.kernels.entities.clues import Counting
@@ -34,62 +34,41 @@ class DocumentReader(Struct, frozen=True):
     def __call__(self, batch: Batch) -> Samples:
         listed, text = self._listed(batch)
         points = Text(texts([None] * len(batch)) if text is None else text)
-        offsets = {
-            role: Offsets(own, own.written, points, self.counting[role])
-            for role, own in listed.items()
-            if own.written
-        }
-        for role, own in offsets.items():
-            others = [other.spans for name, other in offsets.items() if name != role]
-            own.weigh(others[0] if others else own.spans.take([]))
-        refuse_invalid(offsets)
-
-        types = sorted({name for own in listed.values() for name in own.names})
-        places = {name: place for place, name in enumerate(types)}
-        kinds = [
-            np.array([places[name] for name in own.names], np.int64)[own.columns["type"]]
-            for own in listed.values()
-        ]
-        mentions, marks = (
-            None,
-            [
-                offsets[role].clues if role in offsets else np.zeros(len(listed[role]), np.int64)
-                for role in ROLES
-            ],
-        )
+        offsets = checked(listed, points, self.counting)
+        mentions = None
         if self.by_text:
             strings = [_strings(listed[role], offsets.get(role)) for role in ROLES]
-            mentions, spans, trimmed = _as_places(strings, [own.columns["owner"] for own in listed.values()])
+            mentions, spans, trimmed = _as_places(strings, [listed[role].columns["owner"] for role in ROLES])
         else:
             spans = [offsets[role].spans for role in ROLES]
             trimmed = list(map(points.trimmed, spans))
-        for side in range(2) if self.trim is None else ():
-            marks[side] |= (
-                _missed_by_space(spans[side], trimmed[side], spans[1 - side], trimmed[1 - side])
-                << clues.PADDED
-            )
-        marks[1] |= 1 << clues.PREDICTED
-        spans = trimmed if self.trim else spans
-        distinct = [
-            offsets[role].spans if self.by_text and role in offsets else None if self.by_text else own
-            for role, own in zip(ROLES, spans, strict=True)
-        ]
-        gold, predicted = (_sorted(*each, len(batch)) for each in zip(spans, kinds, distinct, strict=True))
+        types = sorted({name for own in listed.values() for name in own.names})
+        places = {name: place for place, name in enumerate(types)}
+        sides, marks = [], []
+        for at, (role, own) in enumerate(listed.items()):
+            marks.append(np.full(len(own), (role == "prediction") << clues.PREDICTED, np.int64))
+            marks[at] |= offsets[role].clues if role in offsets else 0
+            if self.trim is None:
+                marks[at] |= (
+                    _missed_by_space(spans[at], trimmed[at], spans[1 - at], trimmed[1 - at]) << clues.PADDED
+                )
+            kinds = np.array([places[name] for name in own.names], np.int64)[own.columns["type"]]
+            scored = trimmed[at] if self.trim else spans[at]
+            distinct = scored if not self.by_text else offsets[role].spans if role in offsets else None
+            sides.append(_sorted(scored, kinds, distinct, len(batch)))
         owners = np.concatenate([own.owners for own in spans])
+        by_document = np.concatenate(marks)[np.argsort(owners, kind="stable")]
         if self.skipped:
             batch = batch.counting("skipped", self.skipped * (batch.positions[0] == 0))
         return batch.typed(
             Documents,
             labelled=batch[ADDED] != 1 if ADDED in batch else None,
-            gold=gold,
-            predicted=predicted,
+            gold=sides[0],
+            predicted=sides[1],
             types=Strings.of(types),
             mentions=mentions,
             text=text,
-            clues=Ragged.from_lengths(
-                np.concatenate(marks)[np.argsort(owners, kind="stable")],
-                np.bincount(owners, minlength=len(batch)),
-            ),
+            clues=Ragged.from_lengths(by_document, np.bincount(owners, minlength=len(batch))),
             differing={
                 role: (int(own.spans.owners[own.differing]), own.describe_differing)
                 for role, own in offsets.items()
@@ -98,19 +77,16 @@ class DocumentReader(Struct, frozen=True):
         )
 
     def _listed(self, batch: Batch) -> tuple[dict[str, Listed], Strings | None]:
+        """Each side's entities, in the order of `ROLES`, and the text."""
         listed, own = {}, {role: batch.columns.get(name) for role, name in TEXT_ROLES.items()}
         for role in ROLES:
             if isinstance(reader := self.readers[role], ListReader):
                 listed[role] = reader(batch)
                 continue
-            listed[role], own[role] = _, joined = reader(batch)
-            if self.by_text:  # so that the other side's text need not be spaced alike
-                columns = listed[role].columns
-                spans = Bounds(columns["owner"], columns.pop("start"), columns.pop("end"))
-                columns["mention"] = Strings.of(Text(joined).slices(spans))
-                own[role] = (
-                    own[role] if all(each is None for name, each in own.items() if name != role) else None
-                )
+            listed[role], joined = reader(batch, self.by_text)
+            # Strings can be compared with those of a text that is spaced otherwise.
+            if not self.by_text or all(each is None for each in own.values()):
+                own[role] = joined
         return listed, shared_text(batch, own["prediction"], own["label"])
 
 

@@ -7,12 +7,13 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalcli.columns import Columns
 from evalcli.inputs.batch import Batch
 from evalcli.inputs.classes import ClassSet
 from evalcli.inputs.entities.listed import Listed
 from evalcli.inputs.tags.batches import as_entities, mapped_tags
 from evalcli.inputs.tokens import Tokens, lines_role, path_role
-from evalcli.kernels.entities.text import spaced
+from evalcli.kernels.entities.text import Bounds, Text, spaced
 from evalcli.kernels.spans import find_spans
 from evalcli.ragged import Strings
 from evalcli.schemes import IGNORE
@@ -25,7 +26,7 @@ class TagReader(Struct, frozen=True):
     ignore: int | None
     tag_map: Mapping[str, str]
 
-    def __call__(self, batch: Batch) -> tuple[Listed, Strings]:
+    def __call__(self, batch: Batch, as_strings: bool) -> tuple[Listed, Strings]:
         """The lenient reading's entities, and the texts."""
         roles = self.role, "tokens", lines_role(self.role), path_role(self.role)
         tokens = Tokens(
@@ -40,10 +41,10 @@ class TagReader(Struct, frozen=True):
         spans = find_spans(tags.codes.values, tags.codes.offsets, meaning.letters, meaning.types)
         text, starts, stops = spaced(tokens.pick("tokens"))
         owners = np.searchsorted(tags.codes.offsets, spans.start, side="right") - 1
-        columns = {
-            "owner": owners,
-            "start": starts[spans.start],
-            "end": stops[spans.stop - 1],
-            "type": spans.type,
-        }
+        bounds = Bounds(owners, starts[spans.start], stops[spans.stop - 1])
+        columns: Columns = {"owner": owners, "type": spans.type}
+        if as_strings:
+            columns["mention"] = Strings.of(Text(text).slices(bounds))
+        else:
+            columns |= {"start": bounds.start, "end": bounds.stop}
         return Listed(columns, meaning.type_names, partial(batch.where, self.role)), text

@@ -47,16 +47,14 @@ class Offsets:
         rows = rows[
             np.array([not (_same_mention if mentions else _same_word)(*pair) for pair in pairs], bool)
         ]
-        self.clues |= there.astype(np.int64) << (clues.STORED if mentions else clues.WORD)
+        self.clues |= 0 if mentions else there.astype(np.int64) << clues.WORD
         self.clues[rows] |= 1 << (clues.DIFFERS if mentions else clues.WORD_DIFFERS)
         self.differing = int(rows[0]) if len(rows) else None
 
     def describe_differing(self) -> str:
         at, columns = self.differing or 0, self.listed.columns
-        stored, found = (
-            value_at(columns.get("mention", columns.get("word")), at),
-            self.text.slices(self.spans.take([at]))[0],
-        )
+        stored = value_at(columns.get("mention", columns.get("word")), at)
+        (found,) = self.text.slices(self.spans.take([at]))
         span = f"{self.written.start[at]} to {self.written.stop[at]}"
         return f"{shorten(repr(stored))} at {self.listed.place(at)}, where {span} is {shorten(repr(found))}"
 
@@ -74,7 +72,18 @@ def _same_word(found: str, word: str) -> bool:
     return ours in theirs or "unk" in theirs
 
 
-def refuse_invalid(sides: Mapping[str, Offsets]) -> None:
+def checked(listed: Mapping[str, Listed], text: Text, counting: Mapping[str, Counting]) -> dict[str, Offsets]:
+    """By role, of the sides that have offsets."""
+    sides = {
+        role: Offsets(own, own.written, text, counting[role]) for role, own in listed.items() if own.written
+    }
+    for role, own in sides.items():
+        own.weigh(next((other.spans for name, other in sides.items() if name != role), own.spans.take([])))
+    _refuse_invalid(sides)
+    return sides
+
+
+def _refuse_invalid(sides: Mapping[str, Offsets]) -> None:
     """The advice covers both sides, since one tool may have counted for both."""
     for role, side in sides.items():
         if side.valid.all():
@@ -90,9 +99,8 @@ def refuse_invalid(sides: Mapping[str, Offsets]) -> None:
         if stop < start or (start == stop and side.counting.ends != "inclusive"):
             fault = "is empty" if start == stop else "ends before it starts"
         elif start < 0 or side.spans.stop[at] > side.text.lengths[owner]:
-            fault = "lies outside its text" + f", of {side.text.lengths[owner]:,} characters" * bool(
-                side.text.known[owner]
-            )
+            size = f", of {side.text.lengths[owner]:,} characters" if side.text.known[owner] else ""
+            fault = f"lies outside its text{size}"
         else:
             fault = f"cuts a character in two, counted in {side.counting.unit}"
         advice = (
