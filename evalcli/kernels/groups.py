@@ -9,14 +9,11 @@ from evalcli.ragged import Array
 
 def order_by(*keys: Array) -> Array:
     """A stable order by the first key, then by the others. Small keys are sorted faster as one."""
-    if not all(len(key) and key.dtype == np.int64 and key.min() >= 0 for key in keys):
-        return np.lexsort(keys[::-1])
-    sizes = [int(key.max()) + 1 for key in keys]
-    return (
-        np.lexsort(keys[::-1])
-        if math.prod(sizes) >= 1 << 63
-        else np.argsort(np.ravel_multi_index(keys, sizes), kind="stable")
-    )
+    if all(len(key) and key.dtype == np.int64 and key.min() >= 0 for key in keys):
+        sizes = [int(key.max()) + 1 for key in keys]
+        if math.prod(sizes) < 1 << 63:
+            return np.argsort(np.ravel_multi_index(keys, sizes), kind="stable")
+    return np.lexsort(keys[::-1])
 
 
 def group(*keys: Array) -> tuple[Array, Array]:

@@ -172,6 +172,8 @@ def _ids(side: Side) -> Column:
 
 
 def _are_among(keys: Column, others: Column) -> bool:
+    if isinstance(keys, np.ndarray) and isinstance(others, np.ndarray):  # in a fraction of the memory
+        return bool(np.array_equal(keys, others) or np.isin(keys, others).all())
     return bool((ids.lookup(keys, others) >= 0).all())
 
 

@@ -22,7 +22,7 @@ class Counting(NamedTuple):
 
 CHANGES = [Counting(unit, ends) for ends in (None, "inclusive") for unit in (None, "utf16", "bytes")][1:]
 # What a change does to a span: moves it; makes it fit its text, or not; makes it meet the other side, or not.
-MOVED, FITS, MISFITS, MEETS, PARTS = range(EFFECTS := 5)
+EFFECTS = 5
 # And whether it is a prediction; has a stored text that is not its slice; has a pipeline's word, and one that
 # is not; and misses a span of the other side by white space alone.
 PREDICTED, DIFFERS, WORD, WORD_DIFFERS, PADDED = (EFFECTS * len(CHANGES) + bit for bit in range(5))

@@ -54,7 +54,7 @@ def observe(gold: Ragged, gold_tags: TagSet, predicted: Ragged, predicted_tags: 
 
 def _by_sentence(spans: Spans, offsets: Array) -> Ragged:
     rows = Ragged(spans.start, np.searchsorted(spans.start, offsets))
-    first = offsets[rows.owners()]
+    first = np.repeat(offsets[:-1], rows.lengths)
     return rows.with_values(
         np.stack([spans.start - first, spans.stop - first, spans.enter, spans.leave], axis=1)
     )
@@ -74,8 +74,9 @@ def paired(sides: Sequence[Ragged], types: Sequence[Array], partners: Array, nam
         np.concatenate([partners, missed])[order],
         np.concatenate([np.arange(len(partners)), np.full(len(missed), -1)])[order],
     )
+    absent = np.zeros((1, truth.values.shape[1]), np.int64)
     true, guess = (
-        np.pad(side.values, [(0, 1), (0, 0)])[rows] for side, rows in zip(sides, members, strict=True)
+        np.concatenate([side.values, absent]).take(rows, 0) for side, rows in zip(sides, members, strict=True)
     )
     true_type, guess_type = (
         np.append(own, len(names))[rows] for own, rows in zip(types, members, strict=True)
