@@ -109,10 +109,8 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
             pass_over(AMONG_IMAGES, lambda file: file.ending in PICTURES, even_all=True)
             pass_over(IN_A_RUN, runs.other_files(names).__contains__, even_all=True)
         if documents := {without_ending(file.name) for file in files if file.ending == BRAT}:
-            if {file.ending for file in files} & FAMILIES.keys() <= {
-                BRAT,
-                *NOTES,
-            }:  # each is read with its .ann
+            if all(file.ending in (BRAT, *NOTES) for file in files if file.ending in FAMILIES):
+                # Each text is read with its .ann.
                 files = [file for file in files if file.name.removesuffix(".txt") not in documents]
             else:
                 pass_over("brat's, beside other data", lambda file: file.ending == BRAT)

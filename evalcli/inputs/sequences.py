@@ -82,6 +82,10 @@ def doubt_offsets(resolver: Resolver, side: Side, role: str) -> None:
     paths = [field.name.rpartition(".") for field in side.free() if field.shape]
     leaves = {leaf.lower().partition("_")[0] for own, _, leaf in paths if own == parent}
     if leaves & {"start", "starts", "begin"} and leaves & {"end", "ends"}:
-        advice = "drop --scheme" if resolver.command == "span-f1" else "use `evalcli span-f1`"
+        advice = (
+            "pass --match offsets and no --scheme"
+            if resolver.command == "span-f1"
+            else "use `evalcli span-f1`"
+        )
         message = f"{side.table.name} holds offsets beside its {role}s, which were not used."
         resolver.doubt("offsets", f"{message} To score entities by them, {advice}.")

@@ -103,10 +103,8 @@ class CsvTable(TextTable):
     def blocks(self) -> Iterator[Block]:
         width, size = self.layout.width, text_table.BLOCK_BYTES
         size = max(size, min(width << 12, 1 << 22)) if width > 128 else size
-        chunks, first = (
-            self._below(line_chunks(self.files[0], size, self.verbatim is not None)),
-            self.layout.skipped + 1,
-        )
+        chunks = self._below(line_chunks(self.files[0], size, crlf=self.verbatim is not None))
+        first = self.layout.skipped + 1
         for data, line in cut_blocks(chunks, self.name, first, self._last_record, self.cuts):
             if self.layout.delimiter == " ":
                 data = b"\n".join(b"\t".join(text.split()) for text in data.split(b"\n"))

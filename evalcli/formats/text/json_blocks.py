@@ -47,9 +47,7 @@ def _as_texts(data: bytes) -> bytes:
     brackets = np.append(0, marks[~(inside | quotes)])
     has_text = np.diff(np.searchsorted(marks[quotes], brackets)) > 0
     is_mixed = np.append((kinds[brackets[:-1]] == _OPEN) & (kinds[brackets[1:]] == _CLOSE) & has_text, False)
-    runs = np.flatnonzero(np.diff(kinds == _DIGIT)).reshape(
-        -1, 2
-    )  # the places in `data` of digits, from and to
+    runs = np.flatnonzero(np.diff(kinds == _DIGIT)).reshape(-1, 2)  # of digits, as slices of `data`
     is_whole = (kinds[runs[:, 0]] != _OTHER) & (kinds[runs[:, 1] + 1] != _OTHER)
     is_bare = np.searchsorted(marks[quotes], runs[:, 0], side="right") % 2 == 0
     runs = runs[is_whole & is_bare & is_mixed[np.searchsorted(brackets, runs[:, 0], side="right") - 1]]

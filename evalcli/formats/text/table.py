@@ -69,7 +69,7 @@ class TextTable(ArrowTable):
         return between(self._pieces(self.sources(columns), columns), start, stop, plan.rows)
 
     def _pieces(self, names: Sequence[str], columns: Sequence[str]) -> Iterator[Piece]:
-        if list(columns) == list(self.held):
+        if len(columns) == 1 and columns[0] in self.held:
             yield from (Piece.of({columns[0]: part}) for part in self.held[columns[0]] if len(part))
             return
         found = 0

@@ -97,8 +97,7 @@ def choose_tags(resolver: Resolver, side: Side, role: Role, grouped: bool = Fals
                 )
         if not side.only(role):
             raise side.missing(role)
-    if getattr(resolver.settings, "scheme", None) == "io":  # under which any type is a tag
-        doubt_offsets(resolver, side, role.name)
+    doubt_offsets(resolver, side, role.name)
 
 
 def keep_tokens(first: Side, second: Side, wanted: bool, draws: bool) -> None:

@@ -236,6 +236,13 @@ def test_tags_beside_offsets_are_still_scored_as_tags():
         span_f1([ANN], [ANN], scheme="bio")
 
 
+def test_offsets_beside_types_that_all_look_like_tags_are_doubted():
+    found, gold = ([{"spans": [{"start": start, "end": start + 3, "label": "B-PER"}]}] for start in (0, 8))
+    as_tags = span_f1(found, gold, column={"prediction": "spans.label"})
+    assert {doubt.name for doubt in as_tags.doubts} == {"offsets"}
+    assert counts(span_f1(found, gold, match="offsets")) == (1, 1, 0)
+
+
 def test_word_pieces_are_joined():
     text = "Annie Lee Bo met Al"
     pieces = [
