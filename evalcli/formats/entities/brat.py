@@ -13,6 +13,7 @@ import numpy as np
 from evalcli import limits
 from evalcli.columns import Columns
 from evalcli.errors import InputError, shorten
+from evalcli.formats.folder import FILES_PER_PIECE
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location, without_ending
 from evalcli.formats.table import END, Field, Piece, Plan, Request, Table
@@ -22,7 +23,6 @@ from evalcli.ragged import Strings
 
 Entity = tuple[int, int, str, str | None]
 KEYS = ("entities.start", "entities.end", "entities.label", "entities.text")
-FILES_PER_PIECE = 64
 _ENTITY = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,15}) +(\d{1,15})(;[^\t]*)?(?:\s(.*))?")
 _OTHER = re.compile(r"[REAMN]\d\S*\s|[#*]|$")  # relations, events, attributes, references and notes
 

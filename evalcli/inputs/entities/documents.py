@@ -97,10 +97,8 @@ def set_aside(resolver: Resolver, sides: Sequence[Side], flags: Mapping[Side, Ar
             gone |= set(names[rows]) - set(names[~rows])
         side.table = Subset(side.table, np.flatnonzero(~rows)) if rows.any() else side.table
     if listed := resolver.listed:
-        count, listed.names = (
-            len(gone.intersection(listed.names)),
-            [name for name in listed.names if name not in gone],
-        )
+        count = len(gone.intersection(listed.names))
+        listed.names = [name for name in listed.names if name not in gone]
         if not listed.names:
             raise InputError(
                 f"--ids: every record that {listed.name} lists is rejected, ignored or not annotated."

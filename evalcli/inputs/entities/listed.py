@@ -138,10 +138,8 @@ class ListReader(Struct, frozen=True):
                     "values, as the first has."
                 )
             columns |= {key: items.values[items.offsets[:-1] + at] for key, at in layout.places.items()}
-        if (
-            is_list(columns.get("type")) or getattr(columns.get("type"), "ndim", 1) > 1
-        ):  # an entity for each of its labels
-            labels = as_ragged(columns.pop("type"))
+        if is_list(columns.get("type")) or getattr(columns.get("type"), "ndim", 1) > 1:
+            labels = as_ragged(columns.pop("type"))  # an entity for each of its labels
             columns = take(columns, labels.owners()) | {"type": labels.values}
         return columns
 
@@ -180,7 +178,7 @@ def _whole_numbers(column: Column, key: str, where: Where) -> Array:
     numbers = column
     if isinstance(column, Strings):
         codes, distinct = column.factorize()
-        numbers = np.array([class_number(text.strip()) for text in distinct.tolist()], np.float64)[codes]
+        numbers = np.array([class_number(text) for text in distinct.tolist()], np.float64)[codes]
     if (bad := ~((numbers > -LONGEST) & (numbers < LONGEST) & (numbers == np.trunc(numbers)))).any():
         value = None if _is_blank(column)[at := int(bad.argmax())] else value_at(column, at)
         fault = f"has no {key}" if value is None else f"has the {key} {shorten(repr(value))}"

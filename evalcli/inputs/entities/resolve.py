@@ -128,9 +128,9 @@ def _find_documents(
         versions = [each.versions for role, each in lists.items() if sides[role] is side and each.versions]
         flags[side] = documents.unanswered(resolver, side, versions)
     skipped = documents.set_aside(resolver, both, flags)
-    return "rows" if has_texts and documents.pair_by_text(
-        resolver, *both
-    ) else "ids" if has_ids else None, skipped
+    if has_texts and documents.pair_by_text(resolver, *both):
+        return "rows", skipped
+    return ("ids" if has_ids else None), skipped
 
 
 def _counting(

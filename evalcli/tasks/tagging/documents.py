@@ -22,14 +22,10 @@ _UNITS = {"utf16": "UTF-16 units", "bytes": "bytes of UTF-8"}
 
 def observe(batch: Documents) -> Columns:
     """Equal entities pair first, then those with the same bounds, and then any that overlap."""
-    gold, predicted, partners = batch.gold, batch.predicted, None
-    for rule, within_type in (
-        (matching.SAME_BOUNDS, True),
-        (matching.SAME_BOUNDS, False),
-        (matching.FIRST, False),
-    ):
-        partners = matching.match(gold, predicted, rule, within_type, partners)
-    assert partners is not None
+    gold, predicted = batch.gold, batch.predicted
+    partners = matching.match(gold, predicted, matching.SAME_BOUNDS, within_type=True)
+    partners = matching.match(gold, predicted, matching.SAME_BOUNDS, within_type=False, partners=partners)
+    partners = matching.match(gold, predicted, matching.FIRST, within_type=False, partners=partners)
     sides = [side.with_values(side.values[:, :2]) for side in (gold, predicted)]
     pairs = entities.paired(sides, [gold.values[:, 2], predicted.values[:, 2]], partners, batch.types)
     return pairs | {"clues": batch.clues, "entities": gold.lengths}

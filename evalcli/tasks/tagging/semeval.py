@@ -59,10 +59,8 @@ def _figures(outcomes: Array, predicted: Array, gold: Array) -> dict[str, dict[s
 
 def report(state: State, result: Result) -> None:
     names, counts = state.keyed("partial", 2 * OUTCOMES)
-    total, (gold, predicted) = (
-        counts[:, :OUTCOMES].sum(axis=0),
-        (np.array(result.counts[side]) for side in SIDES),
-    )
+    total = counts[:, :OUTCOMES].sum(axis=0)
+    gold, predicted = (np.array(result.counts[side]) for side in SIDES)
     exact, overlaps, right, wrong = total.tolist()
     outcomes = {"partial": (exact, overlaps, 0), "boundary": (exact, 0, overlaps), "type": (right, 0, wrong)}
     result.tables["partial_matches"] = []

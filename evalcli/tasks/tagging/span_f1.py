@@ -79,7 +79,7 @@ class SpanF1(scoring.Tagging):
         return [Output(settings.output, self._errors)] if settings.output else []
 
     def _errors(self, batch: Sentences | Documents, samples: Columns) -> Columns:
-        """A row for each. Positions count characters or scored tokens; an absent span has -1."""
+        """A row for each error. Positions count characters or scored tokens; an absent span has -1."""
         pairs: Ragged = samples["kind"]
         wrong = np.flatnonzero(pairs.values != entities.CORRECT)
         sentence, spans = pairs.owners()[wrong], samples["spans"].values[wrong][:, :, : STOP + 1]
