@@ -98,3 +98,17 @@ def test_a_damaged_file_is_scored_or_refused(document):
         except InputError:
             refused += 1
     assert refused > 20
+
+
+def test_no_output_replaces_a_text(document):
+    path = document("T1\tPER 0 3\tAnn")
+    with pytest.raises(InputError, match="would replace the input"):
+        span_f1([[(0, 3, "PER")]], path, json=path.with_suffix(".txt"))
+    assert path.with_suffix(".txt").read_bytes() == b"Ann\r\nmet Bob"
+
+
+def test_a_checkpoint_notices_another_text(tmp_path, document):
+    path, kept = document("T1\tPER 0 3\tAnn"), tmp_path / "kept"
+    assert span_f1(path, path, checkpoint=kept).doubts == []
+    path.with_suffix(".txt").write_text("Eve met Bob today")
+    assert {each.name for each in span_f1(path, path, checkpoint=kept).doubts} == {"span-text"}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from evalcli.errors import InputError
+from evalcli.formats.entities.brat import BratTable
 from evalcli.inputs.classes import ClassSet
 from evalcli.inputs.entities import choice, documents, rows
 from evalcli.inputs.entities.batches import TEXT_ROLES, DocumentReader
@@ -33,6 +34,9 @@ def resolve(
 ) -> Reading:
     """`sides` are by role, and may be one object."""
     both, by_text = list(dict.fromkeys(sides.values())), settings.match == "text"
+    for side in both:
+        if isinstance(side.table, BratTable):
+            resolver.watch(side.table.texts.values())
     readers: dict[str, ListReader | TagReader] = {}
     for role, side in sides.items():
         search = searches[side]
