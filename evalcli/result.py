@@ -1,13 +1,16 @@
 """What a run found. Its JSON form is a contract: keys may be added, never renamed or removed."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import chain, count
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 SCHEMA_VERSION = 1
+_SHOWN = 3  # metrics in a result's repr
 
 Row: TypeAlias = dict[str, Any]
 Metrics: TypeAlias = dict[str, float | None]  # None where undefined
@@ -33,6 +36,8 @@ class Slice(Struct):
     counts: dict[str, int]
     per_class: list[Row] = []
     intervals: dict[str, Interval] = {}
+    differences: list[Row] | UnsetType = UNSET  # in a comparison, as its table of that name
+    model: str | UnsetType = UNSET  # in a comparison of more than two
 
 
 class Gate(Struct):
@@ -187,9 +192,35 @@ class Result(Struct, kw_only=True, dict=True):
         """The worst samples, if an HTML report is to draw them. They are no part of the JSON."""
         return []
 
+    @cached_property
+    def earlier(self) -> "Result | None":
+        """The baseline, for the tables to show beside it. It is no part of the JSON."""
+        return None
+
     @property
     def passed(self) -> bool:
         return all(gate.passed for gate in self.gates)
+
+    def __repr__(self) -> str:
+        names = sorted(self.metrics, key=lambda name: name != self.headline.metric)
+        shown = {name: self.metrics[name] for name in names[:_SHOWN]}
+        parts = [f"{name}={value if value is None else round(value, 4)}" for name, value in shown.items()]
+        parts += [f"{len(names) - _SHOWN} more"] * (len(names) > _SHOWN)
+        parts += [f"warnings={len(self.warnings)}"] * bool(self.warnings)
+        parts += [f"passed={self.passed}"] * bool(self.gates)
+        return f"<Result of {self.command}: {', '.join(parts)}>"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        return [("command", self.command), ("metrics", self.metrics)]
+
+    def flat(self) -> dict[str, float]:
+        """Every defined figure by a name that loggers take: `top1`, `iou/person`, `site/night/top1`."""
+        found: dict[str, float] = {}
+        for name, value in chain(_logged(self), *map(_logged, self.slices)):
+            # Names that repeat, or differ only in what loggers refuse, must not overwrite each other.
+            spellings = chain([name], (f"{name}_{number}" for number in count(2)))
+            found[next(each for each in spellings if each not in found)] = value
+        return {name: value for name, value in found.items() if isinstance(value, int | float)}
 
     def doubt(self, *doubts: Doubt) -> None:
         """Add doubts, and their messages as warnings."""
@@ -205,6 +236,27 @@ class Result(Struct, kw_only=True, dict=True):
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(self)
         return document
+
+
+def _logged(scope: Result | Slice) -> Iterator[tuple[str, Any]]:
+    """A scope's figures, with `_` for each character of users' text that MLflow would refuse."""
+
+    def part(text: object) -> str:
+        return re.sub(r"[^\w. -]|^\.+$|^$", "_", str(text))
+
+    place = ""
+    if isinstance(scope, Slice):
+        place = "".join(
+            f"{part(text)}/" for text in (scope.model, scope.column, scope.value) if text is not UNSET
+        )
+    figures: Row = scope.metrics | scope.counts
+    for name, bounds in scope.intervals.items():
+        figures |= {f"{name}/low": bounds.low, f"{name}/high": bounds.high}
+    for name, value in figures.items():
+        yield place + "/".join(map(part, name.removesuffix("]").replace("[", "/").split("/"))), value
+    for row in scope.per_class:
+        owner = part(row.get("id") if row.get("name") is None else row["name"])
+        yield from ((f"{place}{key}/{owner}", row[key]) for key in row if key not in ("id", "name"))
 
 
 class JobResult(Struct, kw_only=True):

@@ -4,7 +4,8 @@ That law is all that streaming, threads, slices, shards and saved states rely on
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
 from fractions import Fraction
 from typing import Any, Self
 
@@ -159,6 +160,17 @@ class State:
             self.tallies[name].update(tally)
         else:
             self.tallies[name] = tally
+
+    def detach(self) -> None:
+        """Copy the kept rows, which may be views of arrays that their owner will overwrite."""
+        self.tallies |= {name: deepcopy(own) for name, own in self.tallies.items() if isinstance(own, Kept)}
+
+    def shift(self, names: Collection[str], offset: int) -> None:
+        """Add `offset` to the columns of these names in all the rows that it keeps."""
+        for tally in self.tallies.values():
+            if isinstance(tally, Kept | Lowest):
+                rows = tally.rows()
+                rows |= {name: rows[name] + offset for name in names if name in rows}
 
     def note(self, name: str, texts: Iterable[str]) -> None:
         """Add to a set of texts."""

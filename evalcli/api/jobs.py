@@ -1,7 +1,7 @@
 """A job: one command with its settings checked. Flags, YAML and the Python functions all become one."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from evalcli.api.targets import check_targets
 from evalcli.api.tensors import with_host_arrays
 from evalcli.doubts import Strictness
 from evalcli.engine.run import Judge, run
-from evalcli.engine.scan import Scan
+from evalcli.engine.scan import Keep, Scan
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
 from evalcli.errors import BaselineError, InputError, nearest
@@ -101,6 +101,12 @@ def run_job(job: Job, progress: Progress | None = None, on_page: bool = False) -
 
     `on_page` says that an HTML report other than the job's own will show it.
     """
+    draws = on_page or job[ReportSettings].html is not None
+    return judged(job, lambda judge: _compute(job, judge, progress, draws))
+
+
+def judged(job: Job, compute: Callable[[Judge], Result]) -> Result:
+    """The computed result, with the job's gates applied and its reports written."""
     started = time.perf_counter()
     check_targets(job.writes, job.reads)
     check_available(job[ReportSettings])
@@ -124,8 +130,7 @@ def run_job(job: Job, progress: Progress | None = None, on_page: bool = False) -
         result.drop_doubts(job[Strictness].accept)
         job[Strictness].check(result.doubts)
 
-    draws = on_page or job[ReportSettings].html is not None
-    result = _compute(job, Judge(check, job[Strictness].accept), progress, draws)
+    result = compute(Judge(check, job[Strictness].accept))
     result.run.version = __version__
     result.run.seconds = time.perf_counter() - started
     write_reports(result, job[ReportSettings])
@@ -165,8 +170,7 @@ def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None, draw
     """Resolve the reading, and make the task from its spec. A doubt that stands already is refused now."""
     command, device = _compared(job.command) or job.command, job[Execution].device
     with (backend := kernels.select(device)).current():
-        on_gpu = backend.name.startswith("cuda")
-        own: Any = settings if on_gpu else with_host_arrays(settings)
+        own: Any = settings if backend.on_gpu else with_host_arrays(settings)
         resolver, slicer = Resolver(command, own, analysis and analysis.by_table), None
         resolver.draws = draws
         if analysis and analysis.by:
@@ -180,4 +184,5 @@ def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None, draw
     job[Strictness].check(doubt for doubt, outcomes in reading.doubts.items() if not outcomes)
     task = task_type(command)(reading.spec, device)
     outputs = [*reading.outputs, *task.outputs(settings)]
-    return Scan(reading, task, job[Execution], slicer, outputs=outputs, draws=draws)
+    keep: Keep = "summaries" if analysis and analysis.confidence_interval else "nothing"
+    return Scan(reading, task, job[Execution], slicer, keep, outputs, draws)

@@ -36,7 +36,7 @@ class Option(Struct, frozen=True):
     @property
     def members(self) -> list[Any]:
         """The types that its value can have."""
-        return _members(self.type)
+        return members_of(self.type)
 
     @property
     def repeatable(self) -> bool:
@@ -110,17 +110,17 @@ def paths_in(settings: Iterable[Struct], *uses: PathUse) -> list[str]:
     return paths
 
 
-def _members(hint: Any) -> list[Any]:
+def members_of(hint: Any) -> list[Any]:
     if get_origin(hint) is Annotated:
-        return _members(get_args(hint)[0])
+        return members_of(get_args(hint)[0])
     if get_origin(hint) in (Union, UnionType):
-        return [member for part in get_args(hint) for member in _members(part)]
+        return [member for part in get_args(hint) for member in members_of(part)]
     return [hint]
 
 
 def _coerce(value: Any, hint: Any, split: bool = True) -> Any:
     """Raises ValueError with what was expected."""
-    members = _members(hint)
+    members = members_of(hint)
     if hasattr(value, "to_dict") and any(get_origin(member) is dict for member in members):
         by_key = value.to_dict()  # a Series
         value = by_key if all(isinstance(key, str) for key in by_key) else value
@@ -152,7 +152,7 @@ def _coerce_to(value: Any, hint: Any, split: bool) -> Any:
         return [_coerce(part, arguments[0]) for group in groups for part in group]
     if origin is dict:
         mapping: dict[Any, Any] = {}
-        for key, item in _pairs(value, _members(arguments[1]) == [str]):
+        for key, item in _pairs(value, members_of(arguments[1]) == [str]):
             key, item = _coerce(key, arguments[0]), _coerce(item, arguments[1])
             if mapping.setdefault(key, item) is not item and mapping[key] != item:
                 raise ValueError(f"expected one value for {key!r}")

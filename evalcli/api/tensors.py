@@ -15,16 +15,17 @@ _CUDA = 2  # DLPack's device type
 
 def with_host_arrays(settings: S) -> S:
     """The settings, with copies in place of any tensors on a GPU."""
-    return structs.replace(settings, **{key: _copied(each) for key, each in structs.asdict(settings).items()})
+    return structs.replace(settings, **{key: on_host(each) for key, each in structs.asdict(settings).items()})
 
 
-def _copied(value: Any) -> Any:
+def on_host(value: Any) -> Any:
+    """An array, or lists and mappings of them, likewise."""
     if not _holds_tensors(value):
         return value
     if isinstance(value, Mapping):
-        return {key: _copied(item) for key, item in value.items()}
+        return {key: on_host(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_copied, value))
+        return list(map(on_host, value))
     return value.cpu() if hasattr(value, "cpu") else np.asarray(to_host(value))
 
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Analysis, Scaling
 from evalcli.engine.stream import Progress
-from evalcli.engine.totals import WHOLE
+from evalcli.engine.totals import WHOLE, Totals
+from evalcli.errors import ResourceError
 from evalcli.inputs.reading import Reading
 from evalcli.result import Result, Run
 
@@ -20,10 +21,7 @@ class Judge(NamedTuple):
 
 
 def run(scan: Scan, analysis: Analysis, scaling: Scaling, judge: Judge, progress: Progress | None) -> Result:
-    task, reading, shard, notes = scan.task, scan.reading, scaling.own_shard(), list[str]()
-    resampling = analysis if analysis.confidence_interval else None
-    if resampling:
-        scan = replace(scan, keep="summaries")
+    how = Run(workers=scan.workers)
     # The outputs take their names only when this block ends, once nothing more can refuse the input.
     with ExitStack() as outputs:
         writers = []
@@ -33,33 +31,42 @@ def run(scan: Scan, analysis: Analysis, scaling: Scaling, judge: Judge, progress
             writers.append(outputs.enter_context(open_writer(output.path, output.format)).write)
             if output.empty:
                 writers[-1](output.empty)
-        with unchanged(reading):
+        with unchanged(scan.reading):
             if scaling.scheduler or scaling.checkpoint:
                 from evalcli.engine.shards import run_in_shards
 
-                totals = run_in_shards(scan, scaling, writers, notes, progress)
+                totals = run_in_shards(scan, scaling, writers, how, progress)
             else:
-                totals = scan.run(shard, writers, progress)
-        totals.note(reading, judge.accepted)
-        if shard.parts == 1:
-            task.verify(task.spec, totals[WHOLE])
-        else:
-            notes.append(f"These figures cover shard {scaling.shard} alone; evalcli merge gives the whole.")
-        result = totals.result(task.spec, resampling, scan.workers, complete=shard.parts == 1)
-        result.run = Run(backend=task.backend.name, workers=scan.workers, notes=notes)
-        result.run.inputs, result.run.reading = [*reading.inputs], [*reading.decisions]
-        judge.check(result)
-        if scan.draws and reading.gallery:
-            from evalcli.engine.pictures import worst_pictures
+                totals = scan.run(scaling.own_shard(), writers, progress)
+        return conclude(scan, totals, analysis, scaling, judge, how)
 
-            with unchanged(reading):
-                result.pictures.extend(worst_pictures(scan, result))
-            if result.pictures and all(picture.absence for picture in result.pictures):
-                result.run.notes.append(f"The report shows no image. {result.pictures[0].absence}")
-        if scaling.save_state:
-            from evalcli.engine.saved import Header, save
 
-            save(scaling.save_state, Header.of(reading, analysis, shard), totals)
+def conclude(
+    scan: Scan, totals: Totals, analysis: Analysis, scaling: Scaling, judge: Judge, how: Run
+) -> Result:
+    """The judged result of a scan's totals, with its pictures. Any state file is written last."""
+    task, reading, shard = scan.task, scan.reading, scaling.own_shard()
+    totals.note(reading, judge.accepted)
+    if shard.parts == 1:
+        task.verify(task.spec, totals[WHOLE])
+    else:
+        how.notes.append(f"These figures cover shard {scaling.shard} alone; evalcli merge gives the whole.")
+    resampling = analysis if analysis.confidence_interval else None
+    result = totals.result(task.spec, resampling, scan.workers, complete=shard.parts == 1)
+    backend = how.backend or task.backend.name
+    result.run = replace(how, backend=backend, inputs=[*reading.inputs], reading=[*reading.decisions])
+    judge.check(result)
+    if scan.draws and reading.gallery:
+        from evalcli.engine.pictures import worst_pictures
+
+        with unchanged(reading):
+            result.pictures.extend(worst_pictures(scan, result))
+        if result.pictures and all(picture.absence for picture in result.pictures):
+            result.run.notes.append(f"The report shows no image. {result.pictures[0].absence}")
+    if scaling.save_state:
+        from evalcli.engine.saved import Header, save
+
+        save(scaling.save_state, Header.of(reading, analysis, shard), totals)
     return result
 
 
@@ -68,6 +75,8 @@ def unchanged(reading: Reading) -> Iterator[None]:
     """Refuse an input that was replaced within the block, in place of any fault that this caused."""
     try:
         yield
+    except ResourceError:  # a store that has stopped answering is not asked again
+        raise
     except Exception:
         reading.check_unchanged()
         raise

@@ -1,8 +1,10 @@
 """One pass over a shard: batches are scored on threads, and their states and rows gathered in order."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from copy import deepcopy
 from functools import partial
 from itertools import chain, islice
 from typing import Literal, NamedTuple
@@ -10,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from evalcli.columns import Columns, take
+from evalcli.columns import Columns, concat, concat_column, take
 from evalcli.engine.settings import Execution
 from evalcli.engine.stream import Progress, in_order, usable_cores
 from evalcli.engine.totals import COUNTS, FINGERPRINT, IDS, LABELLED_IDS, SUMMARIES, WHOLE, Totals
@@ -28,6 +30,37 @@ from evalcli.tasks.task import Task
 Keep = Literal["nothing", "summaries", "identified"]
 ID, POSITION, LABELS = "<id>", "<position>", "<labels>"
 Writers = Sequence[Callable[[Columns], None]]
+
+
+class Observed(NamedTuple):
+    batch: Samples
+    samples: Columns
+    digests: Array | None  # of the labels
+
+    def detached(self) -> "Observed":
+        """For samples without ids or slices: what a tally needs, in arrays that are no one else's."""
+        batch = Samples(
+            positions=self.batch.positions, carried={}, counts=self.batch.counts, doubts=self.batch.doubts
+        )
+        copies = {
+            k: own.copy() if type(own) is np.ndarray else deepcopy(own) for k, own in self.samples.items()
+        }
+        return Observed(batch, copies, self.digests)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Observed"]) -> "Observed":
+        """Detached ones, which take hardly longer to tally together than one does alone."""
+        counts, filled = Counter[str](), [part for part in parts if part.samples]
+        for part in parts:
+            counts.update(part.batch.counts)
+        positions = np.concatenate([part.batch.positions for part in parts])
+        doubts = [doubt for part in parts for doubt in part.batch.doubts]
+        batch = Samples(positions=positions, carried={}, counts=counts, doubts=doubts)
+        if not filled:
+            return cls(batch, {}, None)
+        return cls(
+            batch, concat([part.samples for part in filled]), concat_column([part.digests for part in filled])
+        )
 
 
 class Scored(NamedTuple):
@@ -79,27 +112,37 @@ class Scan(Struct, frozen=True):
 
     def score(self, pending: Pending) -> Scored:
         with self.task.backend.current():
-            return self._score_here(pending)
+            observed = self.observe(pending.load())
+            outputs = self.outputs if len(observed.batch) else ()
+            rows = [output.rows(observed.batch, observed.samples) for output in outputs]
+            return Scored(pending.samples, self.tally(observed), rows)
 
-    def _score_here(self, pending: Pending) -> Scored:
-        batch, totals = pending.load(), Totals()
+    def observe(self, batch: Samples) -> Observed:
+        """Whatever is wrong with a batch's values is refused here."""
+        if not len(batch):
+            return Observed(batch, {}, None)
+        samples = self.task.observe(batch)
+        return Observed(batch, samples, self.task.label_digests(batch, samples))
+
+    def tally(self, observed: Observed) -> Totals:
+        (batch, samples, digests), totals = observed, Totals()
         for key, _ in self.slicer.split(batch.dropped, scored=False) if self.slicer and batch.dropped else ():
             totals[key].update(State())  # so that a slice without a scored sample is seen
         if batch.counts:
             totals[WHOLE].add(COUNTS, Keyed(Strings.of(batch.counts), np.array(list(batch.counts.values()))))
-        samples = self.task.observe(batch) if len(batch) else {}
         totals.doubt((doubt, ()) for doubt in batch.doubts)
         if not len(batch):
-            return Scored(pending.samples, totals, [])
+            return totals
         totals[WHOLE].update(self._tally(samples))
-        digests = self.task.label_digests(batch, samples)
         if digests is not None:
             totals[WHOLE].update(_fingerprints(batch, digests))
         if self.keep == "identified":
             totals[WHOLE].add(SUMMARIES, Kept(self.task.summarise(samples) | _identity(batch, digests)))
         for key, rows in self.slicer.split(batch) if self.slicer else ():
             totals[key].update(self._tally(take(samples, rows)))
-        return Scored(pending.samples, totals, [output.rows(batch, samples) for output in self.outputs])
+            if self.keep == "identified":
+                totals[key].add(SUMMARIES, Kept({POSITION: batch.positions[rows]}))
+        return totals
 
     def _tally(self, samples: Columns) -> State:
         state = self.task.tally(samples)

@@ -21,6 +21,7 @@ from evalcli.formats.failures import writing
 from evalcli.formats.frames import frame_writer, read_frames
 from evalcli.inputs.batch import Shard
 from evalcli.options import defaults_of
+from evalcli.result import Run
 
 SHARD_BYTES = 1 << 28
 LEAST_SHARDS = 8
@@ -30,9 +31,10 @@ _KEY_LENGTH = 16
 
 
 def run_in_shards(
-    scan: Scan, scaling: Scaling, writers: Writers, notes: list[str], progress: Progress | None
+    scan: Scan, scaling: Scaling, writers: Writers, how: Run, progress: Progress | None
 ) -> Totals:
-    own = scaling.own_shard()
+    """`how` gets notes on the checkpoint, and a cluster's back end."""
+    own, notes = scaling.own_shard(), how.notes
     scan.reading.source.count()  # once here, not in every shard
     size = sum(file.size() for file in scan.reading.files) // own.parts
     count = min(max(size // SHARD_BYTES, LEAST_SHARDS), MOST_SHARDS)

@@ -17,6 +17,8 @@ from evalcli.formats.table import ARRAY, END, Piece, Plan, Request, Table, View
 
 def open_table(source: Any, request: Request = Request()) -> Table:  # noqa: B008
     """A file, a folder, a glob, a listing of them, or data in memory."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, str | os.PathLike | Location):
         source = list_files(source, request.given.get("files"), request.only_boxes)
     if not isinstance(source, Listing):

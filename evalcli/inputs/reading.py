@@ -43,6 +43,7 @@ class Reading(Struct, frozen=True):
     carried: frozenset[str]
     outputs: Sequence[Output]  # those that hold the input's own rows
     gallery: Gallery | None  # if the samples' pictures can be found
+    numbered: bool  # whether the ids that its batches carry are mere positions
 
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
         for pending in self.source.batches(plan, shard):
@@ -72,6 +73,7 @@ class Resolver:
         self.carried: set[str] = set()
         self.outputs: list[Output] = []
         self.gallery: Gallery | None = None
+        self.numbered = False
         self.listed: Selection | None = None  # --ids, until a family takes it
         self.tables: dict[str, Table] = {}  # by the setting that names each
         self._listings: dict[str, Listing] = {}
@@ -181,6 +183,7 @@ class Resolver:
             carried=frozenset(self.carried),
             outputs=tuple(self.outputs),
             gallery=self.gallery,
+            numbered=self.numbered,
         )
 
     def _of_files(self, name: str) -> Iterator[Decision]:

@@ -72,6 +72,10 @@ class Backend(ABC):
     name: str
     batch_bytes: int = 1 << 21  # the batch size that suits it
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.name.startswith("cuda")
+
     def current(self) -> AbstractContextManager[object]:
         """Within this, the thread's own arithmetic on the caller's device arrays runs on their card."""
         return nullcontext()

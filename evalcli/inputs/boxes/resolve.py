@@ -83,6 +83,7 @@ def resolve(resolver: Resolver, settings: DetectionSettings) -> Reading:
         source = replace(source, models=short_names(nms.models))
     source = numbered(resolver, source, both)
     resolver.gallery = gallery_of(settings, columns, truth)
+    resolver.numbered = (truth or models[0]).origin == "position"
     resolved = (nms.suppression() if nms else {}) | (settings.scoring() if truth else {}) | geometry.resolved
     spec = Spec(
         resolver.command, resolved, list(declared.values()) or None, {"class_ids": list(declared)} | facts

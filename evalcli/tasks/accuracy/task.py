@@ -91,11 +91,11 @@ class Accuracy(Task):
             with np.errstate(over="ignore"):
                 scores = np.hstack([np.full_like(scores, settings["decision_threshold"]), scores])
         ranks = self.backend.rank(scores, 1 - labels if turned else labels, settings["ties"])
-        if (ranks.rank < 0).any():
+        if ranks.rank.min(initial=0) < 0:
             place = batch.where(int(ranks.rank.argmin()))
             raise InputError(f"{place}: a score is NaN; expected a number for every class.")
-        tied = np.flatnonzero(ranks.tied)
-        if len(tied := tied[(ranks.rank[tied] == 0) | (ranks.top[tied] % max(scores.shape[1] - 1, 1) == 0)]):
+        if len(tied := ranks.tied.nonzero()[0]):
+            tied = tied[(ranks.rank[tied] == 0) | (ranks.top[tied] % max(scores.shape[1] - 1, 1) == 0)]
             level[tied] = to_host((scores[tied] == scores[tied, :1]).all(axis=1))
         return ranks._replace(top=1 - ranks.top) if turned else ranks, level
 

@@ -40,7 +40,7 @@ _KINDS = {
 def opening_sets(resolver: Resolver) -> Iterator[None]:
     """Take what only multi-label rows can be, Python's sets and sparse matrices; and advise on plain text."""
     sources = {name: resolver.sources[name] for name in ("predictions", "labels")}
-    resolver.sources |= {name: _as_rows(source) for name, source in sources.items()}
+    resolver.sources |= {name: as_rows(source) for name, source in sources.items()}
     try:
         yield
     except InputError as error:
@@ -52,7 +52,9 @@ def opening_sets(resolver: Resolver) -> Iterator[None]:
         raise InputError(message, *error.remedies, remedy) from None
 
 
-def _as_rows(source: Any) -> Any:
+def as_rows(source: Any) -> Any:
+    """Sets as lists, and a sparse matrix as a dense one; anything else as it is."""
+
     def listed(row: Any) -> Any:
         return list(row) if isinstance(row, Set) else row
 
