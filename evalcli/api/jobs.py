@@ -1,7 +1,7 @@
 """A job: one command with its settings checked. Flags, YAML and the Python functions all become one."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from evalcli import kernels
 from evalcli.api.options import Option, OptionError, build, options_in, paths_in
-from evalcli.api.targets import check_targets
+from evalcli.api.targets import check_reachable, check_targets
 from evalcli.api.tensors import with_host_arrays
 from evalcli.doubts import Strictness
 from evalcli.engine.run import Judge, run
@@ -17,13 +17,15 @@ from evalcli.engine.scan import Keep, Scan
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
 from evalcli.engine.stream import Progress
 from evalcli.errors import BaselineError, InputError, nearest
-from evalcli.formats.location import Location, Stamp
+from evalcli.formats import stores
+from evalcli.formats.location import Location, stamps_of
 from evalcli.inputs import resolve
 from evalcli.inputs.reading import Resolver
 from evalcli.reports import check_available, write_reports
-from evalcli.reports.settings import STDOUT, GateSettings, ReportSettings
+from evalcli.reports.settings import GateSettings, ReportSettings
 from evalcli.result import Result
 from evalcli.tasks import task_type
+from evalcli.urls import STANDARD_STREAM
 from evalcli.version import __version__
 
 S = TypeVar("S", bound=Struct)
@@ -73,7 +75,7 @@ class Job(Struct, frozen=True):
 
     @property
     def writes(self) -> list[str]:
-        return [path for path in paths_in(self.settings, "write") if path != STDOUT]
+        return [path for path in paths_in(self.settings, "write") if path != STANDARD_STREAM]
 
 
 def parse_job(command: str, values: Mapping[str, Any], name: str | None = None) -> Job:
@@ -91,9 +93,23 @@ def parse_job(command: str, values: Mapping[str, Any], name: str | None = None) 
         else:
             settings.append(build(struct, values))
     job = Job(command, settings, name)
+    _check_piped(command, values)
     if values.get("shard") and job[GateSettings].limits():
         raise InputError("A gate on one shard says nothing of the whole: give it to evalcli merge instead.")
     return job
+
+
+def _check_piped(command: str, values: Mapping[str, Any]) -> None:
+    """Standard input is one file, on this machine, and another in each run."""
+    options, piped = options_of(command), []
+    for name, value in values.items():
+        if options[name].path in ("data", "read"):
+            listed = value if options[name].repeatable and isinstance(value, list | tuple) else [value]
+            piped += [name for path in listed if isinstance(path, str) and path == STANDARD_STREAM]
+    if len(piped) > 1:
+        raise InputError(f"Only one input can be standard input, and {' and '.join(piped)} are both -.")
+    if piped and (values.get("checkpoint") or values.get("scheduler") not in (None, "local")):
+        raise InputError("A checkpoint or a cluster needs files, not standard input. Save it to one.")
 
 
 def run_job(job: Job, progress: Progress | None = None, on_page: bool = False) -> Result:
@@ -108,7 +124,9 @@ def run_job(job: Job, progress: Progress | None = None, on_page: bool = False) -
 def judged(job: Job, compute: Callable[[Judge], Result]) -> Result:
     """The computed result, with the job's gates applied and its reports written."""
     started = time.perf_counter()
+    stores.forget()
     check_targets(job.writes, job.reads)
+    check_reachable(job.writes)
     check_available(job[ReportSettings])
     gates = None
     if job[GateSettings].limits():
@@ -156,14 +174,11 @@ def _compute(job: Job, judge: Judge, progress: Progress | None, draws: bool) -> 
 
 def _sliced_scan(job: Job, draws: bool) -> Scan:
     """Its reading also lists the files that no reader streams, such as --classes and --by-table."""
-    stamps = _stamps(map(Location.of, paths_in([job.settings[0], job[Analysis]], "data", "read")))
+    named = map(Location.of, paths_in([job.settings[0], job[Analysis]], "data", "read"))
+    stamps = stamps_of(path for path in named if path.is_file())
     scan = open_scan(job, job.settings[0], job[Analysis], draws)
     files = list(dict.fromkeys([*scan.reading.files, *(scan.slicer.files if scan.slicer else ()), *stamps]))
     return replace(scan, reading=replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps}))
-
-
-def _stamps(paths: Iterable[Location]) -> dict[Location, Stamp]:
-    return {path: path.stamp() for path in paths if path.is_file()}
 
 
 def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None, draws: bool = False) -> Scan:

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from evalcli.errors import InputError, shorten
 from evalcli.options import PathUse, defaults_of, flag, listed_paths
+from evalcli.urls import is_url
 
 S = TypeVar("S", bound=Struct)
 
@@ -62,6 +63,18 @@ class Option(Struct, frozen=True):
         return self.path is not None and isinstance(value, str) and value not in self.words
 
     def parse(self, value: Any) -> Any:
+        parsed = self._converted(value)
+        for path in parsed if self.repeatable and isinstance(parsed, list | tuple) else [parsed]:
+            try:
+                if self.is_path(path):
+                    is_url(path)
+            except InputError as error:  # which never quotes the URL: it may hold a secret
+                raise OptionError(
+                    f"{self.name if self.is_argument else flag(self.name)}: {error}", self.name
+                ) from None
+        return parsed
+
+    def _converted(self, value: Any) -> Any:
         if self.several and (paths := listed_paths(value)):
             return paths if paths[1:] else paths[0]
         if self.members == [Any]:

@@ -26,7 +26,7 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
     for word in rest:
         name, equals, attached = word.partition("=")
         option = flags.get(name)
-        if not word.startswith("-"):
+        if word == "-" or not word.startswith("-"):
             arguments.append(word)
         elif word in negations:
             values[negations[word]] = False

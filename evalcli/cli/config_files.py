@@ -11,6 +11,7 @@ from evalcli.cli.config import Config
 from evalcli.errors import InputError
 from evalcli.formats.listing import list_files, split_member
 from evalcli.reports.settings import STDOUT, ReportSettings, is_step_summary
+from evalcli.urls import STANDARD_STREAM, is_url, real_path
 
 
 def check_files(config: Config) -> None:
@@ -28,7 +29,7 @@ def check_files(config: Config) -> None:
             for path in [*outputs, *{STDOUT} & set(settings.targets().values())]:
                 if is_device(path) or is_step_summary(path):
                     continue
-                first = writers.setdefault(path if path == STDOUT else os.path.realpath(path), who)
+                first = writers.setdefault(path if path == STDOUT else real_path(path), who)
                 if first != who:
                     target = "to standard output" if path == STDOUT else path
                     raise InputError(f"{first} and {who} both write {target}; give each its own file.")
@@ -46,7 +47,7 @@ def handed_over(earlier: Job, later: Job) -> Iterator[str]:
 
 def missing_inputs(job: Job, earlier: list[Job]) -> Iterator[str]:
     """Those that are not there now, and that no earlier job will write."""
-    for source in job.reads:
+    for source in (source for source in job.reads if source != STANDARD_STREAM):
         try:
             split_member(source)[0].files()
         except InputError:
@@ -56,15 +57,22 @@ def missing_inputs(job: Job, earlier: list[Job]) -> Iterator[str]:
 
 def _covers(source: str, path: str) -> bool:
     """Whether a file, a folder or a glob takes in this path, which need not exist yet."""
-    source, path = os.path.realpath(split_member(source)[0].name), os.path.realpath(path)
-    return os.path.commonpath([source, path]) in (source, path) or fnmatchcase(path, source)
+    if source == STANDARD_STREAM:
+        return False
+    source, path = real_path(split_member(source)[0].name), real_path(path)
+    shorter, longer = sorted((os.path.join(source, ""), os.path.join(path, "")), key=len)
+    return longer.startswith(shorter) or fnmatchcase(path, source)
 
 
 def _replaces(path: str, source: str) -> bool:
+    if STANDARD_STREAM in (path, source) or is_url(path) != is_url(source):
+        return False
     file = split_member(source)[0].name
-    if os.path.realpath(path) == os.path.realpath(file):
+    if real_path(path) == real_path(file):
         return True
     with suppress(InputError, OSError):  # an input that cannot be listed fails its own job
+        if is_url(path) and _covers(source, path):
+            return real_path(path) in (found.url for found in list_files(file).files)
         if os.path.isfile(path) and (os.path.isfile(file) or _covers(source, path)):
             return any(os.path.samefile(path, found.path) for found in list_files(file).files)
     return False

@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 
 from evalcli.api.options import Option
 from evalcli.errors import InputError, shorten
+from evalcli.formats.location import Location
 from evalcli.formats.text.yaml import Document, Keys, parse_yaml
 from evalcli.reports.settings import STDOUT
+from evalcli.urls import has_scheme, is_url, tidy, without_secrets
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class ConfigFile:
 
     def entry(self, keys: Keys, value: Any) -> Entry:
         place = f"{self.path}, line {self.document.lines.get(keys, 1)}"
-        folder = os.path.dirname(self.path) if os.path.isfile(self.path) else ""  # not for a pipe
+        folder = os.path.dirname(self.path) if Location.of(self.path).is_file() else ""  # not for a pipe
         return Entry(None if value is None else _typed(self.document, keys, value), place, folder)
 
     def entries(self, keys: Keys, mapping: Any, what: str) -> Entries:
@@ -64,7 +66,7 @@ def _typed(document: Document, keys: Keys, value: Any) -> Any:
 def parse_override(text: str) -> tuple[str, Entry]:
     """`--set KEY=VALUE`. The value is written as for the flag, or as a YAML list, mapping or null."""
     key, equals, value = text.partition("=")
-    place = f"--set {shorten(text)}"
+    place = f"--set {shorten(without_secrets(text))}"
     if not (key and equals):
         raise InputError(f"{place}: expected KEY=VALUE or JOB.KEY=VALUE.")
     if value[:1] + value[-1:] in ("[]", "{}"):
@@ -114,10 +116,12 @@ def _paths(entry: Entry, option: Option) -> Any:
 
 
 def _path(path: str, folder: str, option: Option) -> str:
-    if path == STDOUT or "://" in path or not option.is_path(path):
+    if path == STDOUT or has_scheme(path) or path.startswith("~/") or not option.is_path(path):
         return path
+    if is_url(folder) and not os.path.isabs(path):
+        return tidy(f"{folder}/{path}")
     joined = os.path.join(folder, os.path.expanduser(path))
     if option.path != "write" and glob.has_magic(path) and not os.path.exists(joined):
         joined = os.path.join(glob.escape(folder), os.path.expanduser(path))
-    tidy = os.path.normpath(joined) + os.sep * joined.endswith(os.sep)
-    return tidy if tidy != STDOUT and os.path.realpath(tidy) == os.path.realpath(joined) else joined
+    short = tidy(joined) + os.sep * joined.endswith(os.sep)
+    return short if short != STDOUT and os.path.realpath(short) == os.path.realpath(joined) else joined

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
+from evalcli.api.options import build
 from evalcli.api.targets import check_targets
 from evalcli.cli.adapter import make_command
 from evalcli.errors import shorten
+from evalcli.formats import stores
 from evalcli.options import option
 from evalcli.reports import layout
 from evalcli.reports.settings import STDOUT
@@ -45,7 +47,8 @@ def _run(values: dict[str, Any]) -> int:
     from evalcli.inspect.suggestion import inspect
     from evalcli.reports import screen
 
-    settings = InspectSettings(**values)
+    settings = build(InspectSettings, values)
+    stores.forget()
     if settings.json and settings.json != STDOUT:
         check_targets([settings.json], filter(None, (settings.path, settings.labels)))
     found, suggestion = inspect(settings.path, settings.labels)

@@ -12,6 +12,7 @@ from evalcli.cli.adapter import make_command
 from evalcli.cli.config import Config, PlannedJob, load_config
 from evalcli.cli.config_files import check_files, handed_over, missing_inputs
 from evalcli.errors import BaselineError, InputError, nearest
+from evalcli.formats import stores
 from evalcli.options import option
 from evalcli.reports import check_available, terminal, write_reports
 from evalcli.reports.settings import STDOUT, ReportSettings
@@ -43,6 +44,7 @@ def command() -> Callable[..., int]:
 
 def _run(values: dict[str, Any]) -> int:
     flags = {key: value for key, value in values.items() if key in ReportSettings.__struct_fields__}
+    stores.forget()
     config = load_config(values["config"], values.get("set", ()), flags)
     check_files(config)
     jobs = _chosen(config, values.get("only", ()))

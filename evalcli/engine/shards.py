@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 import msgspec
@@ -16,18 +16,22 @@ from evalcli.engine.scan import Scan, Writers
 from evalcli.engine.settings import Scaling
 from evalcli.engine.stream import Progress, in_order
 from evalcli.engine.totals import Totals
-from evalcli.errors import InputError
+from evalcli.errors import EvalError, InputError
+from evalcli.formats import stores
 from evalcli.formats.failures import writing
 from evalcli.formats.frames import frame_writer, read_frames
+from evalcli.formats.location import Location
 from evalcli.inputs.batch import Shard
 from evalcli.options import defaults_of
 from evalcli.result import Run
+from evalcli.urls import is_url
 
 SHARD_BYTES = 1 << 28
 LEAST_SHARDS = 8
 MOST_SHARDS = 4096
 SHARDS_PER_THREAD = 4
 _KEY_LENGTH = 16
+_PARTS = ".evalcli-parts-"
 
 
 def run_in_shards(
@@ -66,7 +70,7 @@ def run_in_shards(
             for write, part in zip(writers, parts, strict=True):
                 for rows in read_frames(part):
                     write(rows)
-                if not checkpoint:
+                if not (checkpoint or is_url(part)):
                     os.remove(part)
             if progress:
                 progress(done, count)
@@ -75,6 +79,7 @@ def run_in_shards(
 
 def score_shard(scan: Scan, shard: Shard, folder: str, keep_state: bool) -> Totals:
     """Its output rows go to parts in `folder`. Running it twice, as after a lost worker, does no harm."""
+    stores.forget()  # a worker outlives its jobs
     state, *parts = _paths(folder, shard, len(scan.outputs))
     with ExitStack() as stack:
         totals = scan.run(shard, [stack.enter_context(frame_writer(part)) for part in parts], None)
@@ -106,24 +111,33 @@ def _parts_folder(scan: Scan) -> Iterator[str]:
     if not outputs:
         yield ""
         return
+    beside = Location(outputs[0].path, "").parent.absolute
+    if is_url(beside):
+        try:
+            yield (prefix := f"{beside}/{_PARTS}{os.urandom(6).hex()}")
+        finally:
+            with suppress(EvalError):
+                stores.remove_folder(prefix)
+        return
     with writing(outputs[0].path):
-        beside = os.path.dirname(os.path.abspath(outputs[0].path))
-        folder = tempfile.TemporaryDirectory(prefix=".evalcli-parts-", dir=beside, ignore_cleanup_errors=True)
+        folder = tempfile.TemporaryDirectory(prefix=_PARTS, dir=beside, ignore_cleanup_errors=True)
     with folder as name:
         yield name
 
 
 def _checkpoint_folder(root: str, key: str, notes: list[str]) -> str:
     """A changed job gets a new folder, so it neither uses the old shards nor destroys them."""
-    folder = os.path.join(os.path.abspath(root), key)
-    if not os.path.isdir(folder):
-        with writing(root):
-            os.makedirs(root, exist_ok=True)
-            if any(re.fullmatch(f"[0-9a-f]{{{_KEY_LENGTH}}}", name) for name in os.listdir(root)):
-                reason = f"The checkpoint in {root} is of other inputs or settings"
-                notes.append(f"{reason}, so this run started afresh.")
-            os.makedirs(folder, exist_ok=True)
-    return folder
+    place = Location(root, "")
+    if not (folder := place.child(key)).is_folder():
+        others = place.entries() if place.is_folder() else []
+        if any(re.fullmatch(f"[0-9a-f]{{{_KEY_LENGTH}}}", name) for name, _ in others):
+            notes.append(
+                f"The checkpoint in {root} is of other inputs or settings, so this run started afresh."
+            )
+        if not folder.url:
+            with writing(root):
+                os.makedirs(folder.path, exist_ok=True)
+    return folder.absolute
 
 
 def _key(scan: Scan, shard: Shard) -> str:
@@ -142,5 +156,5 @@ def _key(scan: Scan, shard: Shard) -> str:
         raise InputError(message) from None
     key = hashlib.sha256(job)
     for file in scan.reading.files:
-        key.update(ascii((os.path.abspath(file.path), *file.stamp())).encode())
+        key.update(ascii((file.absolute, *file.stamp())).encode())
     return key.hexdigest()[:_KEY_LENGTH]

@@ -81,7 +81,9 @@ class _Encoder:
 
 def read_frames(path: AnyPath) -> Iterator[Any]:
     with Location.of(path).open() as file:
-        size, head = os.fstat(file.fileno()).st_size, file.read(len(MAGIC) + 4)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        head = file.read(len(MAGIC) + 4)
         if not head.startswith(MAGIC) or len(head) < len(MAGIC) + 4:
             fault = "is not an evalcli state file, or is damaged"
             raise InputError(f"{path} {fault}. Such files are made with --save-state.")

@@ -14,6 +14,7 @@ from evalcli.formats import runs
 from evalcli.formats.location import AnyPath, Location, ending, without_ending
 from evalcli.formats.registry import BRAT, FAMILIES, PICTURES, TABLES
 from evalcli.result import Doubt
+from evalcli.urls import tidy
 
 NOTES = (".txt", ".json")  # data only where nothing else is
 SIDE_FILE = re.compile(
@@ -168,13 +169,16 @@ def _table_log(source: Location, files: Sequence[Location]) -> list[Doubt]:
     """A doubt if a file lies in a table whose log says which files count. Its own folder is refused."""
     if FAMILIES.get(files[0].ending) != "Parquet":
         return []
-    from pathlib import PurePath
-
-    paths = [PurePath(os.path.normpath(path)) for path in {file.parent.path for file in files}]
-    for folder in sorted({str(above) for path in paths for above in (path, *path.parents)}):
+    folders = {tidy(file.parent.path) for file in files}
+    while above := {tidy(Location.of(folder).parent.path) for folder in folders} - folders:
+        folders |= above
+    for folder in sorted(folders):
         for kind in (kind for log, kind in TABLE_LOGS.items() if Location.of(folder).child(log).is_folder()):
             fault = f"is a {kind} table, whose files can hold deleted rows. Export it as plain Parquet"
-            if folder == os.path.normpath(source.path):
+            if folder == tidy(source.path):
                 raise InputError(f"{source} {fault}.")
-            return [doubt("table-log", f"{folder} {fault}, unless it was never changed.")]
+            shown = (
+                folder if source.url or os.path.isabs(source.name) else os.path.relpath(folder, source.base)
+            )
+            return [doubt("table-log", f"{shown} {fault}, unless it was never changed.")]
     return []

@@ -3,15 +3,17 @@
 import glob
 import io
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from evalcli import urls
 from evalcli.errors import InputError
+from evalcli.formats import stores
 from evalcli.formats.failures import reading
 
-Stamp: TypeAlias = tuple[int, int, int]  # the size, and the times of modification and of change
+Stamp: TypeAlias = tuple[int, int, int]  # the size, and two numbers that any change moves
 
 
 def ending(name: str) -> str:
@@ -24,7 +26,7 @@ def without_ending(name: str) -> str:
 
 
 class Location(NamedTuple):
-    """A file, a folder or a glob. It means the same on a cluster's workers, whatever their own folder."""
+    """A file, a folder or a glob, here or in a store. It means the same on a cluster's workers."""
 
     name: str  # as the user typed it; empty for the base itself
     base: str  # the folder that it is relative to
@@ -33,15 +35,26 @@ class Location(NamedTuple):
     def of(cls, path: "AnyPath") -> "Location":
         if isinstance(path, Location):
             return path
-        name = os.fspath(path)
-        return cls(name, os.getcwd() if name and not os.path.isabs(name) else "")
+        if (name := os.fspath(path)) == urls.STANDARD_STREAM:
+            from evalcli.formats.piped import standard_input
+
+            return standard_input()
+        return cls(name, os.getcwd() if name and not (os.path.isabs(name) or urls.is_url(name)) else "")
 
     def __str__(self) -> str:
         return self.name or (self.base and os.curdir)
 
     @property
+    def url(self) -> str | None:
+        return urls.tidy(self.name) if urls.is_url(self.name) else None
+
+    @property
     def path(self) -> str:
-        return os.path.join(self.base, self.name)
+        return self.url or os.path.join(self.base, os.path.expanduser(self.name))
+
+    @property
+    def absolute(self) -> str:
+        return self.url or os.path.abspath(self.path)
 
     @property
     def ending(self) -> str:
@@ -49,22 +62,27 @@ class Location(NamedTuple):
 
     @property
     def parent(self) -> "Location":
-        return Location(os.path.dirname(self.name), self.base)
+        """A bucket is its own."""
+        return (
+            self if self.url and self.name.count("/") < 3 else Location(os.path.dirname(self.name), self.base)
+        )
 
     def child(self, name: str) -> "Location":
-        return Location(os.path.join(self.name, name), self.base)
+        return Location(name if urls.is_url(name) else os.path.join(self.name, name), self.base)
 
     def exists(self) -> bool:
-        return os.path.exists(self.path)
+        return _kind(url) is not None if (url := self.url) else os.path.exists(self.path)
 
     def is_file(self) -> bool:
-        return os.path.isfile(self.path)
+        return _kind(url) == "file" if (url := self.url) else os.path.isfile(self.path)
 
     def is_folder(self) -> bool:
-        return os.path.isdir(self.path)
+        return _kind(url) == "folder" if (url := self.url) else os.path.isdir(self.path)
 
     def stamp(self) -> Stamp:
         """The change time also moves when a copy brings its old modification time along."""
+        if url := self.url:
+            return stores.stamp(url)
         with reading(self):
             status = os.stat(self.path)
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -75,11 +93,20 @@ class Location(NamedTuple):
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """Whatever fails within the block becomes an error that names the file."""
-        with reading(self), open(self.path, "rb") as file:
-            yield file
+        with reading(self):
+            raw: Any = (url := self.url) and stores.Ranges(url)
+            with io.BufferedReader(raw) if raw else open(self.path, "rb") as file:
+                yield file
+
+    def open_for_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.PythonFile(stores.Ranges(url), "r") if (url := self.url) else pa.OSFile(self.path)
 
     def entries(self) -> list[tuple[str, bool]]:
         """The names in a folder, and whether each is a folder itself."""
+        if url := self.url:
+            return stores.entries(url)
         with reading(self), os.scandir(self.path) as entries:
             return [(entry.name, entry.is_dir()) for entry in entries]
 
@@ -90,7 +117,7 @@ class Location(NamedTuple):
         """
         if self.is_folder():
             return self, ()
-        name, *pattern = os.path.split(os.path.expanduser(self.name))
+        name, *pattern = os.path.split(self.name)
         while glob.has_magic(name) and not Location(name, self.base).is_folder():
             name, *pattern = *os.path.split(name), *pattern
         return Location(name, self.base), tuple(pattern)
@@ -99,9 +126,11 @@ class Location(NamedTuple):
         """Itself, or the files of a folder or a glob in name order. Only `wanted` entries are visited."""
         if self.exists() and not self.is_folder():
             return [self]
+        if (url := self.url) and not glob.has_magic(url) and not stores.kind(url):  # which may say why not
+            raise InputError(f"{self}: no such object or prefix.")
         root, pattern = self.root()
-        if "://" in self.name and pattern:
-            raise InputError(f"{self}: only local files are read. Download or mount it first.")
+        if url := root.url:
+            stores.kind(url)
         if pattern and not glob.has_magic(self.name):
             raise InputError(f"{self}: no such file or folder.")
         found = set(root._walk(pattern, wanted, ())) if root.is_folder() else set()
@@ -113,7 +142,7 @@ class Location(NamedTuple):
         self, pattern: tuple[str, ...], wanted: Callable[["Location"], bool], above: tuple[str, ...]
     ) -> "Iterator[Location]":
         """Not `glob.glob`, which passes over an unreadable folder in silence."""
-        if (real := os.path.realpath(self.path)) in above:  # a link back up
+        if (real := urls.real_path(self.path)) in above:  # a link back up
             return
         head, rest = (pattern[0], pattern[1:]) if pattern else ("*", ())
         if head in ("", os.curdir, os.pardir):  # no listing holds these
@@ -126,6 +155,21 @@ class Location(NamedTuple):
             if fits and wanted(entry := self.child(name)):
                 below = pattern if head == "**" else rest
                 yield from entry._walk(below, wanted, (*above, real)) if is_folder else [entry]
+
+
+def _kind(url: str) -> stores.Kind:
+    """What may not be looked at is not there, as on a disk."""
+    with suppress(InputError):
+        return stores.kind(url)
+    return None
+
+
+def stamps_of(files: Iterable[Location], to_read: bool = True) -> dict[Location, Stamp]:
+    """A store is asked about many at once, and for their first bytes too if they are `to_read`."""
+    files = list(files)
+    if len(remote := [url for file in files if (url := file.url)]) > 1:
+        stores.prefetch(remote, to_read)
+    return {file: file.stamp() for file in files}
 
 
 AnyPath: TypeAlias = str | os.PathLike[str] | Location

@@ -105,7 +105,9 @@ def choose(listing: "Listing", request: Request) -> tuple[Format, Evidence]:
     """The format of a listing's files: one made for the content that is wanted, or else a table's."""
     first = listing.files[0]
     if first.exists() and not first.is_file():
-        raise InputError(f"{first} is a pipe or a device, and is read more than once. Save it to a file.")
+        raise InputError(
+            f"{first} is a pipe or a device, and is read more than once. Save it, or pipe it to -."
+        )
     if "format" not in request.given and not listing.member:
         known = (*FAMILIES, *PICKLES, *MANIFESTS * ("boxes" in request.contents))
         ending = first.ending if first.ending in known else ""

@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 
 from evalcli.doubts import Name, Outcome, doubt
 from evalcli.errors import InputError, examples, nearest
+from evalcli.formats import stores
 from evalcli.formats.listing import Listing, list_files
-from evalcli.formats.location import Location, Stamp
+from evalcli.formats.location import Location, Stamp, stamps_of
 from evalcli.formats.opening import open_table
 from evalcli.formats.table import Content, Plan, Request, Table
 from evalcli.inputs.batch import Gallery, Pending, Shard, Source
@@ -54,8 +55,9 @@ class Reading(Struct, frozen=True):
         return self.convert(batch) if len(batch) else batch.typed(Samples)
 
     def check_unchanged(self) -> None:
-        for file, stamp in self.stamps.items():
-            if file.stamp() != stamp:
+        stores.forget()
+        for file, stamp in stamps_of(self.stamps, to_read=False).items():
+            if self.stamps[file] != stamp:
                 raise InputError(f"{file} changed while it was being read. Run again once it is complete.")
 
 
@@ -93,13 +95,13 @@ class Resolver:
         source = self.sources[name]
         if name not in self._listings and isinstance(source, str | os.PathLike):
             self._listings[name] = listing = list_files(source, self.given(name).get("files"), boxes)
-            self._stamps |= {file: file.stamp() for file in listing.files if file.is_file()}
+            self._stamps |= stamps_of(file for file in listing.files if file.is_file())
         return self._listings.get(name)
 
     def watch(self, files: Iterable[Location]) -> None:
         """Further files that the result depends on, such as those that a manifest names."""
         self._watched += (files := list(files))
-        self._stamps |= {file: file.stamp() for file in files}
+        self._stamps |= stamps_of(files)
 
     def request(self, name: str, *contents: Content, **guessed: str) -> Request:
         """`guessed` are keys of --read that other inputs have settled."""

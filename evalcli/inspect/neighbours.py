@@ -8,6 +8,7 @@ from contextlib import suppress
 from evalcli.errors import InputError
 from evalcli.formats.listing import LITTER, split_member
 from evalcli.formats.location import Location, ending, without_ending
+from evalcli.urls import STANDARD_STREAM, tidy
 
 LABELS = "label labels gt truth true gold target targets annotation annotations annotated instances masks y"
 PREDICTIONS = (
@@ -44,8 +45,10 @@ def is_labels(path: str) -> bool:
 
 def neighbours(path: str, role: str) -> list[str]:
     """The likeliest few: first those whose other words are the input's, as val_labels for val_logits."""
-    path = os.path.normpath(split_member(path)[0].name)
-    folder, names = os.path.dirname(path), list[str]()
+    path = tidy(split_member(path)[0].name)
+    if path == STANDARD_STREAM:
+        return []
+    folder, names = Location.of(path).parent.name, list[str]()
     with suppress(InputError):
         names = [name for name, _ in Location.of(folder or os.curdir).entries() if not LITTER.fullmatch(name)]
     names = [name for name in names if (is_labels(name) if role == "labels" else is_named_as(name, role))]

@@ -15,6 +15,7 @@ from evalcli.formats.table import Plan, Request, Table
 from evalcli.inputs.panoptic.classes import USUAL_VOID, spans
 from evalcli.inspect.neighbours import MOST, is_labels, is_named_as
 from evalcli.inspect.survey import SAMPLE_BYTES, ColumnSurvey
+from evalcli.urls import tidy
 
 
 def _is_document(file: Location) -> bool:
@@ -25,7 +26,7 @@ def _is_document(file: Location) -> bool:
 
 def document_of(folder: str) -> str | None:
     """The JSON that lists the segments of a folder's PNGs."""
-    document = os.path.normpath(folder) + ".json"
+    document = tidy(folder) + ".json"
     return document if _is_document(Location.of(document)) else None
 
 

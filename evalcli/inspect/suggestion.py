@@ -59,7 +59,11 @@ class Guess(NamedTuple):
 
     @property
     def arguments(self) -> list[str]:
-        return [self.command, f"./{self.path}" if self.path.startswith("-") else self.path, *self.flags]
+        return [
+            self.command,
+            f"./{self.path}" if self.path.startswith("-") and self.path[1:] else self.path,
+            *self.flags,
+        ]
 
     def scan(self) -> Scan:
         if not (read := shortcut.read(self.arguments)):

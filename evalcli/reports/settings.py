@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from evalcli.errors import InputError
 from evalcli.options import flag, option
+from evalcli.urls import STANDARD_STREAM, real_path
 
-STDOUT = "-"
+STDOUT = STANDARD_STREAM
 FORMATS = ("json", "markdown", "junit", "csv", "html")
 
 
@@ -57,7 +58,7 @@ class ReportSettings(Struct, kw_only=True, frozen=True):
         for kind, path in self.targets().items():
             if not path:
                 raise InputError(f"{flag(kind)} is empty: give a path, or - for standard output.")
-            first = taken.setdefault(path if path == STDOUT else os.path.realpath(path), kind)
+            first = taken.setdefault(path if path == STDOUT else real_path(path), kind)
             if first != kind:
                 place = "standard output" if path == STDOUT else path
                 raise InputError(f"{flag(first)} and {flag(kind)} both write to {place}; only one can.")

@@ -13,6 +13,7 @@ from evalcli.reports.settings import STDOUT, ReportSettings
 from evalcli.reports.text import counted, gate_sentence, plain, warnings
 from evalcli.reports.write import emit
 from evalcli.result import JobResult, Result, RunResult
+from evalcli.urls import without_secrets
 
 FAILED_GATES = 20
 BAR_DELAY = 0.5  # seconds
@@ -46,7 +47,7 @@ def _show_problems(result: Result, prefix: str, error: str | None) -> None:
 
 
 def show_error(message: str, kind: str = "error: ") -> None:
-    _say(kind, *message.split("\n"))
+    _say(kind, *without_secrets(message).split("\n"))
 
 
 def _say(kind: str, *lines: str) -> None:

@@ -47,13 +47,12 @@ def test_files_are_those_of_glob_and_spelt_alike(top, start, parts, slash):
     """A folder that matches stands for its files, and one that exists is no pattern."""
     make(*TREE)
     start, rest = start.format(top), "/".join(parts) + "/" * slash
-    if start.startswith("~") and not glob.has_magic(start + rest):
-        return  # the shell expands it, unless it was quoted for the sake of a pattern
     matches = glob.glob(glob.escape(os.path.expanduser(start)) + rest, recursive=True, include_hidden=True)
     expected = {file for match in matches for file in ([match] if os.path.isfile(match) else walked(match))}
     if expected:
         found = [file.name for file in Location.of(start + rest).files()]
-        assert found == sorted(expected, key=lambda name: name.split("/"))
+        assert list(map(os.path.expanduser, found)) == sorted(expected, key=lambda name: name.split("/"))
+        assert all(name.startswith("~") == start.startswith("~") for name in found)
     else:
         with pytest.raises(InputError, match="no such file"):
             Location.of(start + rest).files()

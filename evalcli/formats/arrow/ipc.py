@@ -1,7 +1,7 @@
 """Arrow IPC, as a file (Feather) or as a stream (what Hugging Face's `save_to_disk` writes).
 
 A record batch can be as large as its file, so the file is mapped, and its pages are given back after each
-piece. A compressed batch can only be unpacked whole.
+piece. A compressed batch can only be unpacked whole, and one in a store only fetched whole.
 """
 
 import mmap
@@ -23,13 +23,15 @@ class IpcTable(ArrowTable):
 
     def __init__(self, path: Location, request: Request) -> None:
         self.name, self.files = path.name, [path]
-        with reading(path):
+        with reading(path), path.open_for_arrow() as file:
+            self.is_stream, self.nbytes = file.read(6) != b"ARROW1", path.size()
+            file.seek(0)
             mapped = self._map()
-            self.is_stream, self.nbytes = mapped[:6] != b"ARROW1", len(mapped)
-            whole = pa.py_buffer(mapped)
-            reader = self._reader(pa.BufferReader(whole), [])
+            whole = None if mapped is None else pa.py_buffer(mapped)
+            reader = self._reader(file if whole is None else pa.BufferReader(whole), [])
             super().__init__(path.name, reader.schema)
-            self.is_compressed = any(_lies_outside(batch, whole) for batch in islice(_batches(reader), 1))
+            first = islice(_batches(reader), 1)
+            self.is_copied = whole is None or any(_lies_outside(batch, whole) for batch in first)
             _release(mapped)
             narrow = next((index for index, field in enumerate(self.schema) if not field.type.num_fields), 0)
             self.batch_rows: list[int] = []
@@ -60,16 +62,18 @@ class IpcTable(ArrowTable):
                     yield pa.RecordBatch.from_arrays(rows, schema=batch.schema)
                 del batch
 
-    def _read(self, mapped: mmap.mmap, fields: list[int], skipped: int) -> Iterator[Any]:
-        if self.is_compressed:
-            with pa.OSFile(self.files[0].path) as file:
+    def _read(self, mapped: mmap.mmap | None, fields: list[int], skipped: int) -> Iterator[Any]:
+        if self.is_copied:
+            with self.files[0].open_for_arrow() as file:
                 yield from _batches(self._reader(file, fields), skipped)
             return
         # Asked for some of the columns, pyarrow would copy them out of the map.
         for batch in _batches(self._reader(pa.BufferReader(pa.py_buffer(mapped)), []), skipped):
             yield batch.select(fields)
 
-    def _map(self) -> mmap.mmap:
+    def _map(self) -> mmap.mmap | None:
+        if self.files[0].url:
+            return None
         with self.files[0].open() as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
@@ -78,8 +82,8 @@ class IpcTable(ArrowTable):
         return (pa.ipc.open_stream if self.is_stream else pa.ipc.open_file)(source, options=options)
 
 
-def _release(mapped: mmap.mmap) -> None:
-    if hasattr(mmap, "MADV_DONTNEED"):
+def _release(mapped: mmap.mmap | None) -> None:
+    if mapped is not None and hasattr(mmap, "MADV_DONTNEED"):
         mapped.madvise(mmap.MADV_DONTNEED)
 
 

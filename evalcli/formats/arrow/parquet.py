@@ -62,7 +62,7 @@ class ParquetTable(ArrowTable):
     def _open(self, columns: int) -> Iterator[Any]:
         # Without a buffer size, or with pre-buffering, pyarrow reads each column of a row group whole.
         buffer = max(BUFFER_BYTES // max(columns // 8, 1), 1 << 12)
-        with reading(self.files[0]), pa.OSFile(self.files[0].path) as source:
+        with reading(self.files[0]), self.files[0].open_for_arrow() as source:
             yield self._reader(source, buffer)
 
     def _reader(self, source: Any, buffer: int) -> Any:

@@ -144,7 +144,7 @@ def _texts_in(folder: Location) -> list[Location]:
 def _ids(pictures: Sequence[Location]) -> list[str]:
     """Stems, as a run names its files. Images that share one keep their folders and endings."""
     stems = [os.path.splitext(os.path.basename(file.name))[0] for file in pictures]
-    uses, root = Counter(stems), os.path.commonpath([os.path.abspath(file.parent.path) for file in pictures])
+    uses, root = Counter(stems), os.path.commonpath([file.parent.absolute for file in pictures])
     return [
         stem if uses[stem] == 1 else os.path.relpath(file.path, root).replace(os.sep, "/")
         for stem, file in zip(stems, pictures, strict=True)

@@ -15,6 +15,7 @@ from evalcli.formats.text.class_names import names_in_yaml
 from evalcli.formats.text.decoding import read_text
 from evalcli.formats.text.yaml import Keys, read_yaml
 from evalcli.result import Doubt
+from evalcli.urls import real_path, tidy
 
 
 class Split(NamedTuple):
@@ -105,6 +106,8 @@ class Manifest:
         if "path" not in self.values:
             return [self.file.parent]
         path = self._path(("path",))
+        if self.file.url:  # whose data set is no local folder
+            return [self.file.parent.child(path), self.file.parent][os.path.isabs(path) :]
         here = [
             Location(name, self.file.base or os.getcwd()) for name in (path, os.path.join("datasets", path))
         ]
@@ -115,7 +118,7 @@ class Manifest:
         names = [path, path.removeprefix("../")]  # Roboflow writes ../valid/images for valid/images
         tried = list(dict.fromkeys(_tidy(root.child(name)) for root in self._roots() for name in names))
         if found := [source for source in tried if source.exists()]:
-            others = [each for each in found if not os.path.samefile(each.path, found[0].path)]
+            others = [each for each in found if real_path(each.path) != real_path(found[0].path)]
             if others and not os.path.isabs(str(self.values.get("path", os.sep))):
                 message = f"{self.where(*keys)} could mean {others[0]} as well as {found[0]}, which was read."
                 self.doubts.append(doubt("data-set", f"{message} Make `path` absolute, or leave it out."))
@@ -137,7 +140,8 @@ class Manifest:
             name, where = _portable(line), f"{file}, line {number}"
             if not name or name.startswith("#"):
                 continue
-            folders = [Location("", file.base or os.getcwd())] * (not name.startswith("./")) + [file.parent]
+            folders = [Location("", file.base or os.getcwd())] * (not (file.url or name.startswith("./")))
+            folders.append(file.parent)
             tried = [_tidy(folder.child(name)) for folder in folders]
             if not _is_image(tried[0]):
                 raise InputError(f"{where}: {name!r} is not named as an image is, such as a.jpg.")
@@ -149,7 +153,7 @@ class Manifest:
 
 def label_file(image: Location, folder: str | None) -> Location:
     """With labels in place of the last `folder` in its path. Without one, it lies beside the image."""
-    for path in (image.name, os.path.abspath(image.path)):
+    for path in (image.name, image.absolute):
         *folders, name = path.split(os.sep)
         if folder in folders:
             folders[len(folders) - 1 - folders[::-1].index(folder)] = "labels"
@@ -167,4 +171,4 @@ def _portable(path: str) -> str:
 
 
 def _tidy(path: Location) -> Location:
-    return path._replace(name=os.path.normpath(path.name))
+    return path._replace(name=tidy(path.name))

@@ -23,6 +23,7 @@ from evalcli.formats.failures import writing
 from evalcli.formats.table import RECORD, Plan
 from evalcli.formats.writers.atomic import replacing
 from evalcli.ragged import Array, Ragged, Strings, offsets_of, ranges
+from evalcli.urls import is_url
 
 ENDINGS = (".parquet", ".arrow", ".feather", ".csv", ".tsv", ".jsonl", ".npy")
 GROUP_BYTES = 1 << 23
@@ -213,7 +214,7 @@ class NpyWriter(Writer):
 
     def __init__(self, file: BinaryIO, path: str) -> None:
         super().__init__(file, path)
-        folder = os.path.dirname(os.path.realpath(path)) if os.path.isfile(file.name) else None
+        folder = None if is_url(path) or not os.path.isfile(file.name) else os.path.dirname(file.name)
         self.spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.batches = self.rows = 0
         self.dtype: np.dtype[Any] = np.dtype(np.int64)

@@ -1,6 +1,5 @@
 """Pairing the images of a panoptic JSON with the other side's."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -97,7 +96,7 @@ def _doubt_ids(
 def doubt_shared_pngs(resolver: Resolver, predicted: Side, true: Side) -> None:
     """In case two documents were given one folder, so that the truth's pixels meet themselves."""
     ours, theirs = (
-        [os.path.abspath(file.path) for file in (table.columns[PNG][0], *table.files)]
+        [file.absolute for file in (table.columns[PNG][0], *table.files)]
         for table in map(table_of, (predicted, true))
     )
     if ours[0] == theirs[0] and ours[1:] != theirs[1:]:

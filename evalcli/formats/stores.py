@@ -1,0 +1,239 @@
+"""Objects in S3 and Google Cloud Storage, through PyArrow's file systems. URLs here are tidy.
+
+A request takes as long as reading a megabyte does, so what a store has said is kept until `forget`.
+"""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import lru_cache
+from typing import IO, Any, Literal
+from zlib import crc32
+
+from evalcli.errors import InputError, ResourceError, shorten
+from evalcli.urls import without_secrets
+
+Kind = Literal["file", "folder"] | None
+
+ATTEMPTS = 3
+PATIENCE = 10  # seconds that an attempt may go without an answer
+HEAD_BYTES = 1 << 16  # kept of an object, since several readers look at its start
+ALL_HEAD_BYTES = 32 << 20
+READ_AHEAD = 1 << 21  # at most
+REQUEST_BYTES = 1 << 23
+PART_BYTES = 10 << 20  # as PyArrow uploads them
+CONNECTIONS = 16
+_SETTINGS = ("AWS_", "GOOGLE_", "STORAGE_EMULATOR_", "CLOUD_STORAGE_")
+_SECRET = re.compile("KEY|SECRET|TOKEN")
+# PyArrow raises a bare OSError, with the store's own code in its text.
+_ABSENT = re.compile("NO_SUCH_(KEY|BUCKET)|RESOURCE_NOT_FOUND|NOT_FOUND")
+_DENIED = re.compile(
+    "ACCESS_DENIED|INVALID_ACCESS|SIGNATURE_DOES|PERMISSION_DENIED|UNAUTHENTICATED|status 301"
+)
+
+
+class _Object:
+    def __init__(self, url: str) -> None:
+        system, path = _locate(url)
+        with _asking(url):
+            self.file = system.open_input_file(path)  # holds no connection
+            self.size, tags = int(self.file.size()), self.file.metadata()
+        # A time is to the second, within which an object can be replaced.
+        version = tags.get("ETag") or tags.get("generation") or b""
+        self.url, self.stamp, self._head = url, (self.size, crc32(version), crc32(version[::-1])), b""
+
+    def head(self) -> bytes:
+        """Empty once there is no more room for such."""
+        if not self._head and _known.head_bytes < ALL_HEAD_BYTES:
+            self._head = self.read(0, HEAD_BYTES)
+            _known.head_bytes += len(self._head)
+        return self._head
+
+    def read(self, start: int, count: int) -> bytes:
+        if (count := min(count, self.size - start)) <= 0:
+            return b""
+        with _asking(self.url):
+            data: bytes = self.file.read_at(count, start)
+        if len(data) < count:
+            raise InputError(f"{self.url} changed while it was being read. Run again once it is complete.")
+        return data
+
+
+class _Known:
+    def __init__(self) -> None:
+        self.kinds: dict[str, Kind] = {}
+        self.listings: dict[str, dict[str, bool]] = {}
+        self.objects: dict[str, _Object] = {}
+        self.head_bytes = 0
+
+
+_known = _Known()
+
+
+def forget() -> None:
+    global _known
+    _known = _Known()
+
+
+def kind(url: str) -> Kind:
+    known, (folder, _, name) = _known, url.rpartition("/")
+    if (listing := known.listings.get(folder)) is not None:
+        return None if name not in listing else "folder" if listing[name] else "file"
+    if url not in known.kinds:
+        system, path = _locate(url)
+        with _asking(url):
+            found = system.get_file_info(path).type.name
+        known.kinds[url] = "file" if found == "File" else "folder" if found == "Directory" else None
+    return known.kinds[url]
+
+
+def entries(url: str) -> list[tuple[str, bool]]:
+    from pyarrow.fs import FileSelector
+
+    if url not in (listings := _known.listings):
+        system, path = _locate(url)
+        with _asking(url):
+            found = system.get_file_info(FileSelector(path))
+        if len(listing := {each.base_name: not each.is_file for each in found}) < len(found):
+            raise InputError(f"{url} holds an object and a prefix of one name. Choose its files with a glob.")
+        listings[url] = listing
+    return list(listings[url].items())
+
+
+def stamp(url: str) -> tuple[int, int, int]:
+    return _object(url).stamp
+
+
+def prefetch(urls: Sequence[str], heads: bool) -> None:
+    """Ask about many objects at once, and perhaps read their starts."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    threads = ThreadPoolExecutor(CONNECTIONS)
+    try:
+        list(threads.map((lambda url: _object(url).head()) if heads else _object, urls))
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def _object(url: str) -> _Object:
+    objects = _known.objects
+    return objects.get(url) or objects.setdefault(url, _Object(url))
+
+
+class Ranges(io.RawIOBase):
+    """An object as a file. The longer it is read in order, the more each request fetches."""
+
+    def __init__(self, url: str) -> None:
+        self._object, self._position = _object(url), 0
+        self._start, self._window, self._ahead = 0, b"", 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (position := offset + (0, self._position, self._object.size)[whence]) < 0:
+            raise OSError("it points to before its own start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        view, filled = memoryview(buffer).cast("B"), 0
+        while filled < len(view) and self._position < self._object.size:
+            if not 0 <= self._position - self._start < len(self._window):
+                self._fetch(len(view) - filled)
+            part = memoryview(self._window)[self._position - self._start :][: len(view) - filled]
+            view[filled : filled + len(part)] = part
+            filled, self._position = filled + len(part), self._position + len(part)
+        return filled
+
+    def _fetch(self, wanted: int) -> None:
+        in_order = self._window and self._position == self._start + len(self._window)
+        self._ahead = min(2 * max(self._ahead, HEAD_BYTES), READ_AHEAD) if in_order else 0
+        if self._position < HEAD_BYTES and (head := self._object.head()):
+            self._start, self._window = 0, head
+        else:
+            count = min(max(wanted, self._ahead), REQUEST_BYTES)
+            self._start, self._window = self._position, self._object.read(self._position, count)
+
+
+def upload(file: IO[bytes], url: str) -> None:
+    """The object is replaced whole, or not at all.
+
+    PyArrow cannot abort an upload: a stream that is dropped stores what it has, unless one of its parts
+    failed. So the file is complete beforehand, and is sent from a thread that no signal interrupts.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    def send() -> None:
+        system, path = _locate(url)
+        with _asking(url, "write"), system.open_output_stream(path, compression=None) as stream:
+            while part := file.read(PART_BYTES):
+                stream.write(part)
+                stream.flush()  # or the parts would pile up in memory
+
+    file.seek(0)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(send).result()
+    forget()
+
+
+def remove_folder(url: str) -> None:
+    system, path = _locate(url)
+    with _asking(url, "remove"):
+        system.delete_dir(path)
+
+
+def _locate(url: str) -> tuple[Any, str]:
+    scheme, _, path = url.partition("://")
+    with _asking(url):
+        return _system(
+            scheme, tuple(item for item in os.environ.items() if item[0].startswith(_SETTINGS))
+        ), path
+
+
+@lru_cache(maxsize=4)
+def _system(scheme: str, environment: tuple[tuple[str, str], ...]) -> Any:
+    from pyarrow import fs
+
+    given = dict(environment)
+    if scheme == "gs":
+        emulator = given.get("STORAGE_EMULATOR_HOST")
+        protocol, _, host = (emulator or "").rpartition("://")
+        own = {"anonymous": True, "scheme": protocol or "http", "endpoint_override": host} if emulator else {}
+        return fs.GcsFileSystem(retry_time_limit=timedelta(seconds=PATIENCE), **own)
+    return fs.S3FileSystem(
+        endpoint_override=given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL"),
+        connect_timeout=PATIENCE,
+        request_timeout=PATIENCE,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(ATTEMPTS),
+    )
+
+
+@contextmanager
+def _asking(url: str, verb: str = "read") -> Iterator[None]:
+    """The store's failures as errors that name the object. Their causes are dropped, with any secrets."""
+    try:
+        yield
+    except ImportError:
+        raise InputError(f"{url}: this build of PyArrow has no {url[:2]}:// file system.") from None
+    except (OSError, ValueError) as error:
+        text = " ".join(str(error).split())
+        for name, value in os.environ.items():
+            if name.startswith(_SETTINGS) and _SECRET.search(name) and len(value) > 7:
+                text = text.replace(value, "...")
+        cause = shorten(without_secrets(text), 400).rstrip(".")
+        if isinstance(error, FileNotFoundError) or _ABSENT.search(text):
+            raise InputError(
+                f"{url}: no such {'bucket' if verb == 'write' else 'object or prefix'}."
+            ) from None
+        if isinstance(error, PermissionError | ValueError) or _DENIED.search(text):
+            raise InputError(
+                f"{url}: cannot {verb} it: {cause}. Check the credentials and the region."
+            ) from None
+        raise ResourceError(f"{url}: cannot {verb} it, since the store failed: {cause}.") from None
