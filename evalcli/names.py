@@ -1,5 +1,6 @@
 """The usual names of columns and files, and comparing names as people type them."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -59,3 +60,12 @@ def is_usual(name: str, groups: Sequence[str]) -> bool:
 @cache
 def _folded_group(group: str) -> frozenset[str]:
     return frozenset(map(folded, group.split()))
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """The fewest last parts of the paths that tell them apart, or else their numbers too."""
+    parts = [os.path.normpath(path).split(os.sep) for path in paths]
+    for count in range(1, 1 + max(map(len, parts))):
+        if len(set(names := ["/".join(each[-count:]) for each in parts])) == len(paths):
+            return names
+    return [f"{each[-1]} ({number})" for number, each in enumerate(parts, 1)]

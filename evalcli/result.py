@@ -259,6 +259,13 @@ def _logged(scope: Result | Slice) -> Iterator[tuple[str, Any]]:
         yield from ((f"{place}{key}/{owner}", row[key]) for key in row if key not in ("id", "name"))
 
 
+class Cell(Struct):
+    """Which of a matrix's jobs one is."""
+
+    job: str  # the name that the matrix has in the file
+    values: dict[str, str]
+
+
 class JobResult(Struct, kw_only=True):
     """One job of a YAML run: its result, or the error that stopped it."""
 
@@ -267,6 +274,7 @@ class JobResult(Struct, kw_only=True):
     exit_code: int
     result: Result | None = None
     error: str | None = None
+    matrix: Cell | UnsetType = UNSET
 
 
 class RunResult(Struct, kw_only=True):

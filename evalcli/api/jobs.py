@@ -1,8 +1,9 @@
 """A job: one command with its settings checked. Flags, YAML and the Python functions all become one."""
 
 import time
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from evalcli.api.tensors import with_host_arrays
 from evalcli.doubts import Strictness
 from evalcli.engine.run import Judge, run
 from evalcli.engine.scan import Keep, Scan
-from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling
+from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling, Slicing
 from evalcli.engine.stream import Progress
 from evalcli.errors import BaselineError, InputError, nearest
 from evalcli.formats import stores
@@ -63,7 +64,7 @@ def _compared(command: str) -> str | None:
 
 class Job(Struct, frozen=True):
     command: str
-    settings: list[Struct]  # a comparison has the task's twice, for A and for B
+    settings: list[Struct]  # a comparison has the task's once for each model
     name: str | None = None
 
     def __getitem__(self, struct: type[S]) -> S:
@@ -89,12 +90,15 @@ def parse_job(command: str, values: Mapping[str, Any], name: str | None = None) 
         if _compared(command) and index == 1:
             argument = next(iter(options_in(struct)))
             shared = {key: value for key, value in values.items() if key != "output"}
-            settings += [build(struct, shared | {argument: values[model]}) for model in "ab"]
+            models = cast(CompareSettings, settings[0]).models
+            settings += [build(struct, shared | {argument: model}) for model in models]
+            if models[2:] and values.get("baseline") is not None:
+                raise InputError("--baseline is for a comparison of two models.")
         else:
             settings.append(build(struct, values))
     job = Job(command, settings, name)
     _check_piped(command, values)
-    if values.get("shard") and job[GateSettings].limits():
+    if values.get("shard") and job[GateSettings].any:
         raise InputError("A gate on one shard says nothing of the whole: give it to evalcli merge instead.")
     return job
 
@@ -129,7 +133,7 @@ def judged(job: Job, compute: Callable[[Judge], Result]) -> Result:
     check_reachable(job.writes)
     check_available(job[ReportSettings])
     gates = None
-    if job[GateSettings].limits():
+    if job[GateSettings].any:
         from evalcli.reports.gates import Gates
 
         gates = Gates(job[GateSettings], job.name)
@@ -167,9 +171,15 @@ def _compute(job: Job, judge: Judge, progress: Progress | None, draws: bool) -> 
     if _compared(job.command):
         from evalcli.engine.compare import compare
 
-        scans = [replace(open_scan(job, settings), keep="identified") for settings in job.settings[1:3]]
-        return compare(scans, job[CompareSettings], judge, progress)
+        models = job.settings[1 : 1 + len(job[CompareSettings].models)]
+        return compare(
+            [partial(_model_scan, job, own) for own in models], job[CompareSettings], judge, progress
+        )
     return run(_sliced_scan(job, draws), job[Analysis], job[Scaling], judge, progress)
+
+
+def _model_scan(job: Job, settings: Struct, ids: Sequence[str] | None) -> Scan:
+    return open_scan(job, replace(settings, ids=ids) if ids else settings, job[CompareSettings])
 
 
 def _sliced_scan(job: Job, draws: bool) -> Scan:
@@ -181,14 +191,15 @@ def _sliced_scan(job: Job, draws: bool) -> Scan:
     return replace(scan, reading=replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps}))
 
 
-def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None, draws: bool = False) -> Scan:
+def open_scan(job: Job, settings: Struct, analysis: Slicing = Slicing(), draws: bool = False) -> Scan:  # noqa: B008
     """Resolve the reading, and make the task from its spec. A doubt that stands already is refused now."""
     command, device = _compared(job.command) or job.command, job[Execution].device
-    with (backend := kernels.select(device)).current():
+    on_cluster = any(isinstance(each, Scaling) and each.scheduler for each in job.settings)
+    with (backend := kernels.select("cpu" if on_cluster else device)).current():
         own: Any = settings if backend.on_gpu else with_host_arrays(settings)
-        resolver, slicer = Resolver(command, own, analysis and analysis.by_table), None
+        resolver, slicer = Resolver(command, own, analysis.by_table), None
         resolver.draws = draws
-        if analysis and analysis.by:
+        if analysis.by:
             from evalcli.inputs.slices import Slicer
 
             slicer = Slicer(resolver, analysis.by)
@@ -199,5 +210,5 @@ def open_scan(job: Job, settings: Struct, analysis: Analysis | None = None, draw
     job[Strictness].check(doubt for doubt, outcomes in reading.doubts.items() if not outcomes)
     task = task_type(command)(reading.spec, device)
     outputs = [*reading.outputs, *task.outputs(settings)]
-    keep: Keep = "summaries" if analysis and analysis.confidence_interval else "nothing"
+    keep: Keep = "summaries" if isinstance(analysis, Analysis) and analysis.confidence_interval else "nothing"
     return Scan(reading, task, job[Execution], slicer, keep, outputs, draws)

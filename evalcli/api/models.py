@@ -6,6 +6,7 @@ from typing import Any
 
 from evalcli.formats.location import Location, ending
 from evalcli.formats.registry import FAMILIES
+from evalcli.options import listed_paths
 
 _PROBED = 64  # items of a list, some of which may be empty
 
@@ -16,6 +17,8 @@ def candidates(a: Any, b: Any) -> list[Any]:
 
 
 def _are_models(a: Any, items: Sequence[Any]) -> bool:
+    if listed_paths(a):  # an ensemble, or predicted classes
+        return _depth(items) > 1 and all(map(listed_paths, items))
     if any(isinstance(item, os.PathLike) or hasattr(item, "columns") for item in items):
         return True
     is_file = isinstance(a, str | os.PathLike)

@@ -39,8 +39,8 @@ def read(words: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
         else:
             values[option.name] = [*values.get(option.name, []), value] if option.repeatable else value
     names = [option.name for option in options if option.is_argument]
-    if arguments and [option.several for option in options if option.is_argument] == [True]:
-        arguments = [arguments]
+    if len(arguments) >= len(names) and any(option.several for option in options if option.name == names[-1]):
+        arguments[len(names) - 1 :] = [arguments[len(names) - 1 :]]
     if len(names) != len(arguments):
         return None
     return command, dict(zip(names, arguments, strict=True)) | values

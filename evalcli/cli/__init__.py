@@ -61,6 +61,8 @@ def run_with_typer(arguments: Sequence[str]) -> int:
 
     command = typer.main.get_command(build_app(arguments))
     try:
+        if os.environ.get("_EVALCLI_COMPLETE"):  # the shell asks what may follow
+            command.main([], prog_name="evalcli")
         # Not through Typer's main, which turns a closed pipe into exit 1.
         with command.make_context("evalcli", list(arguments)) as context:
             return int(command.invoke(context) or 0)

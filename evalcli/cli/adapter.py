@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Literal, get_args, get_origin
 
 import typer
@@ -10,6 +11,7 @@ from typer.core import TyperCommand
 
 from evalcli.api.options import Option, options_in
 from evalcli.options import flag
+from evalcli.settings.common import TaskSettings
 
 _PANELS = {
     "Strictness": "Doubts",
@@ -18,13 +20,22 @@ _PANELS = {
     "ReportSettings": "Reports",
     "Execution": "Execution",
     "Scaling": "Execution",
+    "CompareSettings": "Comparison",
 }
+_INPUT = "Reading the input"
+# Beside those that name an input, these say what its values are.
+_OF_INPUT = (
+    "*column read ranked *_type *_format *_position class_offset split normalized angle_unit "
+    "counterclockwise on_* *_map *_ids reduce_zero_label class_axis spatial_axes check_affines *offset_unit "
+    "*ends *_layout include_bos_eos_tag for_models"
+)
 
 
 def make_command(
     structs: Iterable[type[Struct]],
     action: Callable[[dict[str, Any]], int],
     options: Mapping[str, Option] | None = None,
+    example: str = "",
 ) -> Callable[..., int]:
     """A function for Typer, with the Structs' fields (or just `options`) and the first one's docstring.
 
@@ -32,7 +43,7 @@ def make_command(
     """
     structs = list(structs)
     parameters = [
-        _parameter(option, _PANELS.get(struct.__name__))
+        _parameter(option, _panel(option, struct))
         for struct in structs
         for name, option in options_in(struct).items()
         if options is None or options.get(name) is option
@@ -43,8 +54,15 @@ def make_command(
 
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    command.__doc__ = help_text(structs[0])
+    command.__doc__ = help_text(structs[0], example)
     return command
+
+
+def _panel(option: Option, struct: type[Struct]) -> str | None:
+    if not issubclass(struct, TaskSettings):
+        return _PANELS.get(struct.__name__)
+    reads = option.name != "iou_type" and any(fnmatchcase(option.name, each) for each in _OF_INPUT.split())
+    return "Reports" if option.path == "write" else _INPUT if option.path or reads else "Scoring"
 
 
 def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
@@ -61,7 +79,10 @@ def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
             text += f" Default: {shown}."
         names = "/".join(filter(None, (flag(option.name), option.negation)))
         value = None if option.is_switch else option.metavar or _metavar(option, bool(choices))
-        default = typer.Option(None, names, help=text, metavar=value, rich_help_panel=panel)
+        offered = (lambda: choices) if choices else None
+        default = typer.Option(
+            None, names, help=text, metavar=value, rich_help_panel=panel, autocompletion=offered
+        )
         kind = kind | None
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
 
@@ -78,9 +99,12 @@ def _default(option: Option) -> str:
     return ",".join(map(str, option.default)) if isinstance(option.default, tuple) else str(option.default)
 
 
-def help_text(struct: type[Struct]) -> str:
-    """Its docstring, with Click's mark against wrapping on the example."""
-    return inspect.cleandoc(struct.__doc__ or "").replace("\nExample:", "\n\b\nExample:")
+def help_text(struct: type[Struct], example: str = "") -> str:
+    """Its docstring, with the examples first, under Click's mark against wrapping."""
+    paragraphs = inspect.cleandoc(struct.__doc__ or "").split("\n\n")
+    examples = [text for text in paragraphs if text.startswith("Example:")]
+    others = [text for text in paragraphs if text not in examples]
+    return "\n\n".join(["\n".join(["\b", *([example] if example else examples)]), *others])
 
 
 class SectionedCommand(TyperCommand):
@@ -94,6 +118,9 @@ class SectionedCommand(TyperCommand):
             if record := parameter.get_help_record(ctx):
                 name = is_argument and parameter.metavar
                 sections.setdefault(title, []).append((name or record[0], record[1]))
-        for title, records in sections.items():
+        # A command's own options come first, unless there is only --help.
+        order = ["Arguments", *["Options"] * bool(sections["Options"][1:]), "Comparison", "Scoring", _INPUT]
+        order += [*_PANELS.values(), "Options"]
+        for title, records in sorted(sections.items(), key=lambda section: order.index(section[0])):
             with formatter.section(title):
                 formatter.write_dl(records, col_max=24)

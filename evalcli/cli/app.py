@@ -18,12 +18,20 @@ HELP = """Evaluate classification, segmentation, detection and tagging models fr
 
 Exit codes: 0 done, 2 bad usage or input, 3 a gate failed, 4 the environment failed.
 """
+_COMPARED = {
+    "mean-iou": "main/ branch/ --labels masks/ --preset voc",
+    "panoptic": "main.json branch.json --labels truth.json",
+    "viterbi": "main.npy branch.npy --labels label_ids.npy",
+    "nms": "main.json branch.json --labels truth.json",
+    "mean-ap": "main.json branch.json --labels truth.json",
+    "span-f1": "main.conll branch.conll",
+}
 _OWN_MODULES = ("run", "inspect")
 
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:
     """With only the command that `arguments` name, if they name one: building the others takes time."""
-    app = _group(HELP)
+    app = _group(HELP, completes=True)
     app.callback()(_options)
     for name in _wanted(arguments, [*COMMANDS, "compare", "merge", *_OWN_MODULES]):
         if name == "compare":
@@ -43,14 +51,15 @@ def _add(app: typer.Typer, name: str, command: Callable[..., int], summary: str 
 
 
 def _first_paragraph(documented: object) -> str:
-    """Typer would cut it to one line."""
-    return " ".join((documented.__doc__ or "").partition("\n\n")[0].split())
+    """The first that is no example, which Typer would cut to one line."""
+    paragraphs = (documented.__doc__ or "").split("\n\n")
+    return " ".join(next(text for text in paragraphs if "Example:" not in text).split())
 
 
-def _group(text: str) -> typer.Typer:
+def _group(text: str, completes: bool = False) -> typer.Typer:
     return typer.Typer(
         help=text,
-        add_completion=False,
+        add_completion=completes,
         rich_markup_mode=None,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -77,4 +86,6 @@ def _options(
 
 
 def _job_command(command: str) -> Callable[..., int]:
-    return make_command(structs_of(command), partial(job.run_command, command), options_of(command))
+    example = _COMPARED.get(command.removeprefix("compare ")) if command.startswith("compare") else None
+    shown = f"Example: evalcli {command} {example} --fail-if-worse" if example else ""
+    return make_command(structs_of(command), partial(job.run_command, command), options_of(command), shown)

@@ -1,17 +1,23 @@
 """A YAML file of jobs, checked as a whole before any of them starts."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
+from itertools import groupby
 from typing import Any
+
+from msgspec import UNSET, UnsetType
 
 from evalcli.api.jobs import Job, options_of, parse_job
 from evalcli.api.options import Option, OptionError, build, options_in
 from evalcli.cli.config_values import ConfigFile, Entries, Entry, key_name, parse_override, resolve, with_item
+from evalcli.cli.matrix import axes_of, check_distinct, filled, named_cells
 from evalcli.errors import InputError, nearest, shorten
 from evalcli.formats.text.yaml import read_yaml
 from evalcli.reports.settings import ReportSettings
+from evalcli.result import Cell
 from evalcli.tasks import COMMANDS
 
 JOB_COMMANDS = (*COMMANDS, "merge", *(f"compare {command}" for command in COMMANDS))
@@ -22,6 +28,7 @@ class PlannedJob:
     name: str
     place: str
     job: Job
+    cell: Cell | UnsetType
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class _Draft:
     head: Entry  # the job's first line
     command: str
     entries: Entries
+    matrix: Entry | None = None
+    cell: Cell | UnsetType = UNSET  # if it is one of the matrix's jobs
 
     @property
     def options(self) -> dict[str, Option]:
@@ -55,15 +64,19 @@ def load_config(path: str, overrides: Sequence[str], flags: Mapping[str, Any]) -
             reports[key_name(key)] = entry
         elif key.startswith("defaults.") and "defaults" not in drafts:
             defaults[key_name(key.removeprefix("defaults."))] = entry
-        else:
+        elif not _set_in_matrix(drafts, key, entry):
             changes.append((key, entry))
+    drafts = _expanded(drafts)
     _apply_defaults(drafts, defaults)
     for key, entry in changes:
         _apply_override(drafts, key, entry)
     _narrow(drafts, "baseline", _compares)
     _narrow(drafts, "output", lambda draft: draft.command != "mean-ap")
+    for key in ("by", "by_table"):
+        _narrow(drafts, key, lambda draft: not draft.command.startswith("compare"))
     for key in ("score_type", "decision_threshold"):
         _narrow(drafts, key, _takes_scores)
+    _fill(drafts)
     reports |= {key: Entry(value, "the command line") for key, value in flags.items()}
     return Config(path, _jobs(drafts), _reports(reports, path))
 
@@ -98,8 +111,38 @@ def _drafts(file: ConfigFile, jobs: Any, default_command: Entry | None) -> dict[
         command = entries.pop("command", default_command)
         if command is None:
             raise _no_command(name, head, entries)
-        drafts[name] = _Draft(head, _command(command), entries)
+        matrix = entries.pop("matrix", None)
+        drafts[name] = _Draft(head, _command(command), entries, matrix)
     return drafts
+
+
+def _set_in_matrix(drafts: dict[str, _Draft], key: str, entry: Entry) -> bool:
+    """Whether it is `matrix.KEY` or `JOB.matrix.KEY`, which replaces that list."""
+    if not (match := re.fullmatch(r"(?:(?:jobs\.)?(.+)\.)?matrix\.([^.]+)", key)) or (
+        "matrix" in drafts and not match[1]
+    ):
+        return False
+    matrices = [(own, own.matrix) for name, own in drafts.items() if own.matrix and match[1] in (None, name)]
+    if match[1] and not matrices:
+        return False
+    if not (takers := [(draft, matrix) for draft, matrix in matrices if match[2] in axes_of(matrix)]):
+        raise entry.error(f"no matrix has a key {match[2]!r}.")
+    for draft, matrix in takers:
+        draft.matrix = replace(entry, value=matrix.value | {match[2]: entry.value})
+    return True
+
+
+def _expanded(drafts: dict[str, _Draft]) -> dict[str, _Draft]:
+    """With a matrix's jobs in its place."""
+    every: dict[str, _Draft] = {}
+    for name, draft in drafts.items():
+        for own, values in named_cells(name, draft.matrix) if draft.matrix else [(name, {})]:
+            if own in every or (values and own in drafts):
+                raise draft.head.error(f"two jobs would be named {own!r}. Rename one.")
+            every[own] = replace(
+                draft, entries=dict(draft.entries), cell=Cell(name, dict(values)) if values else UNSET
+            )
+    return every
 
 
 def _no_command(name: str, head: Entry, entries: Entries) -> InputError:
@@ -120,6 +163,8 @@ def _command(entry: Entry) -> str:
 def _apply_defaults(drafts: dict[str, _Draft], defaults: Entries) -> None:
     for key, entry in defaults.items():
         takers = [draft for draft in drafts.values() if key in draft.options]
+        if key == "matrix":
+            raise entry.error("a matrix goes in a job. To share one, give it an anchor.")
         if not takers and not _is_setting(key):
             raise entry.error(f"no command has a setting {key!r}. {nearest(key, _keys(drafts))}")
         for draft in takers:
@@ -128,15 +173,19 @@ def _apply_defaults(drafts: dict[str, _Draft], defaults: Entries) -> None:
 
 def _apply_override(drafts: dict[str, _Draft], key: str, entry: Entry) -> None:
     """`KEY`, `JOB.KEY` or `jobs.JOB.KEY`, each perhaps with `.ITEM`."""
+    groups = {name: {name: draft} for name, draft in drafts.items()}
+    for name, draft in drafts.items():
+        if draft.cell:
+            groups.setdefault(draft.cell.job, {})[name] = draft
     owners = [
         (name, key.removeprefix(prefix))
-        for name in sorted(drafts, key=len, reverse=True)
+        for name in sorted(groups, key=len, reverse=True)
         for prefix in (f"{name}.", f"jobs.{name}.")
         if key.startswith(prefix)
     ]
     if owners:
         name, key = owners[0]
-        drafts = {name: drafts[name]}
+        drafts = groups[name]
     first, dot, item = key.partition(".")
     setting = key_name(first)
     takers = [draft for draft in drafts.values() if setting in draft.options]
@@ -168,22 +217,35 @@ def _takes_scores(draft: _Draft) -> bool:
     return not draft.command.endswith("mean-iou") or bool(preset and str(preset.value).lower() == "binary")
 
 
+def _fill(drafts: dict[str, _Draft]) -> None:
+    """Put each matrix's values into its jobs."""
+    for _, group in groupby(drafts.values(), lambda draft: draft.cell and draft.cell.job):
+        jobs = [(draft, draft.cell.values) for draft in group if draft.cell]
+        for draft, values in jobs:
+            draft.entries = filled(draft.entries, values)
+        if jobs and (first := jobs[0][0]).matrix:
+            check_distinct(first.matrix, ((values, draft.entries) for draft, values in jobs), first.options)
+
+
 def _keys(drafts: dict[str, _Draft]) -> list[str]:
     return list(dict.fromkeys(key for draft in drafts.values() for key in draft.options))
 
 
 def _jobs(drafts: dict[str, _Draft]) -> list[PlannedJob]:
     """Every job's first fault is told at once."""
-    jobs, problems = [], []
+    jobs, problems = [], dict[tuple[str, str], str]()
     for name, draft in drafts.items():
         values, place = resolve(draft.entries, draft.options), draft.head.place
         try:
-            jobs.append(PlannedJob(name, place, parse_job(draft.command, values, name)))
+            jobs.append(PlannedJob(name, place, parse_job(draft.command, values, name), draft.cell))
         except InputError as error:
             entry = draft.entries.get(_culprit(error, values, partial(parse_job, draft.command)), draft.head)
-            problems.append(f"{entry.place}: job {name!r}: {error}")
+            # The jobs of a matrix mostly share their faults.
+            problems.setdefault(
+                (draft.cell.job if draft.cell else name, str(error)), f"{entry.place}: job {name!r}: {error}"
+            )
     if problems:
-        raise InputError("\n".join(problems))
+        raise InputError("\n".join(problems.values()))
     return jobs
 
 

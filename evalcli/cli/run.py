@@ -34,7 +34,7 @@ class RunSettings(Struct, kw_only=True, frozen=True):
     set: Annotated[
         tuple[str, ...], option("Override a setting in every job that has it, or in one.", "[JOB.]KEY=VALUE")
     ] = ()
-    only: Annotated[tuple[str, ...], option("Run just this job; can be repeated.", "JOB")] = ()
+    only: Annotated[tuple[str, ...], option("Run just this job or matrix; can be repeated.", "JOB")] = ()
     dry_run: Annotated[bool, option("Check the file and list each job's files; run nothing.")] = False
 
 
@@ -62,7 +62,12 @@ def _run(values: dict[str, Any]) -> int:
         own = planned.job[ReportSettings]
         broken = [job for job, outcome in zip(jobs, done, strict=False) if outcome.result is None]
         done.append(_run_one(planned, broken, whole.quiet or own.quiet, whole.html is not None))
-        display = ReportSettings(quiet=quiet or own.quiet, all_classes=whole.all_classes or own.all_classes)
+        done[-1].matrix = planned.cell
+        # A matrix is shown as its summary.
+        display = ReportSettings(
+            quiet=quiet or own.quiet or (bool(planned.cell) and len(jobs) > 1),
+            all_classes=whole.all_classes or own.all_classes,
+        )
         try:
             terminal.show(done[-1], display)
         except OSError as error:  # a closed pipe must not cost the other jobs or the reports
@@ -76,12 +81,15 @@ def _run(values: dict[str, Any]) -> int:
 
 
 def _chosen(config: Config, only: list[str]) -> list[PlannedJob]:
-    names = [planned.name for planned in config.jobs]
+    own = [[planned.name, *([planned.cell.job] if planned.cell else [])] for planned in config.jobs]
+    names = list(dict.fromkeys(name for each in own for name in each))
     wanted = [name for text in only for name in ([text] if text in names else text.split(","))]
     for name in wanted:
         if name not in names:
             raise InputError(f"--only: {config.path} has no job {name!r}. {nearest(name, names)}")
-    return [planned for planned in config.jobs if not wanted or planned.name in wanted]
+    return [
+        planned for planned, each in zip(config.jobs, own, strict=True) if not wanted or {*each} & {*wanted}
+    ]
 
 
 def _run_one(planned: PlannedJob, broken: list[PlannedJob], quiet: bool, on_page: bool) -> JobResult:

@@ -33,6 +33,7 @@ class Cluster(NamedTuple):
     executor: Executor
     threads: int
     scan: Any  # as an argument of a call, it becomes the Scan on the worker
+    backend: str  # a worker's
 
 
 @contextmanager
@@ -53,9 +54,10 @@ def connect(address: str, scan: Scan) -> Iterator[Cluster]:
                 # A task, not scattered data, so that Dask makes it again if its workers die.
                 shared = client.submit(_unpickled, __version__, payload, pure=False)
             client.wait_for_workers(1, timeout=WORKER_WAIT)
-            if failure := shared.exception():
-                raise failure
-            yield Cluster(client.get_executor(pure=False), sum(client.nthreads().values()) or 1, shared)
+            backend = client.submit(_backend, shared, pure=False).result()
+            yield Cluster(
+                client.get_executor(pure=False), sum(client.nthreads().values()) or 1, shared, backend
+            )
         except distributed.KilledWorker as error:
             advice = "Give them more memory, or pass --batch-size."
             raise ResourceError(f"The workers of {address} kept dying on one shard. {advice}") from error
@@ -71,9 +73,13 @@ def _client(distributed: Any, address: str, workers: int, stack: ExitStack) -> A
     gc.collect()  # a client that failed earlier would deadlock if it were collected while this one starts
     try:
         target = address
+        if address.lower().startswith(("tls://", "wss://")):
+            _check_certificates(distributed, address)
         if address == LOCAL:
             target = stack.enter_context(distributed.LocalCluster(n_workers=workers, **LOCAL_OPTIONS))
         return stack.enter_context(distributed.Client(target, set_as_default=False))
+    except InputError:
+        raise
     except ValueError as error:
         expected = "expected local, or an address such as tcp://HOST:8786"
         raise InputError(f"--scheduler is {address!r}; {expected}: {error}.") from None
@@ -81,9 +87,31 @@ def _client(distributed: Any, address: str, workers: int, stack: ExitStack) -> A
         raise _failure(address, error) from error
 
 
+def _check_certificates(distributed: Any, address: str) -> None:
+    try:
+        context, cause = distributed.Security().get_connection_args("client")["ssl_context"], "none are set"
+    except (OSError, ValueError) as error:
+        context, cause = None, f"they cannot be read: {error}"
+    if context is None:
+        names = ", ".join(
+            f"DASK_DISTRIBUTED__COMM__TLS__{name}" for name in ("CA_FILE", "CLIENT__CERT", "CLIENT__KEY")
+        )
+        raise InputError(
+            f"--scheduler {address} needs TLS certificates, and {cause}. Give their files in Dask's "
+            f"configuration, under distributed.comm.tls, or in {names}."
+        )
+
+
 def _failure(address: str, error: BaseException) -> ResourceError:
     cause = shorten(" ".join(str(error).split()), 200).rstrip(".") or type(error).__name__
     return ResourceError(f"The Dask cluster at {address} failed: {cause}.")
+
+
+def _backend(scan: Scan) -> str:
+    try:
+        return scan.task.backend.name
+    except InputError as error:
+        raise InputError(f"On a worker of the cluster: {error}") from None
 
 
 def _unpickled(version: str, payload: bytes) -> Scan:

@@ -12,11 +12,11 @@ def worst_pictures(scan: Scan, result: Result) -> list[Picture]:
     reading, worst = scan.reading, result.tables.get("worst_images") or result.tables.get("worst_sentences")
     if not reading.gallery or not worst:
         return []
+    task = type(scan.task)(scan.task.spec)  # on the CPU: any GPU may be the workers' alone
     pictures, ids = [], [row["id"] for row in worst]
     for key, (position, file) in zip(ids, reading.gallery.find(ids), strict=True):
         (pending,) = reading.batches(Plan(), Shard(position, reading.source.count() or 0))
-        with scan.task.backend.current():
-            picture = scan.task.picture(pending.load(), result)
+        picture = task.picture(pending.load(), result)
         found = {"absence": file} if isinstance(file, str) else {"file": file}
         pictures += [replace(picture, id=key, **found)] if picture else []
     return pictures

@@ -37,6 +37,17 @@ class Observed(NamedTuple):
     samples: Columns
     digests: Array | None  # of the labels
 
+    def take(self, rows: Array) -> "Observed":
+        own = self.batch
+        labelled, digests = (None if each is None else each[rows] for each in (own.labelled, self.digests))
+        batch = Samples(
+            positions=own.positions[rows],
+            carried=take(own.carried, rows),
+            labelled=labelled,
+            doubts=own.doubts,
+        )
+        return Observed(batch, take(self.samples, rows), digests)
+
     def detached(self) -> "Observed":
         """For samples without ids or slices: what a tally needs, in arrays that are no one else's."""
         batch = Samples(
@@ -77,6 +88,7 @@ class Scan(Struct, frozen=True):
     keep: Keep = "nothing"
     outputs: Sequence[Output] = ()
     draws: bool = False  # whether a report wants the worst images
+    left_out: Array | None = None  # the positions of samples that a comparison does not count
 
     @property
     def workers(self) -> int:
@@ -122,7 +134,10 @@ class Scan(Struct, frozen=True):
         if not len(batch):
             return Observed(batch, {}, None)
         samples = self.task.observe(batch)
-        return Observed(batch, samples, self.task.label_digests(batch, samples))
+        observed = Observed(batch, samples, self.task.label_digests(batch, samples))
+        if self.left_out is None:
+            return observed
+        return observed.take(np.flatnonzero(~np.isin(batch.positions, self.left_out)))
 
     def tally(self, observed: Observed) -> Totals:
         (batch, samples, digests), totals = observed, Totals()

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from evalcli import kernels
+from evalcli import kernels, limits
 from evalcli.errors import InputError
 from evalcli.inputs.batch import Shard
 from evalcli.options import option
@@ -51,7 +51,9 @@ class Scaling(Struct, kw_only=True, frozen=True):
 
 class Resampling(Struct, kw_only=True, frozen=True):
     confidence_level: Annotated[float, option("The level of intervals and tests.", "X", gt=0, lt=1)] = 0.95
-    resamples: Annotated[int, option("Bootstrap or permutation resamples.", "N", ge=20, le=1_000_000)] = 1000
+    resamples: Annotated[
+        int, option("Bootstrap or permutation resamples.", "N", ge=20, le=limits.RESAMPLES)
+    ] = 1000
     seed: Annotated[int, option("The seed of the resamples.", "N", ge=0)] = 0
 
     def resampling(self) -> dict[str, Any]:
@@ -59,14 +61,17 @@ class Resampling(Struct, kw_only=True, frozen=True):
         return {name: getattr(self, name) for name in Resampling.__struct_fields__}
 
 
-class Analysis(Resampling, kw_only=True, frozen=True):
+class Slicing(Resampling, kw_only=True, frozen=True):
     by: Annotated[tuple[str, ...], option("Also score each value of this column.", "COLUMN")] = ()
     by_table: Annotated[Any, option("A table of --by columns, keyed by id or image.", path="data")] = None
-    confidence_interval: Annotated[bool, option("Give each metric an interval.")] = False
 
     def __post_init__(self) -> None:
         if self.by_table is not None and not self.by:
             raise InputError("--by-table needs --by, the column to slice on.")
+
+
+class Analysis(Slicing, kw_only=True, frozen=True):
+    confidence_interval: Annotated[bool, option("Give each metric an interval.")] = False
 
 
 class MergeSettings(Struct, kw_only=True, frozen=True):
@@ -84,15 +89,18 @@ class MergeSettings(Struct, kw_only=True, frozen=True):
     ] = False
 
 
-class CompareSettings(Resampling, kw_only=True, frozen=True):
-    """Score two models on the same samples, and test whether B differs from A.
+class CompareSettings(Slicing, kw_only=True, frozen=True):
+    """Score models on the same samples, and test whether each B differs from A.
 
-    Example: evalcli compare accuracy main.parquet branch.parquet --fail-if-worse
+    Example: evalcli compare accuracy main.parquet branch.parquet --by site --fail-if-worse
     """
 
     a: Annotated[Any, option("The reference model's predictions.", path="data")]
-    b: Annotated[Any, option("The candidate's predictions.", path="data")]
-    fail_if_worse: Annotated[bool, option("Exit 3 if B is significantly worse than A.")] = False
+    b: Annotated[Any, option("The candidate's predictions. Several are ranked.", path="data", several=True)]
+    shared_ids: Annotated[bool, option("Compare on the samples that all the models have.")] = False
+    fail_if_worse: Annotated[bool, option("Exit 3 if B is significantly worse than A, or in any slice.")] = (
+        False
+    )
     metric: Annotated[
         tuple[str, ...],
         option(
@@ -101,7 +109,15 @@ class CompareSettings(Resampling, kw_only=True, frozen=True):
     ] = ()
     output: Annotated[str | None, option("Write the samples that got worse.", path="write")] = None
 
+    @property
+    def models(self) -> list[Any]:
+        return [self.a, *(self.b if isinstance(self.b, list) else [self.b])]
+
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.models) < 2:
+            raise InputError("b is an empty list; expected at least one candidate.")
+        limits.check(len(self.models), limits.MODELS, "models", "compare")
         if self.metric and not self.fail_if_worse:
             raise InputError("--metric checks nothing by itself: add --fail-if-worse.")
         # The least p-value of random swaps is 1 / (resamples + 1).

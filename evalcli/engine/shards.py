@@ -30,6 +30,7 @@ SHARD_BYTES = 1 << 28
 LEAST_SHARDS = 8
 MOST_SHARDS = 4096
 SHARDS_PER_THREAD = 4
+GROWING_SHARDS = 64  # at least, for a cluster that may gain workers
 _KEY_LENGTH = 16
 _PARTS = ".evalcli-parts-"
 
@@ -47,21 +48,23 @@ def run_in_shards(
             folder = _checkpoint_folder(checkpoint, _key(scan, own), notes)
         else:
             folder = stack.enter_context(_parts_folder(scan))
-        executor, threads, shared = None, 1, scan
+        executor, shared = None, scan
         if scaling.scheduler:
-            from evalcli.engine.cluster import connect
+            from evalcli.engine.cluster import LOCAL, connect
 
-            executor, threads, shared = stack.enter_context(connect(scaling.scheduler, scan))
-            # A checkpoint's shards must stay the same when the cluster changes.
-            count = count if checkpoint else max(count, SHARDS_PER_THREAD * threads)
+            executor, threads, shared, how.backend = stack.enter_context(connect(scaling.scheduler, scan))
+            if not checkpoint:  # whose shards must stay the same when the cluster changes
+                count = max(
+                    count, SHARDS_PER_THREAD * threads, 0 if scaling.scheduler == LOCAL else GROWING_SHARDS
+                )
         shards = [Shard(own.part * count + index, own.parts * count) for index in range(count)]
         finished = {each for each in shards if checkpoint and _is_whole(_paths(folder, each, len(writers)))}
         if finished:
             notes.append(f"Resumed from {checkpoint}: {len(finished)} of {count} shards were finished.")
         waiting = (shard for shard in shards if shard not in finished)
         calls = ((0, partial(score_shard, shared, shard, folder, bool(checkpoint))) for shard in waiting)
-        most = 2 * SHARDS_PER_THREAD * threads
-        scored = in_order(executor, calls, most) if executor else (call() for _, call in calls)
+        # All at once: a cluster grows by the work that waits, and late workers take from it.
+        scored = in_order(executor, calls, count) if executor else (call() for _, call in calls)
         stack.callback(scored.close)
         totals = Totals()
         for done, shard in enumerate(shards, 1):

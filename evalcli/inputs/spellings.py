@@ -61,6 +61,14 @@ def note_match(
             )
 
 
+class Unpaired(InputError):
+    """Some samples of two inputs have no partner."""
+
+    problems: str
+    lacking: dict[str, int]  # how many, by input
+    ids: Column  # of the others
+
+
 def refuse_unpaired(
     what: str, inputs: Sequence[str], names: Sequence[Column], lacking: Sequence[Array], advice: str
 ) -> None:
@@ -75,7 +83,13 @@ def refuse_unpaired(
         if len(rows)
     ]
     if problems:
-        raise InputError(f"{'; and '.join(problems)}. {advice}")
+        error = Unpaired(f"{'; and '.join(problems)}. {advice}")
+        error.problems, error.lacking = (
+            "; and ".join(problems),
+            dict(zip(inputs, map(len, lacking), strict=True)),
+        )
+        error.ids = names[0][np.delete(np.arange(len(names[0])), lacking[0])]
+        raise error
 
 
 def barest(names: Sequence[str]) -> list[str]:

@@ -99,14 +99,23 @@ def _intervals(result: Result) -> Chart | None:
 
 
 def _slices(result: Result) -> Chart | None:
-    key, parts = layout.headline(result), result.slices
+    key, parts = layout.slice_lead(result), result.slices
     if not parts:
         return None
-    title = f"{key} by slice"
+    title = f"{layout.metric_title(result, key)} by slice"
     if len(parts) > POINTS:
-        title = f"{key} in the {POINTS} worst of {len(parts):,} slices"
+        title = f"{layout.metric_title(result, key)} in the {POINTS} worst of {len(parts):,} slices"
         parts = layout.worst_slices(result)[:POINTS]
-    axes = _points([(slice_label(part), part.metrics.get(key), part.intervals.get(key)) for part in parts])
+    axes = _points(
+        [
+            (
+                f"{part.model or ''} {slice_label(part)}".lstrip(),
+                part.metrics.get(key),
+                part.intervals.get(key),
+            )
+            for part in parts
+        ]
+    )
     if (overall := result.metrics.get(key)) is not None:
         axes.axvline(overall, color=GREY, linestyle="--")
     axes.set_xlabel(f"{plain(key)} (dashed: the whole input)")

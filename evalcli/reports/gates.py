@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from math import inf
+from typing import Any
 
 from evalcli import figures
 from evalcli.doubts import doubt
@@ -26,7 +27,10 @@ class Gates:
     def check(self, result: Result) -> list[Gate]:
         """A gate for each figure named. Doubts and warnings about the gates go into `result`."""
         try:
-            return self._judge(result, self._baseline.comparable(result) if self._baseline else None)
+            result.earlier = self._baseline.comparable(result) if self._baseline else None
+            if result.earlier and all(kind != "max_drop" for kind, *_ in self._limits):
+                _warn(result, "No gate is on the change from the baseline. For one, add --max-drop NAME=X.")
+            return self._judge(result, result.earlier)
         except BaselineError as error:
             # The reports are still written. Without a baseline, each --max-drop in them fails.
             result.gates += self._judge(result, None)
@@ -52,11 +56,23 @@ def not_worse(comparison: Result, metrics: Sequence[str], level: float) -> list[
     for name in names or metrics or [comparison.headline.metric or next(iter(rows))]:
         if name not in rows:
             raise InputError(f"--metric: the two models share no metric {name!r}. {nearest(name, rows)}")
-        p_value = rows[name]["p_value"]
-        change = None if p_value is None else rows[name]["difference"]
-        passed = change is not None and (p_value >= limit or sign(comparison, name) * change >= 0)
-        gates.append(Gate(name, "not_worse", limit, change, passed))
+        gates.append(_not_worse(name, rows[name], limit, sign(comparison, name)))
+        for part in comparison.slices:
+            title = f"{name}@{slice_label(part)}"
+            for row in (row for row in part.differences or () if row["metric"] == name):
+                if row["a"] is None and row["b"] is None:
+                    _warn(comparison, f"--fail-if-worse passed over {title}, which neither model has.")
+                else:
+                    gates.append(_not_worse(title, row, limit, sign(comparison, name)))
     return _vetoed(gates, comparison)
+
+
+def _not_worse(name: str, row: Row, limit: float, better: int) -> Gate:
+    p_value: Any = row.get("p_adjusted", row["p_value"])
+    change = None if p_value is None else row["difference"]
+    return Gate(
+        name, "not_worse", limit, change, change is not None and (p_value >= limit or better * change >= 0)
+    )
 
 
 def _vetoed(gates: list[Gate], result: Result) -> list[Gate]:

@@ -4,14 +4,14 @@ from functools import partial
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalcli.figures import totals
-from evalcli.reports import layout
+from evalcli.reports import layout, runs
 from evalcli.reports.text import gate_sentence, plain, warnings
 from evalcli.result import JobResult, Result, RunResult
 
 
 def render(document: Result | RunResult, _all_classes: bool) -> str:
     root = Element("testsuites", name="evalcli")
-    root.extend([_suite(job) for job in layout.as_jobs(document)])
+    root.extend([_suite(job) for job in runs.as_jobs(document)])
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(attribute, str(len(element.findall(f".//{tag}"))))

@@ -3,14 +3,17 @@
 from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
-from evalcli.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign
+from evalcli.figures import Scope, class_labels, class_name, defined, is_number, labelled, sign, slice_label
+from evalcli.reports import changes
 from evalcli.reports.text import Exact, abridged, cell, counted, gate_figures, number, threshold
-from evalcli.result import Decision, Interval, JobResult, Result, Row, RunResult, Slice
+from evalcli.result import Decision, Interval, Result, Row, Slice
 
 PASS, FAIL, ERROR = "pass", "FAIL", "ERROR"
 INPUTS = 6
 BACKGROUND = "(background)"
 STRICT_NOTE = "strict_f1 is the strict reading of tags; --strict concerns doubts"
+HOLM_NOTE = "p_adjusted: the p-value after Holm's correction"
+_KEYS = ("id", "name", "rank", "model", "metric")
 
 
 class Grid(NamedTuple):
@@ -20,6 +23,7 @@ class Grid(NamedTuple):
     numeric: Container[int] = ()  # the columns of numbers
     notes: Sequence[str] = ()  # such as what was left out
     status: bool = False  # whether the first column holds PASS, FAIL or ERROR
+    keys: int = 1  # the leading columns that say which row is which
 
 
 def tables(result: Result, classes: int | None, rows: int) -> list[Grid]:
@@ -32,6 +36,7 @@ def details(result: Result, slices: int | None, rows: int) -> list[Grid]:
     """The slices of each column, then the task's own tables. Curves are for charts alone."""
     columns = dict.fromkeys(part.column for part in result.slices)
     names = [name for name in result.tables if name not in ("pr_curves", "roc_curves", "differences")]
+    names = [] if is_ranking(result) else names  # whose first rows would be of one model
     return [_slices(result, column, slices) for column in columns] + [_named(result, n, rows) for n in names]
 
 
@@ -55,7 +60,13 @@ def inputs(result: Result) -> list[str]:
 
 
 def counts(result: Result) -> list[str]:
-    return [f"{key} {number(value)}" for key, value in result.counts.items()]
+    before = result.earlier.counts if result.earlier else {}
+    return [
+        f"{key} {number(value)}"
+        + (f" (was {number(before[key])})" if before.get(key, value) != value else "")
+        for key, value in result.counts.items()
+        if "/" not in key  # those of each of many models
+    ]
 
 
 def metrics(result: Result) -> Grid:
@@ -63,10 +74,43 @@ def metrics(result: Result) -> Grid:
     titles = [_interval_title(result.intervals)] if result.intervals else []
     if differences(result):
         notes += [f"low to high: the {title}" for title in titles]
-        return from_rows("Differences", differences(result), notes)
-    header = ["metric", "value", *titles]
-    rows = [[key, number(value), interval(result, key)] for key, value in result.metrics.items()]
-    return Grid("Metrics", header, [row[: len(header)] for row in rows], (1, 2), notes)
+        if is_ranking(result):
+            notes.append("--json and --csv have each model's other differences")
+            return from_rows(
+                "Ranking, against the first model", result.tables["ranking"], [*notes, HOLM_NOTE]
+            )
+        grid, key = from_rows("Differences", differences(result), notes), "difference"
+        rows = differences(result)
+    else:
+        rows, key = [{"metric": name, "value": value} for name, value in result.metrics.items()], "value"
+        grid = from_rows(
+            "Metrics",
+            [row | {title: interval(result, row["metric"]) for title in titles} for row in rows],
+            notes,
+        )
+        grid = grid._replace(numeric=(1, 2))
+    before = [{key: result.earlier.metrics.get(row["metric"])} for row in rows] if result.earlier else None
+    return _with_changes(grid, [{key: row[key]} for row in rows], before)
+
+
+def _with_changes(grid: Grid, rows: Sequence[Row], earlier: Sequence[Row] | None) -> Grid:
+    """With the old value and the change after each of the rows' figures but their counts."""
+    if earlier is None:
+        return grid
+    header, numeric, table = list[str](), set[int](), [list[str]() for _ in rows]
+    for place, key in enumerate(grid.header):
+        values = [row.get(key) for row in (*rows, *earlier)]
+        shown = place >= grid.keys and any(key in row for row in rows) and float in map(type, values)
+        numeric |= set(range(len(header), len(header) + 1 + 2 * shown)) if place in grid.numeric else set()
+        header += [key, *changes.TITLES] if shown else [key]
+        for cells, own, row, old in zip(table, grid.rows, rows, earlier, strict=True):
+            cells += [own[place], *(changes.cells(row.get(key), old.get(key)) if shown else ())]
+    return grid._replace(header=header, rows=table, numeric=numeric)
+
+
+def is_ranking(result: Result) -> bool:
+    """Whether it compares more than two models."""
+    return "ranking" in result.tables and bool(differences(result))
 
 
 def differences(result: Result) -> list[Row]:
@@ -95,7 +139,7 @@ def worst_classes(result: Result) -> list[Row]:
 
 
 def worst_slices(result: Result) -> list[Slice]:
-    return sorted(result.slices, key=lambda part: _order(result, headline(result), part.metrics))
+    return sorted(result.slices, key=lambda part: _order(result, slice_lead(result), part.metrics))
 
 
 def per_class(result: Result, limit: int | None, ranked: bool = False) -> Grid:
@@ -105,17 +149,21 @@ def per_class(result: Result, limit: int | None, ranked: bool = False) -> Grid:
         notes = [f"{limit:,} of {len(rows):,} classes; --all-classes lists them all"]
     if notes or ranked:
         rows, title = worst_classes(result)[:limit], f"Classes, worst {key} first" if key else title
-    return from_rows(title, rows, notes, key)
+    return _with_changes(from_rows(title, rows, notes, key), rows, changes.of_classes(result, rows))
 
 
 def _slices(result: Result, column: str, limit: int | None) -> Grid:
-    parts, lead, notes = [part for part in result.slices if part.column == column], headline(result), []
+    parts, lead, notes = [part for part in result.slices if part.column == column], slice_lead(result), []
     if limit is not None and len(parts) > limit:
         notes = [f"the {limit:,} worst of {len(parts):,} slices by {lead}; --all-classes lists them all"]
         parts = [part for part in worst_slices(result) if part.column == column][:limit]
 
     def figures(part: Slice) -> Row:
         row: Row = dict(list(part.counts.items())[:1])
+        if part.differences:
+            test = next((each for each in part.differences if each["metric"] == lead), {})
+            owner = {"model": part.model} if part.model else {}
+            return owner | row | {key: value for key, value in test.items() if key != "metric"}
         if lead:
             row[lead] = part.metrics.get(lead)
         if lead in part.intervals:
@@ -124,7 +172,17 @@ def _slices(result: Result, column: str, limit: int | None) -> Grid:
 
     grid = from_rows("", [figures(part) for part in parts])
     rows = [[part.value, *row] for part, row in zip(parts, grid.rows, strict=True)]
-    return Grid(f"By {column}", [column, *grid.header], rows, range(1, len(rows[0])), notes)
+    keys = 1 + is_ranking(result)
+    grid = Grid(f"By {column}", [column, *grid.header], rows, range(keys, len(rows[0])), notes, keys=keys)
+    if differences(result):
+        return grid._replace(title=f"{lead} by {column}", notes=[*notes, HOLM_NOTE])
+    earlier = changes.of_slices(result, list(map(slice_label, parts)))
+    return _with_changes(grid, [part.metrics for part in parts], earlier)
+
+
+def slice_lead(result: Result) -> str:
+    """The main metric, without the name of any model."""
+    return headline(result).partition("/")[0]
 
 
 def headline(result: Result) -> str:
@@ -150,7 +208,7 @@ def _named(result: Result, name: str, limit: int) -> Grid:
 
 def from_rows(title: str, rows: list[Row], notes: Sequence[str] = (), lead: str = "") -> Grid:
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    keys.sort(key=lambda key: 0 if key in ("id", "name") else 1 if key == lead else 2)
+    keys.sort(key=lambda key: 0 if key in _KEYS else 1 if key == lead else 2)
     if "id" in keys and "name" in keys and all(class_name(row) == str(row.get("id")) for row in rows):
         keys.remove("name")
     # An id beside its name says nothing new, unless two classes share the name.
@@ -160,7 +218,8 @@ def from_rows(title: str, rows: list[Row], notes: Sequence[str] = (), lead: str 
     values = [{key: labels[row.get(key)] if key in paired else row.get(key) for key in keys} for row in rows]
     numeric = [n for n, key in enumerate(keys) if all(r[key] is None or is_number(r[key]) for r in values)]
     cells = [[_cell(*item) for item in row.items()] for row in values]
-    return Grid(title, keys, cells, numeric, notes)
+    leading = next((place for place, key in enumerate(keys) if key not in _KEYS), 1)
+    return Grid(title, keys, cells, numeric, notes, keys=max(leading, 1))
 
 
 def sides(rows: list[Row], *keys: str) -> dict[Any, str]:
@@ -172,7 +231,7 @@ def sides(rows: list[Row], *keys: str) -> dict[Any, str]:
 
 
 def _cell(key: str, value: Any) -> str:
-    if key == "p_value" and value == 0:
+    if key in ("p_value", "p_adjusted") and value == 0:
         return "<1e-300"  # it underflowed: no test is ever certain
     if key == "threshold" and is_number(value):
         return threshold(value)
@@ -187,33 +246,4 @@ def gates(result: Result, limit: int | None) -> Grid:
     rows = [[PASS if gate.passed else FAIL, gate.name, *gate_figures(gate, result)] for gate in shown]
     hidden = len(result.gates) - len(shown)
     notes = [f"and {counted(hidden, 'more gate')}; --all-classes lists them all"] if hidden else []
-    return Grid("Gates", ["", "gate", "value", "required"], rows, [2], notes, status=True)
-
-
-def job_status(job: JobResult) -> str:
-    return ERROR if job.error is not None else FAIL if job.exit_code else PASS
-
-
-def jobs(run: RunResult) -> Grid:
-    rows = []
-    for job in run.jobs:
-        row = [job_status(job), job.name, job.command, "", "", f"exit {job.exit_code}"]
-        if job.result is not None:
-            key, checks = headline(job.result), job.result.gates
-            tally = f"{sum(gate.passed for gate in checks):,} of {len(checks):,}" if checks else "none"
-            row[3:] = [metric_title(job.result, key), number(job.result.metrics.get(key)), tally]
-        rows.append(row)
-    header = ["", "job", "command", "metric", "value", "gates passed"]
-    return Grid("Summary", header, rows, [4, 5], status=True)
-
-
-def as_jobs(document: Result | JobResult | RunResult) -> list[JobResult]:
-    """One command's result is reported as a run's only job, named after the command."""
-    if not isinstance(document, Result):
-        return document.jobs if isinstance(document, RunResult) else [document]
-    code = 0 if document.passed else 3
-    return [JobResult(name=document.command, command=document.command, exit_code=code, result=document)]
-
-
-def job_title(job: JobResult) -> str:
-    return job.name if job.name == job.command else f"{job.name} ({job.command})"
+    return Grid("Gates", ["", "gate", "value", "required"], rows, [2], notes, status=True, keys=2)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalcli.reports import layout
+from evalcli.reports import layout, runs
 from evalcli.reports.text import passed, plain, verdict, warnings
 from evalcli.result import JobResult, Result, RunResult
 
@@ -32,10 +32,10 @@ def render(document: Result | RunResult, all_classes: bool) -> str:
     if outcome := verdict(document):
         blocks.append(f"{'✅' if passed(document) else '❌'} **{outcome}**")
     if isinstance(document, RunResult):
-        blocks += _table(layout.jobs(document))
-    for job in sorted(layout.as_jobs(document), key=lambda job: job.exit_code == 0):
+        blocks += (block for grid in runs.summaries(document) for block in _table(grid))
+    for job in sorted(runs.as_jobs(document), key=lambda job: job.exit_code == 0):
         if isinstance(document, RunResult):
-            blocks.append(f"### {escape(layout.job_title(job))}")
+            blocks.append(f"### {escape(runs.job_title(job))}")
         blocks += _job(job, None if all_classes else CLASSES)
     return "\n\n".join(blocks) + "\n"
 

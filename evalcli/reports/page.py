@@ -6,7 +6,7 @@ from importlib.resources import files
 import jinja2
 
 from evalcli.figures import defined
-from evalcli.reports import charts, layout, mask_pictures, passages, pictures, text
+from evalcli.reports import charts, layout, mask_pictures, passages, pictures, runs, text
 from evalcli.result import Result, RunResult
 
 CLASSES = 2000  # rows that a browser still lays out at once
@@ -20,16 +20,18 @@ def render(document: Result | RunResult, all_classes: bool) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.finalize = lambda value: text.plain(value) if type(value) is str else value  # not a macro's
-    environment.globals.update(layout=layout, text=text, charts=charts.draw, cards=_cards, bars=_bars)
+    environment.globals.update(
+        layout=layout, runs=runs, text=text, charts=charts.draw, cards=_cards, bars=_bars
+    )
     shown = sum(
-        not each.passage for job in layout.as_jobs(document) if job.result for each in job.result.pictures
+        not each.passage for job in runs.as_jobs(document) if job.result for each in job.result.pictures
     )
     room = pictures.PAGE_BYTES // max(shown, 1)
     environment.globals.update(drawing=partial(pictures.draw, room=room), verdicts=mask_pictures.LEGEND)
     environment.globals.update(panels=partial(mask_pictures.draw, room=room), marked=passages.draw)
     return environment.from_string(source).render(
         document=document,
-        summary=layout.jobs(document) if isinstance(document, RunResult) else None,
+        summary=runs.summaries(document) if isinstance(document, RunResult) else None,
         classes=None if all_classes else CLASSES,
         rows=ROWS,
     )

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evalcli.reports import layout
+from evalcli.reports import changes, layout, runs
 from evalcli.reports.text import passed, plain, verdict
 from evalcli.reports.write import emit
 from evalcli.result import JobResult, Result, RunResult
@@ -19,7 +19,7 @@ from evalcli.result import JobResult, Result, RunResult
 CLASSES = 20
 ROWS = 10
 GAP = 2
-NARROWEST_TEXT = 14  # text is folded down to this width before a column is left out
+NARROWEST_TEXT = 22  # text is folded down to this width before columns go on below
 Part = str | Text | layout.Grid
 
 
@@ -39,9 +39,10 @@ def show(parts: Iterable[Part]) -> None:
 def report(document: Result | JobResult | RunResult, all_classes: bool) -> Iterator[Part]:
     """The parts to `show`."""
     if isinstance(document, RunResult):
-        yield layout.jobs(document)
-    elif result := (job := layout.as_jobs(document)[0]).result:
-        yield Text(plain(layout.job_title(job)), "bold underline")
+        first, *others = runs.summaries(document)
+        yield from (first, *(part for grid in others for part in ("", grid)))
+    elif result := (job := runs.as_jobs(document)[0]).result:
+        yield Text(plain(runs.job_title(job)), "bold underline")
         yield from map(_note, layout.inputs(result))
         counts = "   ".join(count.replace(" ", "\xa0") for count in layout.counts(result))  # no break within
         yield from (line.replace("\xa0", " ") for line in _wrapped(counts, ""))
@@ -68,25 +69,40 @@ def _note(text: str) -> Text:
 
 
 def _draw(grid: layout.Grid, console: Console) -> None:
-    """The title, as many leading columns as fit, and the notes."""
+    """The title, the table and the notes. Columns that do not fit go on below, after the rows' keys."""
     header, *rows = ([Text(plain(value)) for value in row] for row in (grid.header, *grid.rows))
     rule = box.SIMPLE_HEAD if (sys.stdout.encoding or "utf").lower().startswith("utf") else box.ASCII
-    table = Table(box=rule, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))  # the box adds 1
-    width, needed, shown = _width(), -GAP, 0
-    for column in zip(header, *rows, strict=True):
-        size, numeric = max(text.cell_len for text in column), shown in grid.numeric
-        least = GAP + (size if numeric else min(size, NARROWEST_TEXT))
-        if shown >= 2 and needed + least > width:
-            break
-        table.add_column(column[0], justify="right" if numeric else "left", overflow="fold", no_wrap=numeric)
-        needed, shown = needed + least, shown + 1
-    for row in rows:
-        if grid.status:
-            row[0].stylize("green" if row[0].plain == layout.PASS else "bold red")
-        table.add_row(*row[:shown])
+    sizes = [max(text.cell_len for text in column) for column in zip(header, *rows, strict=True)]
+    least = [GAP + (own if at in grid.numeric else min(own, NARROWEST_TEXT)) for at, own in enumerate(sizes)]
+    for row in rows if grid.status else ():
+        row[0].stylize("green" if row[0].plain == layout.PASS else "bold red")
     if grid.title:
-        console.print(Text(plain(grid.title), "bold"))
-    console.print(table, width=max(width, needed))
-    hidden = ", ".join(grid.header[shown:])
-    for note in [*grid.notes, f"too wide, but in --json: {hidden}"] if hidden else grid.notes:
+        console.print(Text("\n".join(_wrapped(grid.title, "  ")), "bold"))
+    for number, shown in enumerate(_blocks(grid, least)):
+        table = Table(box=rule, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))  # the box adds 1
+        for at in shown:
+            numeric = at in grid.numeric
+            table.add_column(
+                header[at], justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
+            )
+        for row in rows:
+            table.add_row(*(row[at] for at in shown))
+        console.print(*[""] * bool(number), table, width=max(_width(), sum(least[at] for at in shown) - GAP))
+    for note in grid.notes:
         console.print(_note(note))
+
+
+def _blocks(grid: layout.Grid, least: list[int]) -> list[list[int]]:
+    """The columns of each. A figure stays with its baseline and its change."""
+    keys, groups = list(range(min(grid.keys, len(least)))), list[list[int]]()
+    for at in range(len(keys), len(least)):
+        if groups and grid.header[at] in changes.TITLES:
+            groups[-1].append(at)
+        else:
+            groups.append([at])
+    blocks, room = [list(keys)], _width() + GAP
+    for group in groups:
+        if blocks[-1] != keys and sum(least[at] for at in (*blocks[-1], *group)) > room:
+            blocks.append(list(keys))
+        blocks[-1] += group
+    return blocks

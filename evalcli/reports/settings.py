@@ -23,7 +23,10 @@ class GateSettings(Struct, kw_only=True, frozen=True):
     max_drop: Annotated[
         dict[str, float], option("Exit 3 if a figure is more than X worse than in --baseline.", "NAME=X")
     ] = {}
-    baseline: Annotated[Any, option("An earlier run's --json, for --max-drop.", "FILE", path="read")] = None
+    baseline: Annotated[
+        Any,
+        option("An earlier run's --json, to show beside this one's and for --max-drop.", "FILE", path="read"),
+    ] = None
 
     def __post_init__(self) -> None:
         for kind, name, limit in self.limits():
@@ -31,8 +34,10 @@ class GateSettings(Struct, kw_only=True, frozen=True):
                 raise InputError(f"{flag(kind)} {name}={limit}: the limit must be a finite number.")
         if self.max_drop and self.baseline is None:
             raise InputError("--max-drop needs --baseline, the --json of the run to compare with.")
-        if self.baseline is not None and not self.max_drop:
-            raise InputError("--baseline checks nothing by itself: add --max-drop NAME=X.")
+
+    @property
+    def any(self) -> bool:
+        return bool(self.limits()) or self.baseline is not None
 
     def limits(self) -> list[tuple[str, str, float]]:
         """Each gate's kind, name and limit."""

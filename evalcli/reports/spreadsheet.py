@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from evalcli.figures import Scope, class_keys, class_name
+from evalcli.figures import Scope, class_keys, class_name, finder, slice_label
 from evalcli.formats.writers.tables import spreadsheet_safe
-from evalcli.reports import layout
+from evalcli.reports import layout, runs
 from evalcli.reports.text import plain, warnings
 from evalcli.result import JobResult, Result, Row, RunResult
 
@@ -21,7 +21,7 @@ def render(document: Result | RunResult, _all_classes: bool) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()
-    for job in layout.as_jobs(document):
+    for job in runs.as_jobs(document):
         for row in _rows(job):
             writer.writerow({key: _cell(value) for key, value in (row | {"job": job.name}).items()})
     return text.getvalue()
@@ -38,13 +38,16 @@ def _rows(job: JobResult) -> Iterator[Row]:
         yield {"kind": "error", "name": job.error, "value": job.exit_code, "passed": False}
     if (result := job.result) is None:
         return
-    yield from _figures(result)
-    for row in layout.differences(result):
-        for key in class_keys([row]):
-            yield {"kind": key, "name": row["metric"], "value": row[key]}
+    yield from _figures(result, result.earlier)
+    yield from _tests(layout.differences(result))
+    earlier = {slice_label(part): part for part in result.earlier.slices} if result.earlier else {}
     for part in result.slices:
-        for row in _figures(part):
-            yield row | {"slice_column": part.column, "slice_value": part.value}
+        place, model = (
+            {"slice_column": part.column, "slice_value": part.value},
+            f"/{part.model}" * bool(part.model),
+        )
+        for row in (*_figures(part, earlier.get(slice_label(part))), *_tests(part.differences or [])):
+            yield row | place | {"name": row["name"] + model}
     for gate in result.gates:
         figures = {"value": gate.value, "limit": gate.limit, "baseline": gate.baseline}
         yield {"kind": f"gate_{gate.kind}", "name": gate.name, "passed": gate.passed, **figures}
@@ -53,14 +56,27 @@ def _rows(job: JobResult) -> Iterator[Row]:
     yield from ({"kind": "reading", "name": line} for line in layout.inputs(result))
 
 
-def _figures(scope: Scope) -> Iterator[Row]:
+def _tests(differences: list[Row]) -> Iterator[Row]:
+    for row in differences:
+        name = row["metric"] + (f"/{row['model']}" if "model" in row else "")
+        yield from ({"kind": key, "name": name, "value": row[key]} for key in class_keys([row]))
+
+
+def _figures(scope: Scope, earlier: Scope | None) -> Iterator[Row]:
+    earlier = earlier or Result()
     for name, value in scope.metrics.items():
         interval = scope.intervals.get(name)
         bounds = {} if interval is None else {"low": interval.low, "high": interval.high}
-        yield {"kind": "metric", "name": name, "value": value, **bounds}
+        yield {
+            "kind": "metric",
+            "name": name,
+            "value": value,
+            "baseline": earlier.metrics.get(name),
+            **bounds,
+        }
     for name, count in scope.counts.items():
-        yield {"kind": "count", "name": name, "value": count}
-    keys = class_keys(scope.per_class)
+        yield {"kind": "count", "name": name, "value": count, "baseline": earlier.counts.get(name)}
+    keys, find = class_keys(scope.per_class), finder(earlier.per_class)
     for row in scope.per_class:
-        owner = {"kind": "class", "class_id": row.get("id"), "class_name": class_name(row)}
-        yield from (owner | {"name": key, "value": row.get(key)} for key in keys)
+        owner, old = {"kind": "class", "class_id": row.get("id"), "class_name": class_name(row)}, find(row)
+        yield from (owner | {"name": key, "value": row.get(key), "baseline": old.get(key)} for key in keys)

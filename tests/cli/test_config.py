@@ -5,7 +5,7 @@ import pytest
 
 from evalcli.cli.config import load_config
 from evalcli.cli.config_files import check_files
-from evalcli.engine.settings import Analysis, MergeSettings
+from evalcli.engine.settings import Analysis, CompareSettings, MergeSettings
 from evalcli.errors import InputError
 from evalcli.reports.settings import GateSettings
 
@@ -99,8 +99,17 @@ def test_a_shared_output_goes_to_mean_ap_only_if_no_other_job_takes_it(load):
 def test_a_shared_baseline_goes_to_the_jobs_with_max_drop(load):
     config = load(TWO, "defaults.baseline=main.json", "pets.max_drop=top1=0")
     assert [planned.job[GateSettings].baseline for planned in config.jobs] == ["main.json", None]
-    with pytest.raises(InputError, match="checks nothing"):
-        load(TWO, "baseline=main.json")
+    assert {planned.job[GateSettings].baseline for planned in load(TWO, "baseline=m.json").jobs} == {"m.json"}
+
+
+def test_shared_slices_go_to_a_comparison_only_if_nothing_else_takes_them(load):
+    jobs = "defaults: {by: site}\njobs:\n  test: {command: compare accuracy, a: a.csv, b: [b.csv, c.csv]}\n"
+    settings = load(jobs).jobs[0].job[CompareSettings]
+    assert (settings.by, list(map(os.path.basename, settings.models))) == (
+        ("site",),
+        ["a.csv", "b.csv", "c.csv"],
+    )
+    assert load(jobs + "  own: {command: accuracy, predictions: a.csv}").jobs[0].job[CompareSettings].by == ()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pyarrow.parquet as pq
 import pytest
 
+import evalcli
 from evalcli.api.jobs import options_of
 from tests.contract.conftest import assert_same, figures, run
 
@@ -9,7 +10,7 @@ def compare(case, first, second, **settings):
     argument = next(iter(options_of(case.command)))
     shared = {name: value for name, value in first.items() if name not in (argument, "by_table")}
     models = {"a": first[argument], "b": second[argument]}
-    return run(f"compare {case.command}", shared | models | {"resamples": 60} | settings)
+    return evalcli.compare(case.command, **shared | models | {"resamples": 60} | settings)
 
 
 def test_a_model_does_not_differ_from_itself(case, tmp_path):

@@ -3,16 +3,21 @@ import os
 import signal
 import socket
 import subprocess
+import time
+from functools import partial
 from pathlib import Path
 
 import dask
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 import evalcli
+from evalcli import kernels
 from evalcli.api.jobs import parse_job, run_job
+from evalcli.engine.cluster import LOCAL_OPTIONS
+from evalcli.engine.scan import Scan
 from tests.conftest import EVALCLI
 from tests.engine.conftest import ROWS, correct_rows
 
@@ -103,3 +108,70 @@ def test_a_bad_address(job, cli, address):
     code, _, err = cli(*job, "--scheduler", address)
     assert code == 2
     assert "expected local, or an address" in err
+
+
+def test_a_tls_address_needs_its_certificates(job, cli):
+    absent = {f"distributed.comm.tls.{key}": "absent.pem" for key in ("ca-file", "client.cert")}
+    for config, cause in (({}, "none are set"), (absent, "they cannot be read")):
+        with dask.config.set(config):
+            code, _, err = cli(*job, "--scheduler", "tls://127.0.0.1:1")
+        assert (code, f"needs TLS certificates, and {cause}" in err) == (2, True)
+
+
+def note_the_worker(folder):
+    """Run on a worker: each of its shards is then slow, and leaves a file of its name."""
+    run = Scan.run
+
+    def noted(*arguments):
+        Path(folder, f"worker-{os.getpid()}").touch()
+        time.sleep(0.15)
+        return run(*arguments)
+
+    Scan.run = noted
+
+
+def test_an_adaptive_cluster_grows_and_its_late_workers_get_work(job, tmp_path):
+    with LocalCluster(n_workers=0, **LOCAL_OPTIONS) as own, Client(own, set_as_default=False) as client:
+        client.register_worker_callbacks(partial(note_the_worker, str(tmp_path)))
+        own.adapt(minimum=0, maximum=3, target_duration="1s", interval="0.1s", wait_count=100)
+        result = evalcli.accuracy("scores.npy", "labels.npy", scheduler=own.scheduler_address)
+    assert result.counts["correct_top1"] == correct_rows().sum()
+    assert len(list(tmp_path.glob("worker-*"))) > 1
+
+
+def lend_a_card(lends):
+    """Run on a worker: the NumPy kernels stand in for a GPU."""
+    from evalcli.kernels import cuda, numpy
+
+    card = type("Card", (numpy.NumpyBackend,), {"name": "cuda (a stand-in)"})
+    vars(cuda).setdefault("real", cuda.open_device)
+    cuda.open_device = (lambda index: card()) if lends else cuda.real
+    kernels.select.cache_clear()
+
+
+def test_only_the_workers_need_a_gpu(job, cli, cluster):
+    arguments = [*job, "--device", "cuda:77", "--scheduler", cluster.scheduler_address, "--json", "-"]
+    code, _, err = cli(*arguments)
+    assert (code, "On a worker of the cluster" in err) == (2, True)
+    with Client(cluster, set_as_default=False) as client:
+        client.run(lend_a_card, True)
+        try:
+            result = json.loads(cli(*arguments)[1])
+        finally:
+            client.run(lend_a_card, False)
+    assert (result["run"]["backend"], result["counts"]["correct_top1"]) == (
+        "cuda (a stand-in)",
+        correct_rows().sum(),
+    )
+
+
+def test_reports_hold_paths_as_they_were_typed(job, cli, cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("run.yaml").write_text(
+        "jobs:\n  a: {command: accuracy, predictions: scores.npy, labels: '~/labels.npy'}"
+    )
+    reports = [f"--{kind}=r.{kind}" for kind in ("json", "markdown", "junit", "csv", "html")]
+    for arguments in ([], ["--set", f"scheduler={cluster.scheduler_address}", "--set", "labels=labels.npy"]):
+        for _ in range(2):
+            assert cli("run", "run.yaml", "--set", "checkpoint=kept", *arguments, *reports)[0] == 0
+        assert [path.name for path in tmp_path.glob("r.*") if str(tmp_path) in path.read_text()] == []

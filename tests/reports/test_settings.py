@@ -10,7 +10,6 @@ from evalcli.reports.settings import GateSettings, ReportSettings
         (GateSettings, {"min": {"top1": float("nan")}}, "--min top1=nan.*finite"),
         (GateSettings, {"max": {"ece": float("inf")}}, "--max ece=inf.*finite"),
         (GateSettings, {"max_drop": {"top1": 0.1}}, "needs --baseline"),
-        (GateSettings, {"baseline": "main.json"}, "add --max-drop"),
         (ReportSettings, {"json": "-", "csv": "-"}, "--json and --csv both write to standard output"),
         (ReportSettings, {"json": "out", "html": "./out"}, "--json and --html both write"),
         (ReportSettings, {"markdown": ""}, "--markdown is empty"),

@@ -115,9 +115,7 @@ def test_a_long_value_keeps_both_ends():
 def test_no_width_cuts_a_number(show, columns):
     rows = [{"id": 1234567, "name": "a long name " * 5, "iou": 0.4321, "support": 10**15}]
     words = show(street(per_class=rows), columns).out.split()
-    assert {"1234567", "0.7000", "10,000,000,000,000"} <= set(words)
-    assert ("1,000,000,000,000,000" in words) == (columns == 80)
-    assert ("0.4321" in words) == (columns >= 31)
+    assert {"1234567", "0.7000", "10,000,000,000,000", "1,000,000,000,000,000", "0.4321"} <= set(words)
 
 
 def test_lines_and_a_table_of_strings(capsys, monkeypatch):
@@ -148,13 +146,13 @@ def test_no_line_begins_a_workflow_command(show, monkeypatch, colour, columns):
         assert not [line for line in text.splitlines() if line.lstrip().startswith("::")]
 
 
-def test_a_wide_table_folds_text_and_names_the_columns_left_out(show):
-    figures = {f"figure_{i}": 123_456_789 for i in range(9)}
+def test_a_wide_table_folds_text_and_goes_on_below_with_its_rows_names(show):
+    figures = {f"figure_{i}": 123_456_780 + i for i in range(9)}
     out = show(street(per_class=[{"id": 0, "name": "猫" * 60, **figures, "iou": 0.4321}])).out
     assert max(map(cell_len, out.splitlines())) <= 80
-    assert out.count("猫") == 60
+    assert out.count("猫") == 60 * out.count("id  name") > 60
+    assert all(key in out and f"{value:,}" in out for key, value in figures.items())
     assert "0.4321" in out
-    assert all(key in out for key in figures)
     assert "…" not in out
 
 

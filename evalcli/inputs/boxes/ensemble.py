@@ -1,6 +1,5 @@
 """Several models' detections, as one input."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,15 +8,6 @@ from evalcli.columns import concat_column
 from evalcli.formats.boxes.table import place_in
 from evalcli.ragged import Array, Ragged
 from evalcli.samples import Boxes
-
-
-def short_names(paths: Sequence[str]) -> list[str]:
-    """The fewest last parts of the paths that tell them apart, or else their numbers too."""
-    parts = [os.path.normpath(path).split(os.sep) for path in paths]
-    for count in range(1, 1 + max(map(len, parts))):
-        if len(set(names := ["/".join(each[-count:]) for each in parts])) == len(paths):
-            return names
-    return [f"{each[-1]} ({number})" for number, each in enumerate(parts, 1)]
 
 
 def pooled(models: Sequence[Boxes]) -> Boxes:

@@ -14,7 +14,6 @@ from evalcli.inputs.boxes import doubts, roles
 from evalcli.inputs.boxes.batches import BOX_BYTES, BoxSource
 from evalcli.inputs.boxes.checks import SCALARS, BoxInput
 from evalcli.inputs.boxes.classes import ClassReader, read_classes
-from evalcli.inputs.boxes.ensemble import short_names
 from evalcli.inputs.boxes.geometry import geometry_for
 from evalcli.inputs.boxes.grouping import id_column, image_id
 from evalcli.inputs.boxes.images import Image, only_listed, pair_all, refuse_shared_frames, values_of
@@ -24,7 +23,7 @@ from evalcli.inputs.boxes.opening import open_sides
 from evalcli.inputs.boxes.pictures import gallery_of
 from evalcli.inputs.boxes.sizes import find_sizes
 from evalcli.inputs.reading import Reading, Resolver
-from evalcli.names import folded
+from evalcli.names import folded, short_names
 from evalcli.ragged import Array, Strings
 from evalcli.samples import Spec
 from evalcli.settings.detection import DetectionSettings

@@ -35,6 +35,7 @@ class MeanAp(Task):
     scales = dict.fromkeys(("ap*", "ar*", "precision*", "recall*", "f1"), SHARE)
     poor = 0.05  # real detectors often score under 0.25
     has_gpu_kernels = False
+    lists_every_sample = False
 
     def observe(self, batch: Instances) -> Columns:
         scorer = Scorer(self.spec, batch)

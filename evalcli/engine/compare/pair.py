@@ -1,152 +1,112 @@
 """Two models on the same samples: B's metrics minus A's, each with a paired interval and a p-value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
 from evalcli import figures
-from evalcli.columns import Column, Columns, take, to_rows, value_at
+from evalcli.columns import Columns, take, to_rows
 from evalcli.doubts import doubt
+from evalcli.engine.compare.models import Model
 from evalcli.engine.resample import Models, bootstrap_interval, draw, permutation_test
-from evalcli.engine.run import Judge, unchanged
-from evalcli.engine.scan import ID, LABELS, POSITION, Scan
-from evalcli.engine.settings import CompareSettings
-from evalcli.engine.stream import Progress
-from evalcli.engine.totals import SUMMARIES, WHOLE
+from evalcli.engine.scan import ID
+from evalcli.engine.settings import CompareSettings, Resampling
 from evalcli.errors import InputError, examples
-from evalcli.inputs.batch import Shard
-from evalcli.inputs.ids import lookup
-from evalcli.inputs.reading import Reading
-from evalcli.ragged import Array
-from evalcli.result import Headline, Interval, Metrics, Result, Row, Run, Scale
+from evalcli.figures import Scope
+from evalcli.result import Headline, Interval, Metrics, Result, Row, Run, Scale, Slice
 from evalcli.samples import Spec
 from evalcli.stats import normal
 from evalcli.stats.proportions import mcnemar, newcombe
 from evalcli.tasks.task import CLASS_FIGURES, COUNT, MISTAKES, Task
 
 LISTED = 20
+_Values = dict[str, tuple[float | None, float | None]]  # by name: A's and B's
 _ClassFigures = dict[str, tuple[str, Row, Row]]  # by name: the key, and the class's row for A and for B
 
 
-class _Model(NamedTuple):
-    task: Task
-    reading: Reading
-    result: Result
-    samples: Columns  # its summaries, and what identifies each
+class Tests(NamedTuple):
+    """How differences are tested."""
 
-    @property
-    def name(self) -> str:
-        return self.reading.inputs[0].path
-
-    @property
-    def ids(self) -> Column:
-        return self.samples.get(ID, self.samples[POSITION])
-
-    @property
-    def summaries(self) -> Columns:
-        return {name: column for name, column in self.samples.items() if name not in (ID, LABELS, POSITION)}
+    settings: CompareSettings
+    permutations: int  # as many as a correction needs, for where the usual number finds a small p-value
+    workers: int
 
 
-def compare(scans: list[Scan], settings: CompareSettings, judge: Judge, progress: Progress | None) -> Result:
-    """The scans are A's and B's, and keep identified samples."""
-    with unchanged(scans[0].reading), unchanged(scans[1].reading):
-        a, b = (_scored(scan, progress) for scan in scans)
-    b = b._replace(samples=take(b.samples, _partners(a, b)))
-    _check_labels(a, b)
-    values = {
-        name: (value, b.result.metrics[name])
-        for name, value in a.result.metrics.items()
-        if name in b.result.metrics
-    }
+def compare_pair(a: Model, b: Model, tests: Tests) -> tuple[Result, Columns]:
+    """The result, and the samples that got worse."""
+    settings, values = tests.settings, _side_by_side(a.result.metrics, b.result.metrics)
     scales, of_classes = dict(a.result.scales), _class_figures(a, b, settings.metric)
     for name, (key, ours, theirs) in of_classes.items():
         values[name], scales[name] = (ours.get(key), theirs.get(key)), scales[key]
+    readings = a.scan.reading, b.scan.reading
     result = Result(
         command="compare",
-        metrics={name: _difference(*pair) for name, pair in values.items()},
         counts={"samples": len(a.ids)},
         settings={"command": a.task.name, **b.task.spec.settings, **settings.resampling()},
         fingerprint=a.result.fingerprint,
         headline=Headline(a.result.headline.metric),
         run=Run(
             backend=a.task.backend.name,
-            workers=scans[0].workers,
-            inputs=[*a.reading.inputs, *(x for x in b.reading.inputs if x not in a.reading.inputs)],
+            workers=tests.workers,
+            inputs=[*readings[0].inputs, *(x for x in readings[1].inputs if x not in readings[0].inputs)],
             reading=[
                 structs.replace(each, input=f"{label} {each.input}".strip())
-                for label, model in (("A", a), ("B", b))
-                for each in model.reading.decisions
+                for label, reading in zip("AB", readings, strict=True)
+                for each in reading.decisions
             ],
         ),
     )
+    result.counts |= {"only_in_a": a.left_out, "only_in_b": b.left_out} if settings.shared_ids else {}
     _carry_doubts(a, b, result)
     models = [
         (_asking(model.task.spec, of_classes, side), model.summaries) for side, model in enumerate((a, b))
     ]
-    p_values = _test(type(a.task), models, settings, scans[0].workers, result)
-    result.tables["differences"] = [
+    result.tables["differences"] = _tested(type(a.task), models, values, tests, result)
+    result.tables["moved_classes"] = _moved_classes(a.result, b.result)
+    result.slices = list(_slices(a, b, tests))
+    worse = _list_worse(a, b, result)
+    result.scales = dict.fromkeys(result.counts, COUNT) | {"worse": MISTAKES}
+    result.scales |= {name: _of_differences(scales[name]) for name in values}
+    return result, worse
+
+
+def _side_by_side(a: Metrics, b: Metrics) -> _Values:
+    return {name: (value, b[name]) for name, value in a.items() if name in b}
+
+
+def _slices(a: Model, b: Model, tests: Tests) -> Iterator[Slice]:
+    """Those that have scored samples."""
+    rows, theirs = a.rows_by_slice(), {(part.column, part.value): part for part in b.result.slices}
+    for ours in a.result.slices:
+        if (key := (ours.column, ours.value)) in rows:
+            part = Slice(*key, metrics={}, counts={"samples": len(rows[key])})
+            models = [(model.task.spec, take(model.summaries, rows[key])) for model in (a, b)]
+            values = _side_by_side(ours.metrics, theirs[key].metrics)
+            part.differences = _tested(type(a.task), models, values, tests, part)
+            yield part
+
+
+def _tested(task: type[Task], models: Models, values: _Values, tests: Tests, scope: Scope) -> list[Row]:
+    """A row for each metric. The differences, their intervals and the discordant counts go into `scope`."""
+    scope.metrics = {name: _difference(*pair) for name, pair in values.items()}
+    p_values = _test(task, models, tests, scope)
+    return [
         {
             "metric": name,
             "a": before,
             "b": after,
-            "difference": result.metrics[name],
-            "low": result.intervals[name].low if name in result.intervals else None,
-            "high": result.intervals[name].high if name in result.intervals else None,
+            "difference": scope.metrics[name],
+            "low": scope.intervals[name].low if name in scope.intervals else None,
+            "high": scope.intervals[name].high if name in scope.intervals else None,
             "p_value": p_values.get(name),
         }
         for name, (before, after) in values.items()
     ]
-    result.tables["moved_classes"] = _moved_classes(a.result, b.result)
-    worse = _list_worse(a, b, result)
-    result.scales = dict.fromkeys(result.counts, COUNT) | {"worse": MISTAKES}
-    result.scales |= {name: _of_differences(scales[name]) for name in values}
-    judge.check(result)
-    if settings.output:
-        from evalcli.formats.writers.tables import open_writer
-
-        with open_writer(settings.output) as writer:
-            writer.write(worse)
-    return result
 
 
-def _scored(scan: Scan, progress: Progress | None) -> _Model:
-    task, totals = scan.task, scan.run(Shard(), [], progress)
-    totals.note(scan.reading)
-    task.verify(task.spec, totals[WHOLE])
-    if not (samples := totals[WHOLE].rows(SUMMARIES)):
-        raise InputError(f"{scan.reading.inputs[0].path} has no {task.sample} to compare.")
-    return _Model(task, scan.reading, totals.result(task.spec), samples)
-
-
-def _partners(a: _Model, b: _Model) -> Array:
-    """B's row for each of A's: by id if both have ids, and else by position."""
-    key, what = (ID, "ids") if ID in a.samples and ID in b.samples else (POSITION, "positions")
-    for one, other in ((b, a), (a, b)):
-        rows = lookup(one.samples[key], other.samples[key])
-        if len(unpaired := np.flatnonzero(rows < 0)):
-            raise InputError(
-                f"{len(unpaired):,} of {len(rows):,} {a.task.sample} in {one.name} have no partner in "
-                f"{other.name}, with the {what} {examples(one.samples[key][unpaired[:6]].tolist())}. "
-                "Both models must be scored on the same samples."
-            )
-    return rows
-
-
-def _check_labels(a: _Model, b: _Model) -> None:
-    if (LABELS in a.samples) != (LABELS in b.samples):
-        raise InputError(f"Only one of {a.name} and {b.name} has labels. Give both the same with --labels.")
-    if LABELS in a.samples and len(rows := np.flatnonzero(a.samples[LABELS] != b.samples[LABELS])):
-        what = "labels or weights" if a.task.spec.settings.get("weights") else "labels"
-        raise InputError(
-            f"{a.name} and {b.name} have different {what} for {len(rows):,} of {len(a.ids):,} "
-            f"{a.task.sample}; the first is {value_at(a.ids, int(rows[0]))!r}. Both must hold the same "
-            "samples, with ids or in the same order, and number the classes alike (--classes)."
-        )
-
-
-def _carry_doubts(a: _Model, b: _Model, result: Result) -> None:
+def _carry_doubts(a: Model, b: Model, result: Result) -> None:
     """With the warnings. What only one model has is marked as its own."""
     for label, one, other in (("A", a, b), ("B", b, a)):
         common = other.result.warnings
@@ -169,7 +129,7 @@ def _difference(a: float | None, b: float | None) -> float | None:
     return None if a is None or b is None else b - a
 
 
-def _class_figures(a: _Model, b: _Model, names: Sequence[str]) -> _ClassFigures:
+def _class_figures(a: Model, b: Model, names: Sequence[str]) -> _ClassFigures:
     """Those of `names` that are a class's figure, such as recall[fraud] or recall[*]."""
     found, find = {}, figures.finder(b.result.per_class)
     for name in (name for name in names if "[" in name):
@@ -191,10 +151,9 @@ def _asking(spec: Spec, of_classes: _ClassFigures, side: int) -> Spec:
     return structs.replace(spec, facts=spec.facts | {CLASS_FIGURES: asked})
 
 
-def _test(
-    task: type[Task], models: Models, settings: CompareSettings, workers: int, result: Result
-) -> Metrics:
-    """The p-values. The intervals and the discordant counts go into `result`."""
+def _test(task: type[Task], models: Models, tests: Tests, result: Scope) -> Metrics:
+    """The p-values of the differences in `result`."""
+    settings, permutations, workers = tests
     level = settings.confidence_level
     hits_a, hits_b = (task.hits(*model) for model in models)
     terms_a, terms_b = (task.delong_terms(*model) for model in models)
@@ -203,6 +162,11 @@ def _test(
     }
     draws_a, draws_b = draw(task, models, settings, workers)
     p_values = permutation_test(task, models, settings, workers)
+    small = max(1 - level, 3 / settings.resamples)
+    if permutations > settings.resamples and any(p is not None and p <= small for p in p_values.values()):
+        p_values = permutation_test(
+            task, models, Resampling(resamples=permutations, seed=settings.seed), workers
+        )
     for name, difference in result.metrics.items():
         if difference is None:
             continue
@@ -238,7 +202,7 @@ def _moved_classes(a: Result, b: Result) -> list[Row]:
     return sorted(rows, key=lambda row: -abs(row["difference"]))[:LISTED]
 
 
-def _list_worse(a: _Model, b: _Model, result: Result) -> Columns:
+def _list_worse(a: Model, b: Model, result: Result) -> Columns:
     before, after = (model.task.sample_scores(model.task.spec, model.summaries) for model in (a, b))
     worse = np.flatnonzero(after < before)
     result.counts |= {"better": int((after > before).sum()), "worse": len(worse)}
