@@ -4,9 +4,11 @@ import argparse
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torchmetrics
 from harness import Failure, print_header, print_row
@@ -17,6 +19,12 @@ import evalcli
 Batches = list[tuple[Any, Any]]
 DISTINCT = 8  # batches, which the loop goes round
 VOID = 255
+# Its own defaults are float32, which moves AP in the fourth digit.
+COCO = {
+    "iou_thresholds": np.linspace(0.5, 0.95, 10).tolist(),
+    "rec_thresholds": np.linspace(0, 1, 101).tolist(),
+}
+COCO["backend"] = "faster_coco_eval"
 
 
 class Loop(NamedTuple):
@@ -80,7 +88,7 @@ def loops() -> Iterator[Loop]:
         )
     for steps, images in ((125, 8), (1000, 1)):
         name = f"AP, {steps:,} batches of {images} x 100 detections"
-        yield Loop(name, scenes(steps, images), evalcli.MeanAP, MeanAveragePrecision, "ap")
+        yield Loop(name, scenes(steps, images), evalcli.MeanAP, partial(MeanAveragePrecision, **COCO), "ap")
 
 
 def timed(make: Callable[[], Any], batches: Batches) -> tuple[float, Any]:

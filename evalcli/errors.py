@@ -27,7 +27,7 @@ class BaselineError(InputError):
 
 
 class ResourceError(EvalError, RuntimeError):
-    """The disk, the memory or the cluster failed."""
+    """The disk, the memory, the object store or the cluster failed."""
 
     exit_code = 4
 

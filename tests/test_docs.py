@@ -19,9 +19,9 @@ def blocks(page, language):
 
 
 def with_blocks(language):
-    return [
-        pytest.param(page, id=page.name) for page in PAGES if blocks(page, language) and page.name != "gpu.md"
-    ]
+    """The examples of buckets are run with their server, in tests/stores."""
+    pages = (page for page in PAGES if page.name not in ("gpu.md", "storage.md"))
+    return [pytest.param(page, id=page.name) for page in pages if blocks(page, language)]
 
 
 def run(command, folder):
@@ -33,10 +33,13 @@ def run(command, folder):
     assert done.returncode == 0, done.stderr
 
 
+def run_script(parts, folder):
+    run(["sh", "-exc", "\n".join([f'evalcli() {{ {shlex.join(EVALCLI)} "$@"; }}', *parts])], folder)
+
+
 @pytest.mark.parametrize("page", with_blocks("sh"))
 def test_commands(page, tmp_path):
-    script = "\n".join([f'evalcli() {{ {shlex.join(EVALCLI)} "$@"; }}', *blocks(page, "sh")])
-    run(["sh", "-exc", script], tmp_path)
+    run_script(blocks(page, "sh"), tmp_path)
 
 
 @pytest.mark.parametrize("page", with_blocks("python"))

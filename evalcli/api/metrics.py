@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from evalcli import kernels
 from evalcli.api.jobs import judged, options_of, parse_job
@@ -11,16 +11,21 @@ from evalcli.api.keywords import taking
 from evalcli.api.options import Option
 from evalcli.api.running import Running
 from evalcli.api.tensors import on_host
-from evalcli.engine.settings import Execution
+from evalcli.engine.settings import Analysis, Execution
 from evalcli.errors import InputError, nearest
 from evalcli.formats.arrays.memory import plain_array
 from evalcli.formats.opening import open_table
 from evalcli.formats.table import Request
 from evalcli.result import Result
+from evalcli.settings.detection import MeanApSettings
+
+if TYPE_CHECKING:
+    from evalcli.inputs.boxes.gathering import Gathered
 
 # These go to `update`, with the batch that they belong to.
 _OF_A_BATCH = ("weights", "lengths", "token_mask", "scores", "class_ids", "label_lengths")
 _OF_FILES = ("ids", "images", "output", "shard", "scheduler", "checkpoint", "split")
+_GATHERED_IMAGES = 128
 
 
 def settings_of(command: str) -> list[Option]:
@@ -62,13 +67,13 @@ class Metric:
 
     def compute(self) -> Result:
         """The result of all the batches so far, with its gates applied and its reports written."""
-        return judged(self._running.job, self._running.result)
+        return judged(self._running.job, self._whole().result)
 
     def merge(self, other: Self) -> Self:
         """Add the other's samples to this one, and return this one. The other stays as it is."""
         if not isinstance(other, Metric) or other.command != self.command:
             raise InputError(f"{type(self).__name__} cannot be merged with {type(other).__name__}.")
-        self._running = self._running.merged(other._running)
+        self._running = self._whole().merged(other._whole())
         return self
 
     def reset(self) -> None:
@@ -76,7 +81,7 @@ class Metric:
         self._running = Running(self._running.job)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self._running):,} samples>"
+        return f"<{type(self).__name__} of {len(self._whole()):,} samples>"
 
     def _check(self, batch: Mapping[str, Any]) -> None:
         known = [self._argument, "labels", *(option.name for option in batch_settings_of(self.command))]
@@ -92,6 +97,10 @@ class Metric:
 
     def _add(self, batch: dict[str, Any]) -> None:
         self._running.add(batch)
+
+    def _whole(self) -> Running:
+        """With every batch in it."""
+        return self._running
 
 
 def _is_empty(value: Any) -> bool:
@@ -126,6 +135,28 @@ class MeanIoU(Metric, command="mean-iou"):
 
 class MeanAP(Metric, command="mean-ap"):
     """`evalcli.mean_ap`, a batch of whole images at a time."""
+
+    _gathered: "Gathered | None" = None
+
+    def reset(self) -> None:
+        super().reset()
+        self._gathered = None
+
+    def _add(self, batch: dict[str, Any]) -> None:
+        from evalcli.inputs.boxes.gathering import Gathered
+
+        running, gathered = self._running, self._gathered
+        if gathered is None or len(gathered) >= _GATHERED_IMAGES or not gathered.took(batch, running.seen):
+            self._whole().add(batch)
+            self._gathered = (
+                None if running.job[Analysis].by else Gathered(running.job[MeanApSettings], batch)
+            )
+
+    def _whole(self) -> Running:
+        if self._gathered:
+            self._running.add(self._gathered.images)
+        self._gathered = None
+        return self._running
 
 
 class Panoptic(Metric, command="panoptic"):

@@ -28,6 +28,7 @@ from evalcli.result import Result, Run
 from evalcli.samples import Spec
 
 THREADED_BYTES = 1 << 24  # a larger batch is worth starting threads for
+GLANCED_BYTES = 1 << 17  # a smaller batch is copied in less time than it is scored alone
 MOST_OBSERVED = 256
 DECIDING_BYTES = 1 << 18  # as much as the head of a file
 NAMING_BYTES = 1 << 26  # while the classes are the names that occur, so that a later batch may bring more
@@ -52,6 +53,7 @@ class Running:
 
     def __getstate__(self) -> dict[str, Any]:
         self._tally()
+        self._flush(self.waiting if self.scored else Waiting())
         return vars(self)
 
     def took(self, arrays: Mapping[str, Array]) -> bool:
@@ -60,14 +62,18 @@ class Running:
         batch = self.recipe and self.recipe.batch_of(arrays, len(self))
         if not (scan and batch) or scan.slicer or size > THREADED_BYTES:
             return False
-        if not (self.scored or self.waiting.nbytes + size < self._room(scan)):
+        if not self.scored and self.waiting.nbytes + size >= self._room(scan):
             return False
-        try:
-            observed = scan.observe(scan.reading.convert(batch))
-        except InputError:
-            return False
-        if not self.scored:
+        glance, observed = scan.reading.glance, None
+        if not (glance and size < GLANCED_BYTES and glance(batch)):
+            try:
+                observed = scan.observe(scan.reading.convert(batch))
+            except InputError:
+                return False
+        if observed is None or not self.scored:
             self.waiting.append({name: {ARRAY: array.copy()} for name, array in arrays.items()})
+            if self.scored and self.waiting.nbytes > 8 * GLANCED_BYTES:
+                self._flush(self.waiting)
             return True
         self.observed.append(observed.detached())
         self.scored, self.observed_bytes = self.scored + len(batch), self.observed_bytes + size
@@ -201,7 +207,7 @@ class Running:
     def _flush(self, waiting: Waiting, decide: bool = True) -> None:
         if waiting:
             batch = waiting.joined()
-            self._score(self._resolved(batch) if decide else self._scan_of(batch), batch)
+            self._score(self._resolved(batch) if decide and not self.scored else self._scan_of(batch), batch)
             self.waiting = Waiting()
 
     def _score(self, scan: Scan, batch: Mapping[str, Any]) -> None:

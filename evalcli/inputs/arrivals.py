@@ -103,7 +103,7 @@ class Waiting:
             table = tables[name] = ArrayTable(
                 name, "memory", {key: Held(own) for key, own in columns.items()}
             )
-            for key, own in self._fields[name].items():
+            for key, own in self._fields.get(name, {}).items():
                 table.fields[key] = replace(
                     table.fields[key], class_names=own.class_names, is_index=own.is_index
                 )

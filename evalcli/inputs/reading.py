@@ -45,6 +45,9 @@ class Reading(Struct, frozen=True):
     outputs: Sequence[Output]  # those that hold the input's own rows
     gallery: Gallery | None  # if the samples' pictures can be found
     numbered: bool  # whether the ids that its batches carry are mere positions
+    glance: (
+        Callable[[Any], bool] | None
+    )  # whether a batch is surely sound, in less time than converting takes
 
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
         for pending in self.source.batches(plan, shard):
@@ -76,6 +79,7 @@ class Resolver:
         self.outputs: list[Output] = []
         self.gallery: Gallery | None = None
         self.numbered = False
+        self.glance: Callable[[Any], bool] | None = None
         self.listed: Selection | None = None  # --ids, until a family takes it
         self.tables: dict[str, Table] = {}  # by the setting that names each
         self._listings: dict[str, Listing] = {}
@@ -186,6 +190,7 @@ class Resolver:
             outputs=tuple(self.outputs),
             gallery=self.gallery,
             numbered=self.numbered,
+            glance=self.glance,
         )
 
     def _of_files(self, name: str) -> Iterator[Decision]:

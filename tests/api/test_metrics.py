@@ -1,5 +1,6 @@
 import json
 import pickle
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
@@ -179,6 +180,32 @@ def test_an_image_in_two_batches_is_refused():
     metric.update(boxes(True)[:1], truth)
     with pytest.raises(evalcli.InputError, match="ids 7 were in an earlier batch"):
         metric.update(boxes(True)[:1], truth)
+
+
+@pytest.mark.parametrize(
+    ("side", "change"),
+    [
+        (0, {"scores": np.array([np.nan])}),
+        (0, {"scores": np.array([0.5, 0.5])}),
+        (0, {"boxes": np.array([[5.0, 5, 1, 9]])}),
+        (0, {"boxes": np.array([[5.0, 5, np.inf, 9]])}),
+        (0, {"labels": np.array([0.5])}),
+        (1, {"boxes": np.ones((1, 3))}),
+        (1, {"image_id": np.array([0])}),
+        (1, {"image_id": 2}),
+    ],
+)
+def test_a_bad_image_among_gathered_ones_is_refused_at_once(side, change):
+    box = {"boxes": np.array([[1.0, 1, 9, 9]]), "labels": np.array([1])}
+    images = [[box | {"scores": np.array([0.5])}, box | {"image_id": np.array([id])}] for id in range(5)]
+    images[3][side] = images[3][side] | change
+    metric = evalcli.MeanAP()
+    for place, (found, truth) in enumerate(images):
+        with pytest.raises(evalcli.InputError) if place == 3 else nullcontext():
+            metric.update([found], [truth])
+    box["boxes"] += 50
+    result = metric.compute()
+    assert (result.counts["images"], result.metrics["ap"]) == (4, 1)
 
 
 @pytest.mark.usefixtures("head")

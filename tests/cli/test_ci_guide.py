@@ -70,7 +70,7 @@ def test_the_example_config(checkout):
 
 
 def test_every_example_is_strict():
-    text = (ROOT / "docs/ci.md").read_text(encoding="utf-8")
+    text = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("ci.md", "compare.md"))
     commands = re.findall(r"evalcli \S+ .*(?:sample_data|configs)/.*", text)
     assert len(commands) >= 9
     assert not [line for line in commands if not re.search("--strict|--set strict=true", line)]

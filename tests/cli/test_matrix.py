@@ -1,9 +1,14 @@
 import json
+import os
+import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.engine.conftest import cli  # noqa: F401
+from tests.test_docs import blocks
 
 RIGHT = {("old", "day"): 1, ("old", "night"): 2, ("1.10", "day"): 3, ("1.10", "night"): 4}  # of four rows
 JOB = """\
@@ -123,3 +128,15 @@ def test_refused(run, text, message):
     code, _, err = run(text)
     assert (code, err.count("\n")) == (2, 1)
     assert message in err
+
+
+def test_the_manuals_example(run):
+    models = iter(["predictions", "predictions", "candidate", "predictions", "candidate", "candidate"])
+    for epoch, data in product((10, 20, 30), ("indoor", "outdoor")):
+        Path(f"runs/epoch-{epoch}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(
+            ROOT / f"sample_data/classification/{next(models)}.parquet", f"runs/epoch-{epoch}/{data}.parquet"
+        )
+    code, out, _ = run(blocks(ROOT / "docs/config.md", "yaml")[1])
+    assert (code, len(os.listdir("results"))) == (0, 6)
+    assert out.startswith(blocks(ROOT / "docs/config.md", "text")[0])

@@ -9,8 +9,9 @@ import pytest
 
 import evalcli
 from evalcli.formats.writers.atomic import replacing
-from tests.conftest import EVALCLI
+from tests.conftest import EVALCLI, ROOT
 from tests.engine.conftest import cli, correct_rows, job  # noqa: F401
+from tests.test_docs import blocks, run_script
 
 pytestmark = pytest.mark.usefixtures("bucket")
 
@@ -93,3 +94,12 @@ def test_an_interrupted_upload_leaves_no_part_of_a_file(bucket, relay):
     with pytest.raises(KeyboardInterrupt), replacing(url) as file:
         file.write(content)
     assert bucket.get("a") == content
+
+
+def test_the_manuals_examples(bucket, tmp_path):
+    for key, name in (("main", "predictions"), ("branch", "candidate")):
+        bucket.copy(ROOT / f"sample_data/classification/{name}.parquet", f"{key}/predictions.parquet")
+    run_script(
+        [text.replace("s3://models", bucket.url) for text in blocks(ROOT / "docs/storage.md", "sh")], tmp_path
+    )
+    assert {"main/result.json", "states/2.state"} < set(bucket.keys())

@@ -97,14 +97,14 @@ def _members(key: str, values: Any, where: str) -> dict[str, Member]:
     return {name: Held(column) for name, column in _columns(key, list(values), where, 0).items()}
 
 
-def plain_array(value: Any) -> Array | None:
+def plain_array(value: Any, empty: bool = False) -> Array | None:
     """An array or a CPU tensor of numbers as a column, at once; None for whatever takes more than that."""
     try:
         array = value if type(value) is np.ndarray else value.detach().numpy()
     except (AttributeError, TypeError, RuntimeError):
         return None
-    usable = array.ndim and array.dtype.kind in "biuf" and array.dtype.isnative and array.itemsize <= 8
-    return array if usable and len(array) else None
+    usable = array.dtype.kind in "biuf" and array.dtype.isnative and array.itemsize <= 8
+    return array if usable and (empty or (array.ndim and len(array))) else None
 
 
 def _is_array(value: Any) -> bool:

@@ -41,6 +41,26 @@ class ScoreReader(Struct, frozen=True, dict=True):
     def __call__(self, batch: Batch) -> Samples:
         return self._sequences(batch) if self.layout.sequential else self._rows(batch)
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether rows of scores and class ids can be wrong only in the ways that `is_sound` looks for."""
+        plain = (
+            self.layout == Layout("scores", self.layout.role, self.layout.width) and self.label_order is None
+        )
+        return plain and not (self.bounds or self.classes.numbers_are_names)
+
+    def is_sound(self, batch: Batch) -> bool:
+        """At a glance, which may refuse a sound batch but passes no other."""
+        scores, labels, width = batch[self.layout.role], batch["label"], self.layout.width
+        if (
+            len(batch.columns) > 2
+            or scores.shape[1:] != (width,)
+            or labels.ndim > 1
+            or labels.dtype.kind != "i"
+        ):
+            return False
+        return bool(labels.min() >= 0 and labels.max() < width and scores.max() < np.inf)
+
     @cached_property
     def _class_keys(self) -> Array | None:
         return digest(Strings.of(self.classes.names)) if self.occurring and self.classes.names else None

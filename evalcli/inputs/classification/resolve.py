@@ -124,6 +124,7 @@ def _resolve(resolver: Resolver, settings: AccuracySettings, sides: list[Side]) 
         to_scores=to_scores,
         threshold=rules.get("decision_threshold"),
     )
+    resolver.glance = reader.is_sound if reader.is_simple and not settings.calibration else None
     return resolver.reading(spec, source, partial(_advising, labels_side, reader), sides)
 
 
