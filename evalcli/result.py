@@ -253,7 +253,7 @@ def _logged(scope: Result | Slice) -> Iterator[tuple[str, Any]]:
     for name, bounds in scope.intervals.items():
         figures |= {f"{name}/low": bounds.low, f"{name}/high": bounds.high}
     for name, value in figures.items():
-        yield place + "/".join(map(part, name.removesuffix("]").replace("[", "/").split("/"))), value
+        yield place + "/".join(map(part, name.replace("]", "").replace("[", "/").split("/"))), value
     for row in scope.per_class:
         owner = part(row.get("id") if row.get("name") is None else row["name"])
         yield from ((f"{place}{key}/{owner}", row[key]) for key in row if key not in ("id", "name"))

@@ -12,6 +12,7 @@ SCHEMES = ("s3", "gs")
 _URL = re.compile(r"([A-Za-z][\w+.:-]+?)://|([A-Za-z][A-Za-z0-9+]+):/")
 _BUCKET = re.compile(r"[A-Za-z0-9][\w.-]*(/|$)")
 _QUERY = re.compile(r"\?[\w.-]+=")
+_PLAIN = "Expected {}://BUCKET/KEY, without keys or a query. Credentials come from the environment."
 _SECRETS = re.compile(r"(?<=:/)(/?)[^\s/]*:\S*@|(?<=://)[^\s/]*@")
 
 
@@ -31,12 +32,15 @@ def is_url(name: str) -> bool:
         raise InputError(f"The URL scheme {scheme}:// is not supported. {stores}; download or mount others.")
     if match[2]:
         raise InputError(f"A URL has lost a slash after {scheme}:. Give it as text, not as a pathlib.Path.")
-    if not _BUCKET.match(name, match.end()) or _QUERY.search(name):
-        raise InputError(
-            f"Expected {scheme}://BUCKET/KEY, without keys or a query. Credentials and the endpoint come "
-            "from the environment."
-        )
+    if not _BUCKET.match(name, match.end()):
+        raise InputError(_PLAIN.format(scheme))
     return True
+
+
+def check_typed(name: str) -> None:
+    """A key that a listing gives may look like a query, but one that is typed is none."""
+    if is_url(name) and _QUERY.search(name):
+        raise InputError(_PLAIN.format(name[:2]))
 
 
 def tidy(name: str) -> str:

@@ -61,7 +61,9 @@ def compare(command: str, a: Any, b: Any, labels: Any = None, **settings: Any) -
 
     `b` can be a list of models, which are then ranked, and each tested against `a`.
     """
-    return _run(f"compare {command.replace('_', '-')}", a=a, b=candidates(a, b), labels=labels, **settings)
+    return _run(
+        f"compare {command.replace('_', '-')}", a=a, b=candidates(command, a, b), labels=labels, **settings
+    )
 
 
 @taking(options_of("merge").values())

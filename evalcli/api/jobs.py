@@ -22,6 +22,7 @@ from evalcli.formats import stores
 from evalcli.formats.location import Location, stamps_of
 from evalcli.inputs import resolve
 from evalcli.inputs.reading import Resolver
+from evalcli.options import flag
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import GateSettings, ReportSettings
 from evalcli.result import Result
@@ -110,6 +111,8 @@ def _check_piped(command: str, values: Mapping[str, Any]) -> None:
         if options[name].path in ("data", "read"):
             listed = value if options[name].repeatable and isinstance(value, list | tuple) else [value]
             piped += [name for path in listed if isinstance(path, str) and path == STANDARD_STREAM]
+    for name in {"classes", "label_classes", "palette"}.intersection(piped):
+        raise InputError(f"{flag(name)} is read by its file's ending, so it cannot be standard input.")
     if len(piped) > 1:
         raise InputError(f"Only one input can be standard input, and {' and '.join(piped)} are both -.")
     if piped and (values.get("checkpoint") or values.get("scheduler") not in (None, "local")):

@@ -3,11 +3,9 @@
 import inspect
 import operator
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any, Literal, TypeVar, get_args, get_origin
-
-import numpy as np
 
 from evalcli.api.options import Option, members_of
 
@@ -34,6 +32,9 @@ def _keyword(alike: Sequence[Option]) -> inspect.Parameter:
     first = alike[0]
     types = [_accepted(option.type) for option in alike]
     types += [os.PathLike[str]] * any(option.path for option in alike)
+    types += [int] * any(
+        option.metavar == "NAME" and str in option.members for option in alike
+    )  # a class's id
     default = first.default if all(option.default == first.default for option in alike) else ...
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(first.name, kind, default=default, annotation=_union(types))
@@ -47,10 +48,10 @@ def _accepted(hint: Any) -> Any:
         if origin is tuple:
             item = _accepted(arguments[0])
             item = int | str if item is str else item  # a class may go by its id
-            types += [item, Sequence[item], np.ndarray[Any, Any], str]  # type: ignore[valid-type]
+            types += [item, Collection[item], str]  # type: ignore[valid-type]
         elif origin is dict:
-            key, value = arguments[0], _accepted(arguments[1])
-            types += [Mapping[key, value], Sequence[str], str]  # type: ignore[valid-type]
+            value = _accepted(arguments[1])
+            types += [Mapping[Any, value], Sequence[str], str]  # type: ignore[valid-type]
         else:
             types.append(member)
     return _union(types)

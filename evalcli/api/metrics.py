@@ -18,6 +18,7 @@ from evalcli.formats.opening import open_table
 from evalcli.formats.table import Request
 from evalcli.result import Result
 from evalcli.settings.detection import MeanApSettings
+from evalcli.settings.tagging import SpanF1Settings
 
 if TYPE_CHECKING:
     from evalcli.inputs.boxes.gathering import Gathered
@@ -81,7 +82,7 @@ class Metric:
         self._running = Running(self._running.job)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self._whole()):,} samples>"
+        return f"<{type(self).__name__} of {len(self._running) + self._kept_back():,} samples>"
 
     def _check(self, batch: Mapping[str, Any]) -> None:
         known = [self._argument, "labels", *(option.name for option in batch_settings_of(self.command))]
@@ -97,6 +98,10 @@ class Metric:
 
     def _add(self, batch: dict[str, Any]) -> None:
         self._running.add(batch)
+
+    def _kept_back(self) -> int:
+        """The samples that `_whole` has yet to add."""
+        return 0
 
     def _whole(self) -> Running:
         """With every batch in it."""
@@ -143,14 +148,18 @@ class MeanAP(Metric, command="mean-ap"):
         self._gathered = None
 
     def _add(self, batch: dict[str, Any]) -> None:
-        from evalcli.inputs.boxes.gathering import Gathered
+        from evalcli.inputs.boxes.gathering import Gathered, with_shaped_empties
 
         running, gathered = self._running, self._gathered
+        batch = {name: with_shaped_empties(value) for name, value in batch.items()}
         if gathered is None or len(gathered) >= _GATHERED_IMAGES or not gathered.took(batch, running.seen):
             self._whole().add(batch)
             self._gathered = (
                 None if running.job[Analysis].by else Gathered(running.job[MeanApSettings], batch)
             )
+
+    def _kept_back(self) -> int:
+        return len(self._gathered or ())
 
     def _whole(self) -> Running:
         if self._gathered:
@@ -166,14 +175,51 @@ class Panoptic(Metric, command="panoptic"):
 class SpanF1(Metric, command="span-f1"):
     """`evalcli.span_f1`, a batch at a time."""
 
+    _blank = 0  # leading samples that are empty lists, which may be of tags or of entities
+
+    def reset(self) -> None:
+        super().reset()
+        self._blank = 0
+
     def _add(self, batch: dict[str, Any]) -> None:
-        """Documents without any entity do not show that they are no tags."""
         running = self._running
-        if getattr(running.job.settings[0], "match", None) is None:
-            blank = all(map(_lists_nothing, batch.values()))
-            if "match" in running.scan.reading.spec.settings if running.scan else blank:
-                batch = batch | {"match": "offsets"}
-        super()._add(batch)
+        if not running.scan and len(batch) == 2 and _are_blank(*batch.values()):
+            self._blank += len(batch["predictions"])
+            return
+        if self._blank:
+            (trial := Running(running.job)).add(self._pinned(batch, running))
+            self._add_blanks(trial)
+        running.add(self._pinned(batch, running))
+
+    def _kept_back(self) -> int:
+        return self._blank
+
+    def _whole(self) -> Running:
+        self._add_blanks(self._running)
+        return self._running
+
+    def _add_blanks(self, like: Running) -> None:
+        if self._blank:
+            self._running.add(
+                self._pinned(dict.fromkeys(("predictions", "labels"), [[]] * self._blank), like)
+            )
+            self._blank = 0
+
+    def _pinned(self, batch: dict[str, Any], like: Running) -> dict[str, Any]:
+        """Documents without any entity do not show that they are no tags."""
+        settings = like.job[SpanF1Settings]
+        if like.scan:
+            are_entities = "match" in like.scan.reading.spec.settings
+        else:
+            are_entities = not settings.scheme and all(map(_lists_nothing, batch.values()))
+        return batch | {"match": settings.match or "offsets"} if are_entities else batch
+
+
+def _are_blank(*sides: Any) -> bool:
+    lists = all(
+        isinstance(rows, list) and all(isinstance(row, list) and not row for row in rows) for rows in sides
+    )
+    return lists and len(set(map(len, sides))) == 1
 
 
 def _lists_nothing(rows: Any) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from evalcli.errors import InputError, shorten
 from evalcli.options import PathUse, defaults_of, flag, listed_paths
-from evalcli.urls import is_url
+from evalcli.urls import check_typed
 
 S = TypeVar("S", bound=Struct)
 
@@ -67,7 +67,7 @@ class Option(Struct, frozen=True):
         for path in parsed if self.repeatable and isinstance(parsed, list | tuple) else [parsed]:
             try:
                 if self.is_path(path):
-                    is_url(path)
+                    check_typed(path)
             except InputError as error:  # which never quotes the URL: it may hold a secret
                 raise OptionError(
                     f"{self.name if self.is_argument else flag(self.name)}: {error}", self.name

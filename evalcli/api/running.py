@@ -31,7 +31,9 @@ THREADED_BYTES = 1 << 24  # a larger batch is worth starting threads for
 GLANCED_BYTES = 1 << 17  # a smaller batch is copied in less time than it is scored alone
 MOST_OBSERVED = 256
 DECIDING_BYTES = 1 << 18  # as much as the head of a file
-NAMING_BYTES = 1 << 26  # while the classes are the names that occur, so that a later batch may bring more
+OPEN_BYTES = 1 << 26  # while a later batch may well bring another class's name, or another kind of mask
+DECIDING_MASKS = 32
+_OF_MASKS = ("score type", "label ids", "prediction ids")
 _PLAN = Plan()
 
 
@@ -77,7 +79,7 @@ class Running:
             return True
         self.observed.append(observed.detached())
         self.scored, self.observed_bytes = self.scored + len(batch), self.observed_bytes + size
-        if len(self.observed) >= MOST_OBSERVED or self.observed_bytes > NAMING_BYTES:
+        if len(self.observed) >= MOST_OBSERVED or self.observed_bytes > OPEN_BYTES:
             self._tally()
         return True
 
@@ -115,23 +117,7 @@ class Running:
 
     def merged(self, other: "Running") -> "Running":
         """Both together, with the other's samples after its own. Neither changes."""
-        for struct in (type(self.job.settings[0]), Analysis):
-            ours, theirs = asdict(self.job[struct]), asdict(other.job[struct])
-            for key in (
-                key for key in ours if key != "by_table" and not np.array_equal(ours[key], theirs[key])
-            ):
-                raise InputError(
-                    f"The two differ in {key}. Only metrics with the same settings can be merged."
-                )
-        if (
-            self.job[Analysis].by_table is not None
-            and len(self)
-            and not (self.seen.runs or self.waiting_ids.runs)
-        ):
-            raise InputError(
-                "by_table would give both metrics' first samples one slice, since they have no ids. Give "
-                "each batch its ids, or the columns to slice on."
-            )
+        self._check_alike(other)
         both, other = deepcopy(self), deepcopy(other)
         if other.scan and other.scored:
             if not both.scored:
@@ -155,6 +141,22 @@ class Running:
             done.totals[WHOLE].tallies.pop(name, None)
         how = Run(workers=done.scan.workers)
         return conclude(done.scan, done.totals, self.job[Analysis], self.job[Scaling], judge, how)
+
+    def _check_alike(self, other: "Running") -> None:
+        for struct in (type(self.job.settings[0]), Analysis):
+            ours, theirs = asdict(self.job[struct]), asdict(other.job[struct])
+            if keys := [
+                key for key in ours.keys() - {"by_table"} if not np.array_equal(ours[key], theirs[key])
+            ]:
+                raise InputError(
+                    f"The two differ in {min(keys)}. Only metrics with one set of settings merge."
+                )
+        has_ids = self.seen.runs or self.waiting_ids.runs
+        if self.job[Analysis].by_table is not None and len(self) and not has_ids:
+            raise InputError(
+                "by_table would give both metrics' first samples one slice, since they have no ids. Give "
+                "each batch its ids, or the columns to slice on."
+            )
 
     def _resolved(self, batch: Mapping[str, Any]) -> Scan:
         """Doubts are judged in the result alone: those of a few rows may not stand."""
@@ -194,10 +196,8 @@ class Running:
 
     def _room(self, scan: Scan) -> int:
         """The bytes that may wait for the reading to be decided."""
-        naming = any(
-            each.subject == "classes" and each.evidence == "values" for each in scan.reading.decisions
-        )
-        return NAMING_BYTES if naming else DECIDING_BYTES
+        subjects = ["classes", *_OF_MASKS * (len(self) < DECIDING_MASKS)]
+        return OPEN_BYTES if scan.reading.rests_on_values(*subjects) else DECIDING_BYTES
 
     def _tally(self) -> None:
         if self.scan and self.observed:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from evalcli.errors import InputError
 from evalcli.formats import stores
-from evalcli.urls import is_url, real_path, tidy
+from evalcli.urls import STANDARD_STREAM, is_url, real_path, tidy
 
 
 def check_targets(writes: Sequence[str], reads: Iterable[str]) -> None:
@@ -55,7 +55,7 @@ def _identity(path: str) -> tuple[int, int] | str | None:
     if is_url(path):
         return tidy(path)
     try:
-        status = os.stat(os.path.expanduser(path))
+        status = os.stat(0 if path == STANDARD_STREAM else os.path.expanduser(path))
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino

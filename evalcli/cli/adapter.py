@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
+from textwrap import wrap
 from typing import Any, Literal, get_args, get_origin
 
 import typer
@@ -104,7 +105,11 @@ def help_text(struct: type[Struct], example: str = "") -> str:
     paragraphs = inspect.cleandoc(struct.__doc__ or "").split("\n\n")
     examples = [text for text in paragraphs if text.startswith("Example:")]
     others = [text for text in paragraphs if text not in examples]
-    return "\n\n".join(["\n".join(["\b", *([example] if example else examples)]), *others])
+    lines = (
+        wrap(text, 74, subsequent_indent="    ", break_on_hyphens=False)
+        for text in ([example] if example else examples)
+    )
+    return "\n\n".join(["\n".join(["\b", *map(" \\\n".join, lines)]), *others])
 
 
 class SectionedCommand(TyperCommand):

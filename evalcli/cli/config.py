@@ -72,8 +72,8 @@ def load_config(path: str, overrides: Sequence[str], flags: Mapping[str, Any]) -
         _apply_override(drafts, key, entry)
     _narrow(drafts, "baseline", _compares)
     _narrow(drafts, "output", lambda draft: draft.command != "mean-ap")
-    for key in ("by", "by_table"):
-        _narrow(drafts, key, lambda draft: not draft.command.startswith("compare"))
+    _narrow(drafts, "by", lambda draft: not _is_comparison(draft))
+    _narrow(drafts, "by_table", lambda draft: not _is_comparison(draft) or "by" in draft.entries, defaults)
     for key in ("score_type", "decision_threshold"):
         _narrow(drafts, key, _takes_scores)
     _fill(drafts)
@@ -167,7 +167,7 @@ def _apply_defaults(drafts: dict[str, _Draft], defaults: Entries) -> None:
             raise entry.error("a matrix goes in a job. To share one, give it an anchor.")
         if not takers and not _is_setting(key):
             raise entry.error(f"no command has a setting {key!r}. {nearest(key, _keys(drafts))}")
-        for draft in takers:
+        for draft in (draft for draft in takers if key != "by" or not _is_comparison(draft)):
             draft.entries.setdefault(key, entry)
 
 
@@ -200,12 +200,18 @@ def _apply_override(drafts: dict[str, _Draft], key: str, entry: Entry) -> None:
         draft.entries[setting] = with_item(before, draft.options[setting], item, entry) if dot else entry
 
 
-def _narrow(drafts: dict[str, _Draft], key: str, meant: Callable[[_Draft], bool]) -> None:
-    """A value given to several jobs at once goes only to those that it is `meant` for, if any has it."""
-    used = [draft.entries.get(key) for draft in drafts.values() if meant(draft)]
+def _narrow(
+    drafts: dict[str, _Draft], key: str, meant: Callable[[_Draft], bool], optional: Entries | None = None
+) -> None:
+    """A shared value goes only to the jobs that it is `meant` for, if any has it or it is `optional`."""
+    used = [draft.entries.get(key) for draft in drafts.values() if meant(draft)] + [(optional or {}).get(key)]
     for draft in drafts.values():
         if not meant(draft) and any(draft.entries.get(key) is entry for entry in used):
             draft.entries.pop(key, None)
+
+
+def _is_comparison(draft: _Draft) -> bool:
+    return draft.command.startswith("compare")
 
 
 def _compares(draft: _Draft) -> bool:
@@ -213,7 +219,7 @@ def _compares(draft: _Draft) -> bool:
 
 
 def _takes_scores(draft: _Draft) -> bool:
-    preset = draft.entries.get("preset")
+    preset = (filled(draft.entries, draft.cell.values) if draft.cell else draft.entries).get("preset")
     return not draft.command.endswith("mean-iou") or bool(preset and str(preset.value).lower() == "binary")
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from evalcli.api.jobs import run_job
+from evalcli.api.targets import check_reachable
 from evalcli.cli import exits
 from evalcli.cli.adapter import make_command
 from evalcli.cli.config import Config, PlannedJob, load_config
@@ -19,6 +20,7 @@ from evalcli.reports.settings import STDOUT, ReportSettings
 from evalcli.reports.text import counted, plain
 from evalcli.reports.write import emit
 from evalcli.result import JobResult, RunResult
+from evalcli.urls import check_typed
 
 # A failed gate means little while something could not be scored at all.
 WORST_FIRST = (exits.BUG, exits.ENVIRONMENT, exits.BAD_INPUT, exits.GATE_FAILED, 0)
@@ -45,8 +47,10 @@ def command() -> Callable[..., int]:
 def _run(values: dict[str, Any]) -> int:
     flags = {key: value for key, value in values.items() if key in ReportSettings.__struct_fields__}
     stores.forget()
+    check_typed(values["config"])
     config = load_config(values["config"], values.get("set", ()), flags)
     check_files(config)
+    check_reachable(config.reports.targets().values())
     jobs = _chosen(config, values.get("only", ()))
     reports = [config.reports, *(planned.job[ReportSettings] for planned in jobs)]
     for settings in reports:

@@ -48,12 +48,13 @@ def _saved(stream: Any) -> Piped:
 
 
 def _ending(file: Piped) -> str:
-    """The one that such a file would have. Any text but JSON is told by its lines."""
+    """The one that such a file would have. CoNLL is told from CSV by its lines."""
     with file.open() as stream:
         head = stream.read(32)
     for row in (row for row in FORMATS if row.endings and head.startswith(row.signatures)):
         return row.endings[0]
     with suppress(InputError):
         start = next(utf8_chunks(file, 256), b"").lstrip()
-        return ".json" if start.startswith((b"{", b"[")) else ".xml" if start.startswith(b"<") else ".txt"
-    return ".txt"
+        if start.startswith((b"{", b"[")):
+            return ".json"
+    return ".csv"

@@ -84,23 +84,44 @@ def kind(url: str) -> Kind:
         return None if name not in listing else "folder" if listing[name] else "file"
     if url not in known.kinds:
         system, path = _locate(url)
-        with _asking(url):
-            found = system.get_file_info(path).type.name
+        try:
+            with _asking(url):
+                found = system.get_file_info(path).type.name
+        except InputError:  # keys that are limited to a prefix may not ask about its own name
+            if not entries(url):
+                raise
+            found = "Directory"
         known.kinds[url] = "file" if found == "File" else "folder" if found == "Directory" else None
     return known.kinds[url]
 
 
 def entries(url: str) -> list[tuple[str, bool]]:
+    if url not in (listings := _known.listings):
+        listings.update(_listed(url))
+    return list(listings[url].items())
+
+
+def _listed(url: str) -> dict[str, dict[str, bool]]:
+    """For a prefix, and perhaps those below it: the names in it, and whether each is a prefix itself."""
     from pyarrow.fs import FileSelector
 
-    if url not in (listings := _known.listings):
-        system, path = _locate(url)
-        with _asking(url):
-            found = system.get_file_info(FileSelector(path))
-        if len(listing := {each.base_name: not each.is_file for each in found}) < len(found):
-            raise InputError(f"{url} holds an object and a prefix of one name. Choose its files with a glob.")
-        listings[url] = listing
-    return list(listings[url].items())
+    # Of Google's store, PyArrow lists only the prefixes that have an object of their own name.
+    (system, path), deep = _locate(url), url.startswith("gs:")
+    with _asking(url):
+        found = system.get_file_info(FileSelector(path, recursive=deep, allow_not_found=True))
+    listings: dict[str, dict[str, bool]] = {url: {}}
+    for each in found:
+        folder, parts = url, each.path[len(path) + 1 :].removesuffix("/").split("/")
+        for depth, name in enumerate(parts, 1):
+            is_folder = depth < len(parts) or not each.is_file
+            if (
+                name in ("", ".", "..")
+                or listings.setdefault(folder, {}).setdefault(name, is_folder) != is_folder
+            ):
+                fault = "has an empty part, or is both an object and a prefix"
+                raise InputError(f"{url}: the key {each.path!r} {fault}, so it cannot be read as a path.")
+            folder += f"/{name}"
+    return listings
 
 
 def stamp(url: str) -> tuple[int, int, int]:
@@ -207,8 +228,10 @@ def _system(scheme: str, environment: tuple[tuple[str, str], ...]) -> Any:
         protocol, _, host = (emulator or "").rpartition("://")
         own = {"anonymous": True, "scheme": protocol or "http", "endpoint_override": host} if emulator else {}
         return fs.GcsFileSystem(retry_time_limit=timedelta(seconds=PATIENCE), **own)
+    if "@" in (endpoint := given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL") or ""):
+        raise ValueError("the endpoint's URL holds a user, which would be taken for its host")
     return fs.S3FileSystem(
-        endpoint_override=given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL"),
+        endpoint_override=endpoint or None,
         connect_timeout=PATIENCE,
         request_timeout=PATIENCE,
         retry_strategy=fs.AwsStandardS3RetryStrategy(ATTEMPTS),

@@ -38,8 +38,8 @@ def _form(fields: Mapping[str, Mapping[str, Field]]) -> list[tuple[Any, ...]]:
     """Each column's input, name, axes, stored class names and, last, kind."""
     return [
         (name, field.name, len(field.shape), field.class_names, field.kind)
-        for name, own in fields.items()
-        for field in own.values()
+        for name, own in sorted(fields.items())
+        for _, field in sorted(own.items())
     ]
 
 
@@ -154,7 +154,9 @@ class Recipe(Struct, frozen=True):
 
     def batch_of(self, arrays: Mapping[str, Array], start: int) -> Batch | None:
         """Bare arrays of that form, without making tables, which costs more than a small batch does."""
-        form = [(name, ARRAY, own.ndim - 1, None, KINDS[own.dtype.kind]) for name, own in arrays.items()]
+        form = [
+            (name, ARRAY, own.ndim - 1, None, KINDS[own.dtype.kind]) for name, own in sorted(arrays.items())
+        ]
         if form != self.form or len(lengths := set(map(len, arrays.values()))) > 1:
             return None
         columns = {

@@ -49,6 +49,9 @@ class Reading(Struct, frozen=True):
         Callable[[Any], bool] | None
     )  # whether a batch is surely sound, in less time than converting takes
 
+    def rests_on_values(self, *subjects: str) -> bool:
+        return any(each.subject in subjects and each.evidence == "values" for each in self.decisions)
+
     def batches(self, plan: Plan, shard: Shard) -> Iterator[Pending]:
         for pending in self.source.batches(plan, shard):
             yield pending._replace(load=partial(self._typed, pending.load))

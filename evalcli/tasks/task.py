@@ -38,6 +38,7 @@ class Task(ABC):
     scales: ClassVar[Mapping[str, Scale]]  # by a pattern of names: every metric, and any figure but a COUNT
     has_gpu_kernels: ClassVar[bool] = True
     lists_every_sample: ClassVar[bool] = True  # not if predictions say nothing of a sample without any
+    by_class_order: ClassVar[tuple[str, ...]] = ()  # metrics that depend on the classes' places in their list
     tested_by_class: ClassVar[tuple[str, ...]] = ()  # the keys that `statistic` gives if CLASS_FIGURES asks
 
     def __init__(self, spec: Spec, device: str = "cpu") -> None:

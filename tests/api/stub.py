@@ -13,11 +13,9 @@ HEAD = """\
 # Written from the settings by `python -m tests.api.stub`, so that editors and type checkers see each keyword.
 # ruff: noqa: E501
 # fmt: off
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
-
-from numpy import ndarray
 
 from evalcli.api.metrics import Metric
 from evalcli.errors import EvalError, InputError, ResourceError

@@ -16,7 +16,7 @@ from pathlib import Path
 import evalcli
 
 result = evalcli.accuracy("p.npy", "l.npy", top_k=[1, 5], ties="first", json=Path("r.json"), min={"top1": 1})
-evalcli.accuracy([[0.1]], top_k=1, by="site", ignore_index=None, positive_class="cat")
+evalcli.accuracy([[0.1]], by="site", ignore_index=None, positive_class=1, decision_threshold={0: 0.3})
 evalcli.compare("mean-iou", "a", ["b", "c"], num_classes=3, label_map={255: 1}, shared_ids=True)
 evalcli.merge("a.state", "b.state", confidence_interval=True)
 metric = evalcli.MeanAP(iou_type="segm").merge(evalcli.MeanAP())

@@ -277,3 +277,30 @@ def test_torch_tensors():
             logits[rows] if rows[0] % 2 else logits[rows].float().T.contiguous().T, torch.tensor(LABELS)[rows]
         )
     assert metric.compute().metrics["top1"] == accuracy_score(LABELS, logits.argmax(1))
+
+
+BOX = {"boxes": [[1.0, 1, 9, 9]], "labels": [1], "scores": [0.5]}
+NO_BOX = {"boxes": np.array([]), "labels": [], "scores": []}
+SQUARE = np.eye(300, dtype=np.float32)
+
+
+@pytest.mark.parametrize(
+    ("function", "predictions", "labels", "chosen"),
+    [
+        ("span_f1", [[], ["B-X"], []], [[], ["B-X"], []], {}),
+        ("span_f1", [[], ["B-X"]], [[], ["O"]], {"scheme": "bio"}),
+        ("mean_ap", [NO_BOX, BOX, BOX, NO_BOX], [BOX, NO_BOX, BOX, NO_BOX], {}),
+        ("mean_iou", [0 * SQUARE, 0.7 * SQUARE], [SQUARE > 0] * 2, {"preset": "binary"}),
+        ("accuracy", [{"scores": {"a": 0.7, "b": 0.3}}, {"scores": {"b": 0.6, "a": 0.4}}], ["a", "a"], {}),
+    ],
+)
+def test_samples_that_show_little_by_themselves(function, predictions, labels, chosen):
+    metric = CLASSES[function](**chosen)
+    for found, true in zip(predictions, labels, strict=True):
+        metric.update([found], [true])
+    result, expected = metric.compute(), getattr(evalcli, function)(predictions, labels, **chosen)
+    assert (result.metrics, result.counts, result.tables) == (
+        expected.metrics,
+        expected.counts,
+        expected.tables,
+    )

@@ -42,4 +42,5 @@ def test_help_opens_with_an_example_of_its_own_and_groups_the_options(command, c
     execute([*command.split(), "--help"])
     _, example, *sections = capsys.readouterr().out.split("\n\n")
     assert example.startswith(f"  Example: evalcli {command} ")
+    assert max(map(len, example.split("\n"))) <= 80
     assert max(section.count("\n  --") for section in sections) <= 25

@@ -102,14 +102,25 @@ def test_a_shared_baseline_goes_to_the_jobs_with_max_drop(load):
     assert {planned.job[GateSettings].baseline for planned in load(TWO, "baseline=m.json").jobs} == {"m.json"}
 
 
-def test_shared_slices_go_to_a_comparison_only_if_nothing_else_takes_them(load):
-    jobs = "defaults: {by: site}\njobs:\n  test: {command: compare accuracy, a: a.csv, b: [b.csv, c.csv]}\n"
-    settings = load(jobs).jobs[0].job[CompareSettings]
+def test_a_comparison_has_slices_only_if_it_asks(load):
+    jobs = (
+        "defaults: {by: site, by_table: t.csv}\njobs:\n  test: {command: compare accuracy, a: a.csv, b: "
+        "[b.csv, c.csv]}\n"
+    )
+    settings = load(jobs, "test.by=site").jobs[0].job[CompareSettings]
     assert (settings.by, list(map(os.path.basename, settings.models))) == (
         ("site",),
         ["a.csv", "b.csv", "c.csv"],
     )
-    assert load(jobs + "  own: {command: accuracy, predictions: a.csv}").jobs[0].job[CompareSettings].by == ()
+    assert settings.by_table.endswith("t.csv")
+    assert load(jobs).jobs[0].job[CompareSettings].by == ()
+    assert (
+        load(jobs + "  own: {command: accuracy, predictions: a.csv}", "by=site")
+        .jobs[0]
+        .job[CompareSettings]
+        .by
+        == ()
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import shutil
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.conftest import ROOT
@@ -140,3 +141,16 @@ def test_the_manuals_example(run):
     code, out, _ = run(blocks(ROOT / "docs/config.md", "yaml")[1])
     assert (code, len(os.listdir("results"))) == (0, 6)
     assert out.startswith(blocks(ROOT / "docs/config.md", "text")[0])
+
+
+def test_a_default_for_a_preset_follows_the_matrix(run):
+    np.save("p.npy", [[0.6, 0.9]])
+    np.save("l.npy", [[0, 1]])
+    text = (
+        "defaults: {command: mean-iou, predictions: p.npy, labels: l.npy, decision_threshold: 0.8}\njobs:\n"
+    )
+    text += "  plain: {preset: binary}\n  NAME: {matrix: {p: [binary]}, preset: '{p}'}"
+    assert [job["result"]["metrics"]["miou"] for job in json.loads(run(text, "--json", "-")[1])["jobs"]] == [
+        1,
+        1,
+    ]

@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score, jaccard_score
 
 import evalcli
 from evalcli.stats import holm
+from tests.conftest import ROOT
 
 RNG = np.random.default_rng(0)
 ROWS = 300
@@ -188,9 +189,35 @@ NAMES = [[f"c{each}" for each in frame["prediction"]] for frame in (A, B, C)]
         (SCORES[0].argmax(1), list(SCORES[1]), 2),
         (NAMES[0], NAMES[1], 2),
         (NAMES[0], NAMES[1:], 3),
+        (NAMES[0], list(map(np.array, NAMES[1:])), 3),
+        ({"prediction": A["prediction"]}, list(SCORES[1]), 2),
+        ({"prediction": A["prediction"]}, [{"scores": row} for row in SCORES[1]], 2),
     ],
 )
 def test_a_list_is_several_models_or_the_rows_of_one(a, b, models):
     labels = [f"c{each}" for each in TRUTH["label"]] if a is NAMES[0] else TRUTH["label"].to_numpy()
     metrics = evalcli.compare("accuracy", a, b, labels, resamples=20).metrics
     assert metrics["top1/b0" if models > 2 else "top1"] == pytest.approx(hits(B).mean() - hits(A).mean())
+
+
+def test_as_many_models_as_images_and_classes():
+    truth, a = RNG.integers(2, size=(2, 2, 6, 7))
+    ranking = evalcli.compare("mean-iou", a, [truth, truth], truth, num_classes=2).tables["ranking"]
+    assert [(row["model"], row["miou"]) for row in ranking[:2]] == [("b0", 1), ("b1", 1)]
+
+
+def test_for_nms_a_list_of_paths_is_an_ensemble():
+    first, second, truth = (
+        ROOT / "sample_data/detection" / name for name in ("results.json", "detections.parquet", "truth.json")
+    )
+    one, two = (
+        evalcli.compare("nms", first, b, truth, resamples=20) for b in ([first, second], [[first], [second]])
+    )
+    assert (one.settings["models"], two.counts["models"]) == (2, 3)
+
+
+def test_a_class_of_left_out_samples_alone_makes_no_difference():
+    b = {"id": list(range(6)), "prediction": list("acbdcd"), "label": list("abcdad")}
+    a = {name: [*column, more] for (name, column), more in zip(b.items(), (6, "b2", "b2"), strict=True)}
+    result = evalcli.compare("accuracy", a, b, shared_ids=True)
+    assert {name: value for name, value in result.metrics.items() if value != 0} == {"quadratic_kappa": None}

@@ -49,6 +49,7 @@ def test_a_piped_file_gives_its_result(job, pipe, cli):  # noqa: F811
         (b"", [], "standard input, which is empty"),
         (b"prediction,label\n1,1\n2,\n", [], "-, line 3"),
         (b"1\n", ["--labels", "-"], "Only one input"),
+        (b"1\n", ["--classes", "-"], "cannot be standard input"),
         (b"1\n", ["--checkpoint", "kept"], "needs files"),
     ],
 )
@@ -66,3 +67,17 @@ def test_a_real_pipe_leaves_nothing_behind(tmp_path):
         )
         assert expected in out
         assert (str(tmp_path) in out, os.listdir(tmp_path)) == (False, [])
+
+
+def test_a_piped_column_is_read_as_its_file_is(pipe, cli, tmp_path):  # noqa: F811
+    (tmp_path / "p.csv").write_text("guess\ncat\ndog\ncat\n")
+    pipe(b"animal\ncat\ndog\ncat\n")
+    result = json.loads(cli("accuracy", tmp_path / "p.csv", "--labels", "-", "--json", "-")[1])
+    assert (result["counts"]["total"], [doubt["name"] for doubt in result["doubts"]]) == (3, ["header"])
+
+
+def test_an_output_never_replaces_the_file_behind_it(tmp_path):
+    (path := tmp_path / "a.csv").write_text(text := "prediction,label\n1,1\n")
+    with path.open() as file:
+        done = subprocess.run([*EVALCLI, "accuracy", "-", "--output", path], stdin=file, capture_output=True)
+    assert (done.returncode, path.read_text()) == (2, text)

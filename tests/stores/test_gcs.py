@@ -41,10 +41,11 @@ def emulator(monkeypatch, tmp_path):
 
 
 def test_reading_writing_and_failing(emulator, monkeypatch):
-    for part, rows in enumerate([b"1,1\n" * 30_000, b"0,1\n" * 10_000]):
-        with replacing(f"gs://own/in/{part}.csv") as file:
+    for key, rows in (("a.csv", b"1,1\n" * 30_000), ("deep/down/b.csv", b"0,1\n" * 10_000)):
+        with replacing(f"gs://own/in/{key}") as file:
             file.write(b"prediction,label\n" + rows)
-    assert evalcli.accuracy("gs://own/in/*.csv", save_state="gs://own/a.state").metrics["top1"] == 0.75
+    assert evalcli.accuracy("gs://own/in/*.csv").metrics["top1"] == 1
+    assert evalcli.accuracy("gs://own/in", save_state="gs://own/a.state").metrics["top1"] == 0.75
     assert evalcli.merge("gs://own/a.state").counts["total"] == 40_000
     with pytest.raises(evalcli.InputError, match="no such object"):
         evalcli.accuracy("gs://own/absent.csv")

@@ -165,3 +165,20 @@ def test_any_reads_and_seeks_give_the_objects_bytes(bucket, monkeypatch):
             read = file.read(count)
             assert read == data[position : position + count]
             position += len(read)
+
+
+def test_keys_that_may_not_ask_about_a_prefixs_own_name(bucket, monkeypatch):
+    bucket.put("in/a?b=1.csv", b"prediction,label\n1,1\n")
+    locate = stores._locate
+
+    class Limited:
+        def __init__(self, system):
+            self.system, self.open_input_file = system, system.open_input_file
+
+        def get_file_info(self, asked):
+            if isinstance(asked, str) and "/in/" not in asked:
+                raise OSError("AWS Error ACCESS_DENIED during HeadObject operation")
+            return self.system.get_file_info(asked)
+
+    monkeypatch.setattr(stores, "_locate", lambda url: (Limited(locate(url)[0]), locate(url)[1]))
+    assert evalcli.accuracy(f"{bucket.url}/in").counts["total"] == 1

@@ -118,6 +118,7 @@ def _on_shared_ids(
                 f"{count} are not shared, and were left out: {examples(model.ids[others[:6]].tolist())}."
             )
             model = _scored(replace(model.scan, left_out=np.sort(model.samples[POSITION][others])), progress)
+        notes += _without_ordered_figures(model)
         if not model.task.lists_every_sample:
             notes.append(
                 "Every image of the labels is shared: files of detections do not say which images a model "
@@ -126,6 +127,21 @@ def _on_shared_ids(
         model.result.warnings += notes
         narrowed.append(model._replace(left_out=left_out))
     return narrowed
+
+
+def _without_ordered_figures(model: Model) -> list[str]:
+    """Any warning that they were dropped: a name that only left-out samples have still takes a place."""
+    absent = [row for row in model.result.per_class if row.get("support") == row.get("predicted") == 0]
+    if not (
+        absent and model.scan.reading.rests_on_values("classes") and (names := model.task.by_class_order)
+    ):
+        return []
+    for metrics in (model.result.metrics, *(part.metrics for part in model.result.slices)):
+        metrics |= dict.fromkeys(metrics.keys() & names)
+    return [
+        f"{examples(names)} is left out, since some classes are in no shared sample. List them with "
+        "--classes."
+    ]
 
 
 def _partners(a: Model, b: Model) -> Array:

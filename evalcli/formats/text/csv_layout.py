@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from evalcli import limits
 from evalcli.errors import InputError, examples
-from evalcli.formats.location import ending
+from evalcli.formats.location import Location
 from evalcli.names import LABEL_NAMES, PREDICTION_NAMES, is_usual
 
 Row: TypeAlias = tuple[int, list[str]]  # its last line, and its cells without padding
@@ -195,4 +195,6 @@ def _is_title(cell: str, below: list[list[str]], head: str, where: str) -> tuple
     lines = [line.strip(' "') == cell for line in head.lstrip().split("\n")]
     if any(lines[1:]):  # a class comes again; so does an appended header, but never on the next line
         return usual and not any(map(all, pairwise(lines))), cell if usual else None
-    return ending(where) in (".csv", ".tsv") or bool(TITLE.fullmatch(cell)), None if usual else cell
+    return Location.of(where).ending in (".csv", ".tsv") or bool(
+        TITLE.fullmatch(cell)
+    ), None if usual else cell

@@ -13,6 +13,11 @@ from evalcli.settings.detection import DetectionSettings
 
 _KINDS = {"boxes": "f", "scores": "f", "area": "f", "labels": "i", "iscrowd": "iub"}
 _LARGE = 1e6
+_EMPTY = {
+    "boxes": np.zeros((0, 4), np.float32),
+    "scores": np.zeros(0, np.float32),
+    "labels": np.zeros(0, int),
+}
 
 
 class Gathered:
@@ -47,6 +52,21 @@ class Gathered:
         return True
 
 
+def with_shaped_empties(images: Any) -> Any:
+    """Alone in a batch, an image's `[]` would not show that it stands for boxes."""
+
+    def shaped(image: Any) -> Any:
+        if not isinstance(image, Mapping):
+            return image
+        shapes = {
+            key: [0] if type(own := image.get(key)) is list and not own else getattr(own, "shape", ())
+            for key in _EMPTY
+        }
+        return {**image, **{key: _EMPTY[key] for key, shape in shapes.items() if list(shape) == [0]}}
+
+    return list(map(shaped, images)) if isinstance(images, list | tuple) else images
+
+
 def _keys(batch: Mapping[str, Any]) -> set[str] | None:
     """Those of the labels' images, if both sides are lists of dicts with the usual ones."""
     if batch.keys() != {"detections", "labels"} or not all(
@@ -76,6 +96,8 @@ def _sound(image: Mapping[str, Any]) -> dict[str, Any] | None:
         low, high = (
             (-_LARGE, _LARGE) if key in ("boxes", "scores") else (0, 1 if key == "iscrowd" else _LARGE**2)
         )
-        if array.shape != shape or not (low <= array.min(initial=0) and array.max(initial=0) <= high):
+        if array.shape != shape or not (
+            low <= float(array.min(initial=0)) and float(array.max(initial=0)) <= high
+        ):
             return None
     return copy | ({"image_id": copy["image_id"].item()} if "image_id" in copy else {})

@@ -51,6 +51,7 @@ class Accuracy(Task):
         **dict.fromkeys(("ece", "hamming_loss"), Scale(lower_is_better=True)),
         "log_loss": MISTAKES,
     }
+    by_class_order = ("quadratic_kappa",)
     tested_by_class = ("precision", "recall", "f1", "auroc", "average_precision")
 
     @cached_property
