@@ -59,7 +59,7 @@ def _depth(value: Any) -> int:
         return max(map(_depth, value.values()), default=0)
     if isinstance(value, list | tuple):
         return 1 + max(map(_depth, value[:_PROBED]), default=0)
-    return int(getattr(value, "ndim", 0))
+    return int(getattr(value, "ndim", isinstance(value, Sized) and not isinstance(value, str | bytes)))
 
 
 def _is_float(value: Any) -> bool:

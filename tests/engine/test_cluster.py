@@ -66,10 +66,10 @@ def test_a_killed_worker_changes_nothing(job, cluster):
 
 
 def test_a_local_cluster_listens_on_loopback_only(job):
-    addresses = set()
+    addresses, others = set(), psutil.Process().children(recursive=True)  # such as other tests' servers
 
     def look(done, total):
-        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        for process in {psutil.Process(), *psutil.Process().children(recursive=True)}.difference(others):
             listening = [c for c in process.net_connections("inet") if c.status == psutil.CONN_LISTEN]
             addresses.update(connection.laddr.ip for connection in listening)
 

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -187,6 +188,7 @@ NAMES = [[f"c{each}" for each in frame["prediction"]] for frame in (A, B, C)]
         (SCORES[0], SCORES[1:], 3),
         (SCORES[0], list(SCORES[1]), 2),
         (SCORES[0].argmax(1), list(SCORES[1]), 2),
+        (pa.array(A["prediction"]), B["prediction"].tolist(), 2),
         (NAMES[0], NAMES[1], 2),
         (NAMES[0], NAMES[1:], 3),
         (NAMES[0], list(map(np.array, NAMES[1:])), 3),
