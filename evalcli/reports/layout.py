@@ -72,23 +72,16 @@ def counts(result: Result) -> list[str]:
 def metrics(result: Result) -> Grid:
     notes = [STRICT_NOTE] if "strict_f1" in result.metrics else []
     titles = [_interval_title(result.intervals)] if result.intervals else []
-    if differences(result):
+    if rows := differences(result):
         notes += [f"low to high: the {title}" for title in titles]
         if is_ranking(result):
-            notes.append("--json and --csv have each model's other differences")
-            return from_rows(
-                "Ranking, against the first model", result.tables["ranking"], [*notes, HOLM_NOTE]
-            )
-        grid, key = from_rows("Differences", differences(result), notes), "difference"
-        rows = differences(result)
+            notes += [HOLM_NOTE, "--json and --csv have each model's other differences"]
+            return from_rows("Ranking, against the first model", result.tables["ranking"], notes)
+        grid, key = from_rows("Differences", rows, notes), "difference"
     else:
-        rows, key = [{"metric": name, "value": value} for name, value in result.metrics.items()], "value"
-        grid = from_rows(
-            "Metrics",
-            [row | {title: interval(result, row["metric"]) for title in titles} for row in rows],
-            notes,
-        )
-        grid = grid._replace(numeric=(1, 2))
+        rows = [{"metric": name, "value": value} for name, value in result.metrics.items()]
+        rows = [row | dict.fromkeys(titles, interval(result, row["metric"])) for row in rows]
+        grid, key = from_rows("Metrics", rows, notes)._replace(numeric=(1, 2)), "value"
     before = [{key: result.earlier.metrics.get(row["metric"])} for row in rows] if result.earlier else None
     return _with_changes(grid, [{key: row[key]} for row in rows], before)
 
