@@ -28,7 +28,8 @@ from evalcli.result import Result, Run
 from evalcli.samples import Spec
 
 THREADED_BYTES = 1 << 24  # a larger batch is worth starting threads for
-GLANCED_BYTES = 1 << 17  # a smaller batch is copied in less time than it is scored alone
+GLANCED_BYTES = 1 << 19  # a smaller batch is copied in less time than it is scored alone
+GATHERED_BYTES = 3 << 19  # with one more such batch they are still one piece, which starts no threads
 MOST_OBSERVED = 256
 DECIDING_BYTES = 1 << 18  # as much as the head of a file
 OPEN_BYTES = 1 << 26  # while a later batch may well bring another class's name, or another kind of mask
@@ -67,14 +68,16 @@ class Running:
         if not self.scored and self.waiting.nbytes + size >= self._room(scan):
             return False
         glance, observed = scan.reading.glance, None
-        if not (glance and size < GLANCED_BYTES and glance(batch)):
+        if not (glance and size <= GLANCED_BYTES and glance(batch)):
             try:
                 observed = scan.observe(scan.reading.convert(batch))
             except InputError:
                 return False
+        if self.scored and not (observed is None and self.waiting.ends_like(arrays)):
+            self._flush(self.waiting)  # so that the samples stay in order
         if observed is None or not self.scored:
             self.waiting.append({name: {ARRAY: array.copy()} for name, array in arrays.items()})
-            if self.scored and self.waiting.nbytes > 8 * GLANCED_BYTES:
+            if self.scored and self.waiting.nbytes >= GATHERED_BYTES:
                 self._flush(self.waiting)
             return True
         self.observed.append(observed.detached())
@@ -85,6 +88,7 @@ class Running:
 
     def add(self, batch: Mapping[str, Any]) -> None:
         if self.scored:
+            self._flush(self.waiting)
             self._score(self._scan_of(batch), batch)
             return
         fits = self.waiting.fits(batch)

@@ -85,6 +85,11 @@ class Waiting:
     def fits(self, batch: Mapping[str, Any]) -> bool:
         return bool(self) and _are_alike(_form(self._fields), _form(_fields(batch)))
 
+    def ends_like(self, arrays: Mapping[str, Array]) -> bool:
+        """Whether its last bare arrays have rows of the same shapes and types as these."""
+        pairs = ((part[name][ARRAY], own) for part in self.parts[-1:] for name, own in arrays.items())
+        return all(last.shape[1:] == own.shape[1:] and last.dtype == own.dtype for last, own in pairs)
+
     def with_batch(self, batch: Tables) -> "Waiting":
         more = copy(self)
         more.parts, more._fields = list(self.parts), self._fields or _fields(batch)

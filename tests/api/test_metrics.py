@@ -304,3 +304,17 @@ def test_samples_that_show_little_by_themselves(function, predictions, labels, c
         expected.counts,
         expected.tables,
     )
+
+
+@pytest.mark.parametrize(("side", "value"), [(0, 4), (0, -1), (1, 4), (1, -2), (1, 256)])
+def test_small_masks_are_refused_at_once_and_keep_their_order(side, value, monkeypatch):
+    monkeypatch.setattr("evalcli.api.running.DECIDING_BYTES", 1)
+    metric, bad = evalcli.MeanIoU(num_classes=4), MASKS[:, :2].copy()
+    bad[side, 1, 2, 3] = value
+    for start in range(0, 60, 5):
+        predictions, labels = MASKS[:, start : start + 5]
+        metric.update(predictions.astype(float if start == 20 else int), labels)
+        if start == 40:
+            with pytest.raises(evalcli.InputError, match=f"row 1: a .* is {value}"):
+                metric.update(*bad)
+    assert_same(figures(metric.compute()), figures(evalcli.mean_iou(*MASKS, num_classes=4)))

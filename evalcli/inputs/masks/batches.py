@@ -115,6 +115,26 @@ class MaskReader(Struct, frozen=True):
         pairs = partial(self._pairs, batch, doubts)
         return batch.typed(Masks, pairs=pairs, usual_values=self.usual_values, doubts=doubts)
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether stacks of class ids can be wrong only in the ways that `is_sound` looks for."""
+        mapped = any(side.mapping or side.dataset for side in (self.labels, self.predictions))
+        return not (mapped or self.pixels.channels.colours or self.space.volumes or self.space.surface)
+
+    def is_sound(self, batch: Batch) -> bool:
+        """At a glance, which may refuse a sound batch but passes no other."""
+        labels, found, count = batch["label"], batch["prediction"], self.labels.classes
+        if labels.shape != found.shape or labels.ndim != 3 or min(labels.shape[1:]) < 2:
+            return False
+        if not (
+            labels.dtype.kind in "iu"
+            and found.dtype.kind in "iu"
+            and found.min() >= 0
+            and found.max() < count
+        ):
+            return False
+        return bool(labels.min() >= 0 and (labels[labels >= count] == self.labels.ignore).all())
+
     def _pairs(self, batch: Batch, doubts: list[Doubt]) -> Iterator[MaskPair]:
         for pair in self.pixels.pairs(batch):
             found = self.thresholds.scores(pair) if self.thresholds else pair.best_classes()

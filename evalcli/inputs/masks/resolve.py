@@ -78,6 +78,7 @@ def resolve(resolver: Resolver, settings: MeanIouSettings) -> Reading:
     labels = numbering("label", mapping=settings.label_map, dataset=true, ids=label_ids)
     found = numbering("prediction", mapping=settings.prediction_map, dataset=predicted, ids=prediction_ids)
     convert = MaskReader(opened.reader, space, labels, found, thresholds, usual)
+    resolver.glance = convert.is_sound if convert.is_simple else None
     resolver.gallery = Photographs.of(opened.source, settings.images)
     spec = Spec(resolver.command, resolved, names, facts)
     return resolver.reading(spec, opened.source, convert, opened.sides)
