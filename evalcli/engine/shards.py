@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -85,7 +86,9 @@ def score_shard(scan: Scan, shard: Shard, folder: str, keep_state: bool) -> Tota
     stores.forget()  # a worker outlives its jobs
     state, *parts = _paths(folder, shard, len(scan.outputs))
     with ExitStack() as stack:
-        totals = scan.run(shard, [stack.enter_context(frame_writer(part)) for part in parts], None)
+        # A shard can outlive a job that has failed, and must not bring its folder back.
+        writers = [stack.enter_context(frame_writer(part, make_folder=False)) for part in parts]
+        totals = scan.run(shard, writers, None)
     if keep_state:
         with frame_writer(state) as write:
             write(pack(totals))
@@ -123,9 +126,14 @@ def _parts_folder(scan: Scan) -> Iterator[str]:
                 stores.remove_folder(prefix)
         return
     with writing(outputs[0].path):
-        folder = tempfile.TemporaryDirectory(prefix=_PARTS, dir=beside, ignore_cleanup_errors=True)
-    with folder as name:
-        yield name
+        folder = tempfile.mkdtemp(prefix=_PARTS, dir=beside)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):  # out of the reach of shards that are still running
+            os.rename(folder, f"{folder}.gone")
+            folder += ".gone"
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _checkpoint_folder(root: str, key: str, notes: list[str]) -> str:

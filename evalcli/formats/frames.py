@@ -31,9 +31,9 @@ _ALIGNMENT = 8
 
 
 @contextmanager
-def frame_writer(path: str) -> Iterator[Callable[[Any], None]]:
+def frame_writer(path: str, make_folder: bool = True) -> Iterator[Callable[[Any], None]]:
     """Gives a function that writes one tree of dicts, lists, scalars and columns."""
-    with replacing(path) as file:
+    with replacing(path, make_folder) as file:
 
         def write(tree: Any) -> None:
             encoder, checksum = _Encoder(), hashlib.sha256()

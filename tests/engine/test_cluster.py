@@ -40,6 +40,37 @@ def test_bad_input_on_a_worker_gives_the_usual_message(job, cli, cluster):
     assert sorted(os.listdir()) == ["labels.npy", "scores.npy"]
 
 
+def hold_back_a_shard(folder):
+    """Run on a worker: the second shard starts to write only when the first has ended the job."""
+    from evalcli.engine import shards
+
+    writer = shards.frame_writer
+
+    def held(path, **options):
+        while "shard-2-" in path and not Path(folder, "ended").exists():
+            Path(folder, "held").touch()
+            time.sleep(0.01)
+        while "shard-1-" in path and not Path(folder, "held").exists():
+            time.sleep(0.01)
+        return writer(path, **options)
+
+    shards.frame_writer = held
+
+
+def test_a_shard_that_outlives_its_failed_job_leaves_nothing(job, cli, tmp_path_factory):
+    signs = tmp_path_factory.mktemp("signs")
+    np.save("labels.npy", np.r_[6, np.load("labels.npy")[1:]])
+    options = LOCAL_OPTIONS | {"threads_per_worker": 2}  # one for each of those shards
+    with LocalCluster(n_workers=1, **options) as own, Client(own, set_as_default=False) as client:
+        client.run(hold_back_a_shard, str(signs))
+        assert cli(*job, "--output", "rows.csv", "--scheduler", own.scheduler_address)[0] == 2
+        (signs / "ended").touch()
+        while any(client.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
+            time.sleep(0.01)
+    assert (signs / "held").exists()
+    assert sorted(os.listdir()) == ["labels.npy", "scores.npy"]
+
+
 def test_a_killed_worker_changes_nothing(job, cluster):
     with Client(cluster, set_as_default=False) as client:
         victims = list(client.run(os.getpid).values())[:1]

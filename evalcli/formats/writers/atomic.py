@@ -18,7 +18,7 @@ DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+")
 
 
 @contextmanager
-def replacing(name: str) -> Iterator[BinaryIO]:
+def replacing(name: str, make_folder: bool = True) -> Iterator[BinaryIO]:
     """A new file that takes the place of `name` if the block succeeds, and is removed if not."""
     with writing(name):
         if not os.path.basename(name) or Location(name, "").is_folder():
@@ -38,7 +38,8 @@ def replacing(name: str) -> Iterator[BinaryIO]:
         if os.path.exists(target) and not os.access(target, os.W_OK):
             raise InputError(f"{name}: cannot write it: the file is read-only.")
         folder, base = os.path.split(target)
-        os.makedirs(folder, exist_ok=True)
+        if make_folder:
+            os.makedirs(folder, exist_ok=True)
         partial = os.path.join(folder, f".{base[:48]}.{os.urandom(6).hex()}.partial")
         try:
             with open(partial, "x+b") as file:
