@@ -47,6 +47,18 @@ class Failure(Exception):
     """A command failed, or the answers differ."""
 
 
+class Absent(Exception):
+    """A job's real data is not here."""
+
+
+def reference(name: str) -> Path:
+    """A folder of the real files that the tests read too."""
+    folder = Path(os.environ.get("EVALCLI_TEST_DATA", HERE.parents[1] / "shared" / "data"), name)
+    if not folder.is_dir():
+        raise Absent(f"{folder} is absent; set EVALCLI_TEST_DATA")
+    return folder
+
+
 def peer(script: str, *arguments: str | int | float | Path) -> Command:
     """The command that runs peers/`script`.py."""
     return [sys.executable, HERE / "peers" / f"{script}.py", *arguments]

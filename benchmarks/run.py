@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from harness import HERE, Failure, Job, Measurement, Race, installed, measure, print_header, print_row
+from harness import HERE, Absent, Failure, Job, Measurement, Race, installed, measure, print_header, print_row
 
 
 def all_jobs() -> list[Job]:
@@ -32,6 +32,8 @@ def run_evalcli(race: Race, backend: str) -> tuple[Measurement, dict[str, Any]]:
 
 def check(race: Race, result: dict[str, Any], printed: str) -> None:
     figures, answer = result["counts"] | result["metrics"], race.answer(printed)
+    for part in result["slices"]:
+        figures |= {f"{key}@{part['column']}:{part['value']}": own for key, own in part["metrics"].items()}
     if not answer:
         raise Failure("the peer gave no figure to compare")
     for key, expected in answer.items():
@@ -102,6 +104,8 @@ def main() -> int:
                 print_row(job.name, *beside_peer(job, backend, options.repeat))
             else:
                 print_row(job.name, *at_two_sizes(job, backend, options.repeat, scale))
+        except Absent as reason:
+            print_row(job.name, f"skipped: {reason}")
         except Failure as failure:
             print_row(job.name, "FAILED")
             print(f"{job.name}: {failure}", file=sys.stderr)

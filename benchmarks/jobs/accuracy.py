@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import workloads
 from harness import Job, Race, answer_of, cached, peer, repeated
@@ -85,6 +86,33 @@ def ranked(share: float, scale: int) -> Race:
     return Race(["accuracy", repeated(file, scale), "--auc"], peer("sklearn_auc", file))
 
 
+def from_csv(scale: int) -> Race:
+    """Probabilities in float32, each with all the digits that tell it from its neighbours."""
+
+    def write(folder: Path) -> None:
+        scores, labels = workloads.logits(500_000, 10)
+        shares = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+        columns = {f"score_{index}": column for index, column in enumerate(shares.T.copy())}
+        options = pyarrow.csv.WriteOptions(quoting_header="none")
+        pyarrow.csv.write_csv(pa.table({"label": labels} | columns), folder / "scores.csv", options)
+
+    file = cached("scores-csv", write) / "scores.csv"
+    return Race(["accuracy", repeated(file, scale)], peer("arrow_csv_argmax", file))
+
+
+def by_user(scale: int) -> Race:
+    """Two million answers of 10 classes, from 10,000 users in no order."""
+
+    def write(folder: Path) -> None:
+        scores, labels = workloads.logits(2_000_000, 10)
+        users = np.char.add("user", np.random.default_rng(1).integers(10_000, size=len(labels)).astype(str))
+        table = pa.table({"label": labels, "prediction": scores.argmax(axis=1), "user": users})
+        pq.write_table(table, folder / "answers.parquet")
+
+    file = cached("answers-by-user", write) / "answers.parquet"
+    return Race(["accuracy", repeated(file, scale), "--by", "user"], peer("pandas_groupby", file, "user"))
+
+
 def tiny(scale: int) -> Race:
     race = from_npy(100, 10, scale)
     return Race(race.arguments, peer("import_libraries"), answer_of(race.peer))
@@ -93,6 +121,8 @@ def tiny(scale: int) -> Race:
 JOBS = [
     Job("accuracy-npy", "NumPy argpartition", 0.6, partial(from_npy, 50_000, 1000)),
     Job("accuracy-parquet", "imports and decoding alone", 1.2, partial(from_parquet, 1, 10)),
+    Job("accuracy-csv", "pyarrow.csv and argmax", 1.3, from_csv),
+    Job("accuracy-by", "pandas groupby", 2, by_user),
     Job("accuracy-2gb-row-group", "imports and decoding alone", None, partial(from_parquet, 10, 1)),
     Job(
         "accuracy-column-per-class",

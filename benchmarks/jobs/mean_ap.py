@@ -1,15 +1,18 @@
 """A detector's 100 boxes for each of 5,000 images with 36,000 objects of 80 classes, as on COCO's val2017."""
 
 import json
+import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import Job, Race, cached, peer
+from harness import Job, Race, answer_of, cached, peer, reference
 from workloads import Array
 
 IMAGES, OBJECTS, PER_IMAGE, CLASSES = 5000, 36_000, 100, 80
@@ -85,11 +88,14 @@ def write(images: int, parts: int, masks: bool, folder: Path) -> None:
             tables.append(pa.table(results | corners))
         file.write("]")
     pq.write_table(pa.concat_tables(tables), folder / "results.parquet")
-    order = np.random.default_rng(0).permutation(images * parts)  # COCO lists its images in no order
+    (folder / "truth.json").write_text(json.dumps(data_set(images * parts, annotations)))
+
+
+def data_set(images: int, annotations: list[dict[str, Any]]) -> dict[str, Any]:
+    order = np.random.default_rng(0).permutation(images)  # COCO lists its images in no order
     sized = [{"id": 1 + key, "width": WIDTH, "height": HEIGHT} for key in order.tolist()]
     categories = [{"id": 1 + key, "name": f"class {key}"} for key in range(CLASSES)]
-    whole = {"info": {}, "images": sized, "annotations": annotations, "categories": categories}
-    (folder / "truth.json").write_text(json.dumps(whole))
+    return {"info": {}, "images": sized, "annotations": annotations, "categories": categories}
 
 
 def race(ending: str, iou_type: str, library: str, scale: int) -> Race:
@@ -109,12 +115,69 @@ def errors(scale: int) -> Race:
     return Race([*arguments, "--errors"], peer("hotcoco_errors", arguments[3], arguments[1]), tolerance=1e-12)
 
 
+def yolo_files(scale: int) -> Race:
+    """The same scenes as a text file for each image. Its figures are checked on the same numbers in JSON."""
+
+    def write(folder: Path) -> None:
+        parts, listed = [scenes(part, IMAGES) for part in range(scale)], {}
+        for side, name in enumerate(["labels", "predictions"]):
+            (folder / name).mkdir()
+            lines, listed[name] = defaultdict(list), []
+            for each in chain.from_iterable(records(part[side]) for part in parts):
+                x, y, w, h = each["bbox"]
+                shares = (x + w / 2) / WIDTH, (y + h / 2) / HEIGHT, w / WIDTH, h / HEIGHT
+                texts = [f"{value:g}" for value in (*shares, *([each["score"]] if side else []))]
+                lines[each["image_id"]].append(f"{each['category_id'] - 1} {' '.join(texts)}\n")
+                x, y, w, h = map(float, texts[:4])
+                same = {"bbox": [x - w / 2, y - h / 2, w, h], "area": w * h, "iscrowd": 0}
+                listed[name].append(each | same | {"id": len(listed[name]) + 1})
+            for image in range(1, IMAGES * scale + 1):
+                (folder / name / f"{image:012}.txt").write_text("".join(lines[image]))
+        (folder / "truth.json").write_text(json.dumps(data_set(IMAGES * scale, listed["labels"])))
+        (folder / "results.json").write_text(json.dumps(listed["predictions"]))
+
+    folder = cached(f"yolo-{IMAGES * scale}", write)
+    oracle = answer_of(peer("coco_api", "hotcoco", folder / "truth.json", folder / "results.json", "bbox"))
+    return Race(
+        ["mean-ap", folder / "predictions", "--labels", folder / "labels"],
+        [shutil.which("sh") or "sh", "-c", 'cd "$0" && cat labels/* predictions/* >/dev/null', folder],
+        lambda printed: {key: own for key, own in oracle(printed).items() if "_" not in key},  # no sizes
+    )
+
+
+def real_polygons(scale: int) -> Race:
+    """100 images of COCO's val2014, with their polygons and a model's masks, 50 times over."""
+    source, copies = reference("detection/coco-val2014-100"), 50 * scale
+
+    def tiled(rows: list[dict[str, Any]], *keys: str) -> list[dict[str, Any]]:
+        return [row | {key: row[key] * copies + copy for key in keys} for copy in range(copies) for row in rows]
+
+    def write(folder: Path) -> None:
+        truth, results = (json.loads((source / name).read_text()) for name in ("gt.json", "dt_segm.json"))
+        truth["images"] = tiled(truth["images"], "id")
+        truth["annotations"] = tiled(truth["annotations"], "id", "image_id")
+        (folder / "truth.json").write_text(json.dumps(truth))
+        (folder / "results.json").write_text(json.dumps(tiled(results, "image_id")))
+
+    folder = cached(f"coco-val2014-100-x{copies}", write)
+    truth, results = folder / "truth.json", folder / "results.json"
+    return Race(
+        ["mean-ap", results, "--labels", truth, "--iou-type", "segm"],
+        peer("coco_api", "hotcoco", truth, results, "segm"),
+        tolerance=1e-12,
+    )
+
+
 JOBS = [
     Job(f"mean-ap-{name}-{short}", library, target, partial(race, ending, iou_type, library))
     for name, ending, iou_type, target in (
-        ("json", "json", "bbox", 1.0),
-        ("parquet", "parquet", "bbox", 0.6),
-        ("masks", "json", "segm", None),
+        ("json", "json", "bbox", 0.55),
+        ("parquet", "parquet", "bbox", 0.55),
+        ("masks", "json", "segm", 0.8),
     )
     for short, library in PEERS.items()
-] + [Job("mean-ap-errors", "hotcoco", None, errors)]
+] + [
+    Job("mean-ap-polygons", "hotcoco", 0.8, real_polygons),
+    Job("mean-ap-yolo", "cat", 4, yolo_files),
+    Job("mean-ap-errors", "hotcoco", None, errors),
+]

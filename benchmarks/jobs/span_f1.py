@@ -81,7 +81,7 @@ def offsets(layout: str, scale: int) -> Race:
 
 
 JOBS = [
-    Job("span-f1", "seqeval", 0.1, two_files),
+    Job("span-f1", "seqeval's f1_score", 0.06, two_files),
     Job("span-f1-offsets", "nervaluate", 0.2, partial(offsets, "objects")),
     Job("span-f1-doccano", "nervaluate", 0.2, partial(offsets, "doccano")),
 ]

@@ -1,6 +1,6 @@
-"""Suppress BOXES.npy at IoU 0.5: image by image if it is (B, N, 5), with the R-tree if it is one scene.
+"""Suppress BOXES.parquet at IoU 0.5: image by image, or with the R-tree if it is one scene.
 
-A scene of (N, 6) holds rotated boxes.
+Its columns are the image, the box, which may be rotated, and the score.
 """
 
 import json
@@ -8,11 +8,17 @@ import sys
 
 import numpy as np
 import powerboxes
+import pyarrow.parquet as pq
 
-detections = np.load(sys.argv[1])
-suppress = powerboxes.nms if detections.ndim == 3 else powerboxes.rtree_nms
-suppress = powerboxes.rtree_rotated_nms if detections.shape[-1] == 6 else suppress
-kept = 0
-for image in detections.reshape(-1, *detections.shape[-2:]):
-    kept += len(suppress(image[:, :-1].astype(np.float64), image[:, -1].astype(np.float64), 0.5, 0.0))
-print(json.dumps({"kept": kept}))
+# Neither read_table nor to_numpy, which import pandas.
+columns = pq.ParquetFile(sys.argv[1]).read().columns
+images, *sides, scores = (np.from_dlpack(column.combine_chunks()) for column in columns)
+boxes, scores = np.stack(sides, axis=1, dtype=np.float64), scores.astype(np.float64)
+if (images[1:] < images[:-1]).any():
+    order = np.argsort(images, kind="stable")
+    images, boxes, scores = images[order], boxes[order], scores[order]
+starts = np.flatnonzero(images[1:] != images[:-1]) + 1
+suppress = powerboxes.nms if len(starts) else powerboxes.rtree_nms
+suppress = powerboxes.rtree_rotated_nms if len(sides) == 5 else suppress
+pairs = zip(np.split(boxes, starts), np.split(scores, starts), strict=True)
+print(json.dumps({"kept": sum(len(suppress(*pair, 0.5, 0.0)) for pair in pairs)}))
