@@ -1,12 +1,14 @@
 """Time evalcli commands as whole processes beside their peers, and check that the answers agree."""
 
 import argparse
+import compileall
 import json
 import math
 import sys
 import tempfile
 from fnmatch import fnmatchcase
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -90,6 +92,8 @@ def main() -> int:
         if not any(fnmatchcase(job.name, pattern) for job in jobs):
             parser.error(f"no job matches {pattern!r}; --help lists them")
 
+    # As pip does for the peers, and for any install but an editable one.
+    compileall.compile_dir(Path(find_spec("evalcli").origin).parent, quiet=1)
     backend, scale = "numpy" if options.numpy else "native", options.scale
     if scale == 1:
         print_header("Job", "Peer", "evalcli s", "Peer s", "Ratio", "Target", "evalcli MiB", "Peer MiB")

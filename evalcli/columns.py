@@ -89,6 +89,17 @@ def factorize(column: Column) -> tuple[Array, Column]:
     """Each row's code, and the distinct values in order of first appearance."""
     if isinstance(column, Strings):
         return column.factorize()
+    if (
+        len(column)
+        and column.dtype.kind in "iu"
+        and int(column.max()) - int(low := column.min()) < len(column)
+    ):
+        places = np.subtract(column, low, dtype=np.int64, casting="unsafe")  # few enough to need no sorting
+        firsts = np.full(len(column), len(column))
+        np.minimum.at(firsts, places, np.arange(len(column)))
+        rows = np.sort(firsts[firsts < len(column)])
+        firsts[places[rows]] = np.arange(len(rows))
+        return firsts[places], column[rows]
     values, first, codes = np.unique(column, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return np.argsort(order)[codes], values[order]

@@ -76,8 +76,12 @@ class Keyed(Tally):
     def update(self, other: Self) -> None:
         self._parts += other._parts
         self._size += other._size
-        if self._size > 2 * self._compact + (1 << 16) or len(self._parts) > 4096:
+        if self._size > 2 * self._compact + 256 or len(self._parts) > 256:  # there is one for each slice
             self.items()
+
+    def parts(self) -> list[tuple[Column, Array]]:
+        """Keys and their counts as they came, for a reader that adds them up itself."""
+        return self._parts
 
     def items(self) -> tuple[Column, Array]:
         """The distinct keys in ascending order, and their summed counts."""
@@ -194,6 +198,9 @@ class State:
     def keyed(self, name: str, *width: int) -> tuple[Column, Array]:
         tally: Keyed = self.tallies.get(name) or Keyed(np.zeros(0, np.int64), np.zeros((0, *width)))
         return tally.items()
+
+    def keyed_parts(self, name: str) -> list[tuple[Column, Array]]:
+        return self.tallies[name].parts() if name in self.tallies else [self.keyed(name)]
 
     def rows(self, name: str) -> Columns:
         """The rows of a `Kept` or a `Lowest`."""

@@ -150,7 +150,9 @@ def real_polygons(scale: int) -> Race:
     source, copies = reference("detection/coco-val2014-100"), 50 * scale
 
     def tiled(rows: list[dict[str, Any]], *keys: str) -> list[dict[str, Any]]:
-        return [row | {key: row[key] * copies + copy for key in keys} for copy in range(copies) for row in rows]
+        return [
+            row | {key: row[key] * copies + copy for key in keys} for copy in range(copies) for row in rows
+        ]
 
     def write(folder: Path) -> None:
         truth, results = (json.loads((source / name).read_text()) for name in ("gt.json", "dt_segm.json"))

@@ -9,7 +9,9 @@ from harness import Job, Race, cached, peer
 from workloads import Array, clustered_boxes, equal_boxes, mixed_boxes, separate_boxes
 
 Maker = Callable[[int, int, int], Array]
-SCHEMA = pa.schema([("image_id", pa.int64()), *((name, pa.float32()) for name in ("x1", "y1", "x2", "y2", "score"))])
+SCHEMA = pa.schema(
+    [("image_id", pa.int64()), *((name, pa.float32()) for name in ("x1", "y1", "x2", "y2", "score"))]
+)
 
 
 def write_table(path: Path, parts: Iterable[Array]) -> None:

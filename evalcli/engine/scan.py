@@ -1,7 +1,7 @@
 """One pass over a shard: batches are scored on threads, and their states and rows gathered in order."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from evalcli.columns import Columns, concat, concat_column, take
 from evalcli.engine.settings import Execution
+from evalcli.engine.slices import FEW, Backlog, Sliced
 from evalcli.engine.stream import Progress, in_order, usable_cores
 from evalcli.engine.totals import COUNTS, FINGERPRINT, IDS, LABELLED_IDS, SUMMARIES, WHOLE, Totals
 from evalcli.formats.table import Plan
@@ -21,6 +22,7 @@ from evalcli.inputs.batch import Pending, Shard
 from evalcli.inputs.reading import Reading
 from evalcli.inputs.slices import Slicer
 from evalcli.kernels.digest import digest
+from evalcli.kernels.groups import members
 from evalcli.ragged import Array, Strings
 from evalcli.samples import Output, Samples
 from evalcli.state import Kept, Keyed, State, Total
@@ -78,6 +80,7 @@ class Scored(NamedTuple):
     samples: int
     totals: Totals
     rows: list[Columns]  # for each output
+    waiting: Sliced | None  # samples whose slices are not in the totals yet
 
 
 class Scan(Struct, frozen=True):
@@ -96,16 +99,18 @@ class Scan(Struct, frozen=True):
 
     def run(self, shard: Shard, writers: Writers, progress: Progress | None) -> Totals:
         """`writers` take the rows of `outputs`."""
-        totals, done = Totals(), 0
+        totals, backlog, done = Totals(), Backlog(), 0
         expected = self.reading.source.count(quick=True)
         with closing(self._scored(shard)) as results:
             for scored in results:
                 totals.update(scored.totals)
+                self._tally_slices(backlog.add(scored.waiting) if scored.waiting else (), totals)
                 for write, rows in zip(writers, scored.rows, strict=False):
                     write(rows)
                 done += scored.samples
                 if progress:
                     progress(done, expected and -(-expected // shard.parts))
+        self._tally_slices(backlog.rest(), totals)
         return totals
 
     def _scored(self, shard: Shard) -> Generator[Scored, None, None]:
@@ -127,7 +132,11 @@ class Scan(Struct, frozen=True):
             observed = self.observe(pending.load())
             outputs = self.outputs if len(observed.batch) else ()
             rows = [output.rows(observed.batch, observed.samples) for output in outputs]
-            return Scored(pending.samples, self.tally(observed), rows)
+            totals, sliced = self.tally(observed), self._sliced(observed)
+            if sliced and sliced.slices <= FEW:
+                self._tally_slices([sliced], totals)
+                sliced = None
+            return Scored(pending.samples, totals, rows, sliced)
 
     def observe(self, batch: Samples) -> Observed:
         """Whatever is wrong with a batch's values is refused here."""
@@ -140,30 +149,45 @@ class Scan(Struct, frozen=True):
         return observed.take(np.flatnonzero(~np.isin(batch.positions, self.left_out)))
 
     def tally(self, observed: Observed) -> Totals:
+        """Without the samples' part in any slice."""
         (batch, samples, digests), totals = observed, Totals()
-        for key, _ in self.slicer.split(batch.dropped, scored=False) if self.slicer and batch.dropped else ():
+        for key in self.slicer.unscored(batch.dropped) if self.slicer and batch.dropped else ():
             totals[key].update(State())  # so that a slice without a scored sample is seen
         if batch.counts:
             totals[WHOLE].add(COUNTS, Keyed(Strings.of(batch.counts), np.array(list(batch.counts.values()))))
         totals.doubt((doubt, ()) for doubt in batch.doubts)
         if not len(batch):
             return totals
-        totals[WHOLE].update(self._tally(samples))
+        totals[WHOLE].update(self.task.tally(samples))
+        if self._resamples(samples):
+            totals[WHOLE].add(SUMMARIES, Kept(self.task.summarise(samples)))
         if digests is not None:
             totals[WHOLE].update(_fingerprints(batch, digests))
         if self.keep == "identified":
             totals[WHOLE].add(SUMMARIES, Kept(self.task.summarise(samples) | _identity(batch, digests)))
-        for key, rows in self.slicer.split(batch) if self.slicer else ():
-            totals[key].update(self._tally(take(samples, rows)))
-            if self.keep == "identified":
-                totals[key].add(SUMMARIES, Kept({POSITION: batch.positions[rows]}))
         return totals
 
-    def _tally(self, samples: Columns) -> State:
-        state = self.task.tally(samples)
-        if self.keep == "summaries" and not self.task.is_tallied_whole(samples):
-            state.add(SUMMARIES, Kept(self.task.summarise(samples)))
-        return state
+    def _resamples(self, samples: Columns) -> bool:
+        return self.keep == "summaries" and not self.task.is_tallied_whole(samples)
+
+    def _sliced(self, observed: Observed) -> Sliced | None:
+        if not (self.slicer and len(batch := observed.batch)):
+            return None
+        positions = batch.positions if self.keep == "identified" else None
+        return Sliced(observed.samples, positions, list(self.slicer.split(batch)))
+
+    def _tally_slices(self, ready: Iterable[Sliced], totals: Totals) -> None:
+        for samples, positions, memberships in ready:
+            kept = self.task.summarise(samples) if self._resamples(samples) else {}
+            kept |= {} if positions is None else {POSITION: positions}
+            for membership in memberships:
+                states, codes = [totals[key] for key in membership.names()], membership.codes
+                for state, more in zip(
+                    states, self.task.tally_slices(samples, codes, len(states)), strict=True
+                ):
+                    state.update(more)
+                for state, rows in zip(states, members(codes, len(states)), strict=True) if kept else ():
+                    state.add(SUMMARIES, Kept(take(kept, rows)))
 
 
 def _fingerprints(batch: Samples, labels: Array) -> State:

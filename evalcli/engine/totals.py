@@ -59,11 +59,11 @@ class Totals:
     ) -> Result:
         """With intervals, if `resampling` is given. Only `complete` figures can raise a doubt."""
         whole = self[WHOLE]
-        result = _report(spec, whole, resampling, workers)
+        task = task_type(spec.command)
+        result = _with_intervals(task.report(spec, whole), spec, whole, resampling, workers)
         result.command, result.settings = spec.command, spec.settings | result.settings
         names, counts = whole.keyed(COUNTS)
         result.counts |= dict(zip(names.tolist(), counts.tolist(), strict=True))
-        task = task_type(spec.command)
         result.scales, outcome = task.scales_in(result), task.outcome(result) if complete else None
         result.drop_doubts(whole.notes(SETTLED) if complete else NAMES)
         own, texts = result.doubts, result.warnings
@@ -75,8 +75,10 @@ class Totals:
             result.fingerprint = _hexadecimal(whole.total(FINGERPRINT))
         if IDS in whole.tallies:
             result.id_fingerprint = ":".join(_hexadecimal(whole.total(name)) for name in (IDS, LABELLED_IDS))
-        for key in sorted(self.states.keys() - {WHOLE}, key=_natural):
-            part = _report(spec, self.states[key], resampling, workers)
+        keys = sorted(self.states.keys() - {WHOLE}, key=_natural)
+        states = [self.states[key] for key in keys]
+        for key, state, part in zip(keys, states, task.report_slices(spec, states), strict=True):
+            _with_intervals(part, spec, state, resampling, workers)
             result.slices.append(Slice(*key, part.metrics, part.counts, part.per_class, part.intervals))
         return result
 
@@ -91,8 +93,9 @@ def _natural(key: tuple[str, str]) -> tuple[str, bool, int, str]:
     return column, not value.isdecimal(), len(value) if value.isdecimal() else 0, value
 
 
-def _report(spec: Spec, state: State, resampling: Resampling | None, workers: int) -> Result:
-    result = task_type(spec.command).report(spec, state)
+def _with_intervals(
+    result: Result, spec: Spec, state: State, resampling: Resampling | None, workers: int
+) -> Result:
     if resampling:
         from evalcli.engine.intervals import add_intervals
 

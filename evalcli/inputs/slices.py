@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,21 @@ from evalcli.ragged import Array, Strings
 from evalcli.samples import Samples
 
 MISSING = "(missing)"
+
+
+class Membership(NamedTuple):
+    """Which slice of one column each sample is in."""
+
+    column: str
+    values: Column  # the distinct ones
+    codes: Array  # each sample's place in `values`
+
+    def names(self) -> list[tuple[str, str]]:
+        """Each slice's column and value."""
+        absent = "" if isinstance(self.values, Strings) else "nan"
+        return [
+            (self.column, MISSING if text == absent else text) for text in as_strings(self.values).tolist()
+        ]
 
 
 class Slicer:
@@ -36,23 +52,20 @@ class Slicer:
                 "It can also come from a table keyed by id or image, with --by-table."
             )
 
-    def split(self, batch: Samples, scored: bool = True) -> Iterator[tuple[tuple[str, str], Array]]:
-        """Each slice's column and value, and its rows. Samples that are not `scored` need have no slice."""
+    def split(self, batch: Samples, scored: bool = True) -> Iterator[Membership]:
+        """By each column. Samples that are not `scored` need have no slice."""
         rows = self._table.rows_of(batch, scored) if self._table and self._external else None
         for name in self.names:
             column = self._external[name][rows] if name in self._external else batch.carried[SLICE + name]
             if is_list(column) or getattr(column, "ndim", 1) > 1:
                 column = scalars(column, lambda _: f"--by {name}", "value for each sample")  # noqa: B023
             codes, values = factorize(column)
-            groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-            for value, group in zip(_names(values), groups, strict=False):
-                if scored or value != MISSING:
-                    yield (name, value), group
+            yield Membership(name, values, codes)
 
-
-def _names(values: Column) -> list[str]:
-    absent = "" if isinstance(values, Strings) else "nan"
-    return [MISSING if name == absent else name for name in as_strings(values).tolist()]
+    def unscored(self, batch: Samples) -> list[tuple[str, str]]:
+        """The column and value of each slice that some samples without a score belong to."""
+        memberships = self.split(batch, scored=False)
+        return [key for own in memberships for key in own.names() if key[1] != MISSING]
 
 
 class _SideTable:

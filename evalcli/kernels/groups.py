@@ -1,6 +1,7 @@
 """Grouping rows by several integer keys."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,6 +26,13 @@ def group(*keys: Array) -> tuple[Array, Array]:
     groups = np.empty(len(order), np.int64)
     groups[order] = np.cumsum(opens) - 1
     return order[opens], groups
+
+
+def members(groups: Array, count: int) -> list[Array]:
+    """The rows of each of `count` groups, in their order."""
+    order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort, to 16 bits
+    ends = np.bincount(groups, minlength=count).cumsum().tolist()
+    return [order[start:stop] for start, stop in pairwise([0, *ends])]
 
 
 def sums(groups: Array, values: Array, count: int) -> Array:

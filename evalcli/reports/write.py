@@ -29,15 +29,14 @@ def write_reports(document: Result | RunResult, settings: ReportSettings) -> Non
 
     # Standard output comes last, so that a closed pipe loses no file.
     for kind, path in sorted(settings.targets().items(), key=lambda target: target[1] == STDOUT):
-        render = _json if kind == "json" else import_module(f"evalcli.reports.{_MODULES[kind]}").render
         if path == STDOUT:
-            emit(render(document, settings.all_classes), sys.stdout, "utf-8")
+            emit(b"".join(_rendered(kind, document, settings.all_classes)).decode(), sys.stdout, "utf-8")
         elif kind == "markdown" and is_step_summary(path):
             _add_to_summary(path, document, settings.all_classes)
         else:
-            content = render(document, settings.all_classes).encode()
+            content = _rendered(kind, document, settings.all_classes)
             with replacing(path) as file:
-                file.write(content)
+                file.writelines(content)
 
 
 def emit(text: str, stream: TextIO, encoding: str | None = None) -> None:
@@ -52,18 +51,26 @@ def emit(text: str, stream: TextIO, encoding: str | None = None) -> None:
     stream.flush()
 
 
-def _json(document: Result | RunResult, _all_classes: bool) -> str:
+def _rendered(kind: str, document: Result | RunResult, all_classes: bool) -> list[bytes]:
+    """In pieces, since the JSON of many slices is too large to copy for a line's end."""
+    if kind == "json":
+        return [_json(document), b"\n"]
+    text: str = import_module(f"evalcli.reports.{_MODULES[kind]}").render(document, all_classes)
+    return [text.encode(errors="backslashreplace")]
+
+
+def _json(document: Result | RunResult) -> bytes:
     """In ASCII, so that it reads the same in any locale and a terminal acts on none of it."""
     try:
         content = msgspec.json.format(msgspec.json.encode(document), indent=2)
         if content.isascii() and b"\x7f" not in content:
-            return content.decode() + "\n"
+            return content
         values = msgspec.json.decode(content)
     except UnicodeEncodeError:  # a file name that is not UTF-8
         values = msgspec.to_builtins(document)
     import json
 
-    return json.dumps(values, indent=2) + "\n"
+    return json.dumps(values, indent=2).encode()
 
 
 def _add_to_summary(path: str, document: Result | RunResult, all_classes: bool) -> None:

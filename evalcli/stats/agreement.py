@@ -22,7 +22,9 @@ def agreement(
     gain = by_chance - total * (support - correct).sum(-1)
     mcc = ratio(gain, np.sqrt(unlike(support, support) * unlike(predicted, predicted)), 0)
     # Measured from the commonest class, so that data of one class gives exactly 0.
-    places = (ids - ids[support.argmax(-1)][..., None]).astype(float) if len(ids) else support
+    places = np.broadcast_to(ids, support.shape).astype(float)
+    if support.size:
+        places -= np.take_along_axis(places, support.argmax(-1, keepdims=True), -1)
     means = [(side * places).sum(-1) for side in (support, predicted)]
     squared_by_chance = total * ((support + predicted) * places**2).sum(-1) - 2 * means[0] * means[1]
     figures = {

@@ -1,9 +1,11 @@
 """Sparse counts of (label, prediction) pairs, for the tasks that have classes."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from evalcli.kernels.groups import group
 from evalcli.ragged import Array
 from evalcli.result import Row
 from evalcli.state import Keyed
@@ -23,6 +25,26 @@ def count_pairs(labels: Array, predictions: Array) -> Keyed:
     else:
         cells, counts = np.unique(labels * side + predictions, return_counts=True)
     return Keyed((cells // side).astype(np.int64) << 32 | cells % side, counts)
+
+
+def count_pairs_by(codes: Array, count: int, labels: Array, predictions: Array) -> list[Keyed]:
+    """`count_pairs` for each of `count` slices, given each pair's."""
+    side = int(max(labels.max(initial=0), predictions.max(initial=0))) + 1
+    if count * side * side <= 2 * len(codes):
+        counts = np.bincount((codes.astype(np.int64) * side + labels) * side + predictions)
+        cells = np.flatnonzero(counts)
+        (codes, labels, predictions), counts = np.unravel_index(cells, (count, side, side)), counts[cells]
+    else:
+        firsts, cells = group(*(own.astype(np.int64) for own in (codes, labels, predictions)))
+        codes, labels, predictions, counts = (
+            codes[firsts],
+            labels[firsts],
+            predictions[firsts],
+            np.bincount(cells),
+        )
+    keys, bounds = labels.astype(np.int64) << 32 | predictions, np.searchsorted(codes, np.arange(count + 1))
+    # Copies, since a view would keep all the slices' cells alive.
+    return [Keyed(keys[a:b].copy(), counts[a:b].copy()) for a, b in pairwise(bounds.tolist())]
 
 
 def most_confused(labels: Array, predictions: Array, counts: Array, name: Callable[[int], str]) -> list[Row]:

@@ -5,14 +5,15 @@ the two also feed `--output`, slices, the fingerprint, the bootstrap and `compar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, TypeAlias
 
 from evalcli import kernels
-from evalcli.columns import Columns, concat
+from evalcli.columns import Columns, concat, take
 from evalcli.doubts import Outcome
 from evalcli.kernels.backend import Backend
+from evalcli.kernels.groups import members
 from evalcli.ragged import Array
 from evalcli.result import Picture, Result, Scale
 from evalcli.samples import Output, Spec
@@ -61,10 +62,19 @@ class Task(ABC):
     def tally(self, samples: Columns) -> State:
         """The state of any rows of `observe`'s columns."""
 
+    def tally_slices(self, samples: Columns, codes: Array, count: int) -> Iterator[State]:
+        """The states of `count` slices, given each sample's. None is without a sample."""
+        return (self.tally(take(samples, rows)) for rows in members(codes, count))
+
     @classmethod
     @abstractmethod
     def report(cls, spec: Spec, state: State) -> Result:
         """The figures, tables, warnings and headline of any state, an empty one too."""
+
+    @classmethod
+    def report_slices(cls, spec: Spec, states: Sequence[State]) -> Iterator[Result]:
+        """As `report` gives them, but only their metrics, counts and classes are read."""
+        return (cls.report(spec, state) for state in states)
 
     @classmethod
     def scales_in(cls, result: Result) -> dict[str, Scale]:

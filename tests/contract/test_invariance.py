@@ -8,6 +8,7 @@ import pytest
 
 import evalcli
 from evalcli import kernels
+from evalcli.engine import scan, slices
 from evalcli.tasks import COMMANDS
 from tests.contract.conftest import CASES, assert_same, assert_within_scales, figures, run
 
@@ -28,6 +29,13 @@ def test_the_case_can_tell_results_apart(case, tmp_path):
 @pytest.mark.parametrize(("batch_size", "workers"), [(1, 1), (7, 3)])
 def test_batch_size_and_workers(case, tmp_path, batch_size, workers):
     case.assert_unchanged(tmp_path / "rows.parquet", batch_size=batch_size, workers=workers)
+
+
+@pytest.mark.parametrize("room", [0, 1 << 20])
+def test_slices_that_wait_for_more_rows(case, tmp_path, monkeypatch, room):
+    monkeypatch.setattr(scan, "FEW", 0)
+    monkeypatch.setattr(slices, "HELD_BYTES", room)
+    case.assert_unchanged(tmp_path / "rows.parquet", batch_size=5)
 
 
 def test_file_splits(case, tmp_path):

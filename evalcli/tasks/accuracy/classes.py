@@ -10,7 +10,7 @@ from evalcli.columns import to_rows
 from evalcli.ragged import Array
 from evalcli.result import Row
 from evalcli.samples import Spec
-from evalcli.stats.counts import mean_where, precision_recall_f1, ratio
+from evalcli.stats.counts import mean_where, nullable, precision_recall_f1, ratio
 from evalcli.tasks.confusions import class_name
 from evalcli.tasks.task import CLASS_FIGURES
 
@@ -66,10 +66,24 @@ def asked_for(spec: Spec, ids: Array, figures: Mapping[str, Array]) -> dict[str,
 
 
 def class_rows(spec: Spec, ids: Array, counts: Sums, weights: Sums | None) -> list[Row]:
-    figures, keys = precision_recall_f1(*(weights or counts)), ("support", "predicted", "correct")
-    columns = {"id": ids, **{key: getattr(counts, key) for key in keys}, **figures}
-    columns |= {f"{key}_weight": getattr(weights, key) for key in keys} if weights else {}
-    rows = to_rows(columns)
-    for row in rows:
-        row |= {} if row["support"] or row["predicted"] else dict.fromkeys(figures)
-    return [{"id": row["id"], "name": class_name(spec.classes, row["id"])} | row for row in rows]
+    shares = precision_recall_f1(*(weights or counts)).values()
+    figures = (nullable(np.where(counts.occurring, own, np.nan)) for own in shares)
+    names = {id: class_name(spec.classes, id) for id in set(ids.tolist())}
+    cells = zip(*(column.tolist() for column in (ids, *counts, *figures)), strict=True)
+    rows = [  # written out, which takes a third of the time: many slices have many rows
+        {
+            "id": id,
+            "name": names[id],
+            "support": support,
+            "predicted": predicted,
+            "correct": correct,
+            "precision": precision,
+            "recall": recall,
+            "f1": f1,
+        }
+        for id, correct, predicted, support, precision, recall, f1 in cells
+    ]
+    if weights:
+        amounts = {f"{key}_weight": getattr(weights, key) for key in ("support", "predicted", "correct")}
+        rows = [row | more for row, more in zip(rows, to_rows(amounts), strict=True)]
+    return rows

@@ -46,7 +46,9 @@ def _cells(spec: Spec, labels: Array, predictions: Array) -> Array:
     return np.asarray(labels * (spec.facts["classes"] or limits.CLASSES) + predictions)
 
 
-def _metrics(spec: Spec, ids: Array, sums: Sums, occurring: Array, squared_error: Array) -> dict[str, Array]:
+def metrics_of(
+    spec: Spec, ids: Array, sums: Sums, occurring: Array, squared_error: Array
+) -> dict[str, Array]:
     """All but top-k. With one score a row, the `ids` are 0 and 1."""
     recalls, metrics = ratio(sums.correct, sums.support), {}
     if (positive := positive_class(spec)) is not None:
@@ -98,7 +100,7 @@ def report(spec: Spec, state: State) -> Result:
     ).sum()
     result.metrics = defined(
         {f"top{k}": share for k, share in zip(top_k, shares, strict=True)}
-        | _metrics(spec, ids, sums or rows, rows.occurring, squared_error)
+        | metrics_of(spec, ids, sums or rows, rows.occurring, squared_error)
     )
     name = partial(class_name, spec.classes)
     result.per_class = class_rows(spec, ids, rows, sums)
@@ -225,7 +227,7 @@ def statistic(spec: Spec, summaries: Columns) -> Statistic:
         occurring = sums.occurring | (unseen[0](weights) + unseen[1](weights) > 0)
         return {
             **{f"top{k}": ratio(running[:, index], running[:, -1]) for index, k in enumerate(top_k)},
-            **_metrics(spec, ids, sums, occurring, squared_errors(weights)[:, 0]),
+            **metrics_of(spec, ids, sums, occurring, squared_errors(weights)[:, 0]),
             **sums.asked_for(spec, ids),
             **(calibrated(weights, running[:, -1]) if calibrated else {}),
         }

@@ -1,3 +1,4 @@
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Protocol
 
@@ -107,6 +108,22 @@ class Accuracy(Task):
 
             state.update(ranking.tally(self.spec, samples))
         return state
+
+    def tally_slices(self, samples: Columns, codes: Array, count: int) -> Iterator[State]:
+        if not _are_counts(self.spec):  # and no slice lists its worst samples
+            unlisted = {name: column for name, column in samples.items() if name != "margin"}
+            return super().tally_slices(unlisted, codes, count)
+        from evalcli.tasks.accuracy import slices
+
+        return slices.tally(self.spec, samples, codes, count)
+
+    @classmethod
+    def report_slices(cls, spec: Spec, states: Sequence[State]) -> Iterator[Result]:
+        if not (states and _are_counts(spec)):
+            return super().report_slices(spec, states)
+        from evalcli.tasks.accuracy import slices
+
+        return slices.report(spec, states)
 
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
@@ -219,6 +236,11 @@ class Accuracy(Task):
             "prediction": summaries.get("top", summaries.get("predicted")),
         }
         return {name: map_values(ids, self.names) if self.names else ids for name, ids in classes.items()}
+
+
+def _are_counts(spec: Spec) -> bool:
+    """Whether all the figures come from counts of ranks and of confusions."""
+    return not Accuracy.bootstraps(spec) and "bins" not in spec.settings
 
 
 def _floats(scores: Array) -> Array:
