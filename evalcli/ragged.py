@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = slice | Array  # a range without a step, or row numbers
+_LONG = 64  # values in a row, from which a slice of each row beats an index of each value
 
 
 def offsets_of(lengths: Array) -> Array:
@@ -23,6 +24,11 @@ def ranges(starts: Array, lengths: Array) -> Array:
     offsets = offsets_of(lengths)
     joined: Array = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
     return joined
+
+
+def _is_vector(values: Any) -> bool:
+    plain = type(values) is np.ndarray and values.ndim == 1 and values.flags.c_contiguous
+    return bool(plain and values.dtype.kind in "biuf")
 
 
 class Ragged(Struct, frozen=True, eq=False):
@@ -47,7 +53,12 @@ class Ragged(Struct, frozen=True, eq=False):
             return type(self)(self.values[offsets[0] : offsets[-1]], offsets - offsets[0], missing)
         starts = self.offsets[:-1][rows]
         lengths = self.offsets[1:][rows] - starts
-        return type(self)(self.values[ranges(starts, lengths)], offsets_of(lengths), missing)
+        offsets = offsets_of(lengths)
+        if offsets[-1] > _LONG * len(lengths) and _is_vector(self.values):
+            data, bounds = self.values.data, zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+            values = np.frombuffer(bytearray().join([data[a:b] for a, b in bounds]), self.values.dtype)
+            return type(self)(values, offsets, missing)
+        return type(self)(self.values[ranges(starts, lengths)], offsets, missing)
 
     @property
     def lengths(self) -> Array:

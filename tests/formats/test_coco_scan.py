@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from collections import Counter
 from decimal import Decimal
 
 import msgspec
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from evalcli.formats.boxes import coco_records
-from evalcli.formats.boxes.coco_records import Annotation, number_lists, scan, to_columns, unwrap_rles
+from evalcli.formats.boxes.coco_records import Annotation, number_lists, scan, to_columns, unwrap
 from evalcli.ragged import Strings
 from tests.conftest import unavailable
 
@@ -34,7 +35,7 @@ def number(rng):
 
 
 def rle(rng):
-    counts = "".join(rng.choices('0P\\o"', k=rng.randrange(6)))
+    counts = "".join(rng.choices('0P\\o"', k=rng.choice([0, 1, 5, 40])))
     return json.dumps(
         {"size": [rng.randrange(9), rng.randrange(9)], "counts": counts}, sort_keys=rng.random() < 0.5
     )
@@ -105,15 +106,31 @@ def test_decimals_are_rounded_as_python_rounds_them():
     assert scan(record.encode(), False, ["keypoints"])["keypoints"].values.tolist() == list(map(float, texts))
 
 
-def test_compressed_masks():
-    rng = random.Random(1)
-    texts = [mutated(rle(rng), rng).decode(errors="replace") for _ in range(5000)]
-    sizes, counts = unwrap_rles(Strings.of(texts))
-    accepted = [row for row in zip(texts, sizes.tolist(), counts.tolist(), strict=True) if row[1] != [-1, -1]]
-    assert [json.loads(text) for text, *_ in accepted] == [
-        {"size": size, "counts": text} for _, size, text in accepted
-    ]
-    assert 2000 < len(accepted) < 4000
+def segmentation(rng):
+    runs = json.dumps({"counts": rng.choices(range(99), k=rng.randint(1, 5)), "size": [3, 4]})
+    polygons = (
+        ", ".join(number(rng) for _ in range(rng.choice([2, 3, 6, 8]))) for _ in range(rng.randint(1, 2))
+    )
+    return rng.choice([rle(rng), runs, f"[[{'], ['.join(polygons)}]]"])
+
+
+def test_masks():
+    rng, forms = random.Random(1), Counter()
+    texts = [mutated(segmentation(rng), rng).decode(errors="replace") for _ in range(9000)]
+    columns = (column.tolist() for column in unwrap(Strings.of(texts)))
+    for text, size, counts, runs, polygons in zip(texts, *columns, strict=True):
+        forms[
+            form := "polygons" if polygons else "runs" if runs else "counts" if size != [-1, -1] else ""
+        ] += 1
+        if polygons:
+            assert json.loads(text, parse_int=float) == polygons
+            assert not any(len(points) % 2 for points in polygons)
+        elif form:
+            assert json.loads(text) == {"size": size, "counts": runs or counts}
+        else:
+            assert not counts
+    assert len(forms) == 4
+    assert min(forms.values()) > 500
 
 
 def test_deep_nesting_is_declined():

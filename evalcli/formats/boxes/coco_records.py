@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -79,12 +79,27 @@ def _numbers(value: Any, depth: int) -> list[float | None]:
     return [number for item in value for number in _numbers(item, depth - 1)] if depth else []
 
 
-def unwrap_rles(texts: Ragged) -> tuple[Array, Strings] | None:
-    """The size and counts of each JSON text that is plainly a compressed RLE. Others have size -1."""
+class Segmentations(NamedTuple):
+    """A row that is none of the three, or is not plainly written, has the size -1 and nothing else."""
+
+    sizes: Array  # (rows, 2), of RLE
+    counts: Strings  # if they are compressed
+    runs: Ragged  # if they are not
+    polygons: Ragged  # each of whole points
+
+    @classmethod
+    def none(cls, rows: int) -> "Segmentations":
+        offsets, nothing = np.zeros(rows + 1, np.int64), Ragged(np.zeros(0), np.zeros(1, np.int64))
+        counts, runs = Strings(np.zeros(0, np.uint8), offsets), Ragged(np.zeros(0, np.int64), offsets)
+        return cls(np.full((rows, 2), -1), counts, runs, Ragged(nothing, offsets))
+
+
+def unwrap(texts: Ragged) -> Segmentations:
+    """What the native reader makes of JSON texts."""
     if not native:
-        return None
-    sizes, counts = native.unwrap(texts.values.tobytes(), texts.offsets)
-    return sizes, Strings(*counts)
+        return Segmentations.none(len(texts))
+    sizes, counts, runs, numbers, parts = native.unwrap(texts.values.tobytes(), texts.offsets)
+    return Segmentations(sizes, Strings(*counts), Ragged(*runs), Ragged(Ragged(*numbers), parts))
 
 
 def to_columns(records: Sequence[Annotation], with_masks: bool) -> Columns:

@@ -6,6 +6,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "../../kernels/arrays.h"
 
@@ -67,11 +70,27 @@ struct Scanner {
 #endif
   }
 
+  // To the next quote, backslash or byte that is not printable ASCII.
+  void pass_letters() {
+#ifdef __SSE2__
+    for (; end - at >= 16; at += 16) {
+      typedef int8_t Bytes __attribute__((vector_size(16)));
+      Bytes own;
+      std::memcpy(&own, at, 16);
+      if (int stops = _mm_movemask_epi8(__m128i((own < ' ') | (own > '~') | (own == '"') | (own == '\\')))) {
+        at += __builtin_ctz(stops);
+        return;
+      }
+    }
+#endif
+    while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\') ++at;
+  }
+
   // With any escapes of quotes and backslashes as they stand.
   bool text(std::string_view &value) {
     if (!take('"')) return false;
     for (const char *start = at;; at += 2) {
-      while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\') ++at;
+      pass_letters();
       value = {start, size_t(at - start)};
       if (*at != '\\' || (at[1] != '\\' && at[1] != '"')) return *at == '"' && ++at;
     }
@@ -88,6 +107,15 @@ struct Scanner {
       if (!text(key) || !take(':') || !read(key)) return false;
     } while (take(','));
     return take('}');
+  }
+
+  // Calls `read` for each item of a list that has some.
+  template <class Read> bool list(Read read) {
+    if (!take('[')) return false;
+    do {
+      if (!read()) return false;
+    } while (take(','));
+    return take(']');
   }
 
   // Those of a list that are plainly written and followed by another value.
@@ -124,7 +152,10 @@ template <class T> struct Lists {
   std::vector<T> values;
   std::vector<int64_t> offsets{0};
 
-  void add(std::string_view part) { values.insert(values.end(), part.begin(), part.end()); }
+  void add(std::string_view part) {
+    const T *first = reinterpret_cast<const T *>(part.data());  // so that it is one memcpy
+    values.insert(values.end(), first, first + part.size());
+  }
   void close() { offsets.push_back(values.size()); }
   nb::tuple arrays() { return nb::make_tuple(to_array(std::move(values)), to_array(std::move(offsets))); }
 };
@@ -206,34 +237,50 @@ nb::object scan(nb::bytes records, bool with_masks, std::vector<std::string> fur
   return columns;
 }
 
-// The `size` and `counts` of each text that is a compressed RLE. Any other has the size -1, and no counts.
+// COCO's `segmentation` in its three forms, as coco_records.py describes them.
 nb::tuple unwrap(nb::bytes texts, In<int64_t, -1> offsets) {
   check_offsets(offsets, texts.size());
   const size_t count = offsets.size() - 1;
   const char *first = texts.c_str();
-  std::vector<int64_t> sizes(2 * count);
-  Texts runs;
+  std::vector<int64_t> sizes(2 * count, -1), parts{0};
+  Texts compressed;
+  Lists<int64_t> runs;
+  Lists<double> polygons;
   {
     nb::gil_scoped_release unlocked;
-    runs.values.reserve(offsets.data()[count]);
-    for (size_t row = 0; row < count; runs.close(), ++row) {
+    compressed.values.reserve(offsets.data()[count]);
+    for (size_t row = 0; row < count; ++row) {
       Scanner in{first + offsets.data()[row], first + texts.size()};
       std::string_view counts;
-      int64_t *size = &sizes[2 * row];
+      int64_t size[] = {-1, -1};
       int seen = 0;
-      const bool plain = in.object([&](std::string_view key) {
-        if (key == "counts") return seen |= 1, in.text(counts);
-        seen |= 2;
-        return key == "size" && in.take('[') && in.integer(size[0]) &&
-               in.take(',') && in.integer(size[1]) && in.take(']');
-      });
-      if (!plain || seen != 3 || in.at != first + offsets.data()[row + 1]) size[0] = size[1] = -1, counts = {};
-      for (size_t escape; (escape = counts.find('\\')) != counts.npos; counts.remove_prefix(escape + 2))
-        runs.add(counts.substr(0, escape)), runs.values.push_back(counts[escape + 1]);
-      runs.add(counts);
+      auto polygon = [&] {
+        auto &numbers = polygons.values;
+        const bool read = in.list([&] { return in.usual_numbers(numbers), in.number(numbers.emplace_back()); });
+        return polygons.close(), read && numbers.size() % 2 == 0;
+      };
+      auto field = [&](std::string_view key) {
+        const int bit = key == "counts" ? 1 : key == "size" ? 2 : 0;
+        if (!bit || seen & bit) return false;
+        seen |= bit;
+        if (bit == 2) return in.take('[') && in.integer(size[0]) && in.take(',') && in.integer(size[1]) && in.take(']');
+        return in.peek() == '"' ? in.text(counts) : in.list([&] { return in.integer(runs.values.emplace_back()); });
+      };
+      const bool plain = in.peek() == '[' ? in.list(polygon) : in.object(field) && seen == 3;
+      if (plain && in.at == first + offsets.data()[row + 1]) {
+        std::copy_n(size, 2, &sizes[2 * row]);
+        for (size_t escape; (escape = counts.find('\\')) != counts.npos; counts.remove_prefix(escape + 2))
+          compressed.add(counts.substr(0, escape)), compressed.values.push_back(counts[escape + 1]);
+        compressed.add(counts);
+      } else {
+        polygons.offsets.resize(parts.back() + 1), polygons.values.resize(polygons.offsets.back());
+        runs.values.resize(runs.offsets.back());
+      }
+      compressed.close(), runs.close(), parts.push_back(polygons.offsets.size() - 1);
     }
   }
-  return nb::make_tuple(to_array(std::move(sizes), {count, 2}), runs.arrays());
+  return nb::make_tuple(to_array(std::move(sizes), {count, 2}), compressed.arrays(), runs.arrays(), polygons.arrays(),
+                        to_array(std::move(parts)));
 }
 
 }  // namespace

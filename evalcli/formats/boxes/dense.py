@@ -61,5 +61,5 @@ def _encoded(masks: Array, where: str) -> list[str]:
                     f"{where}, mask {place} has values from {low} to {high}; expected {expected}."
                 )
             mask = mask > 0.5
-        texts.append(rle.as_json(rle.library().from_array(mask.view(np.uint8))))
+        texts.append(rle.as_json(mask.shape, [(mask, (0, 0))]))
     return texts

@@ -1,28 +1,19 @@
-"""Drawing polygons and compressing pixels into COCO's run-length encoding, by rlemasklib."""
+"""One mask at a time, from polygons and patches of pixels to COCO's run-length encoding."""
 
 import json
 import math
 from collections.abc import Sequence
-from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from evalcli import limits
-from evalcli.errors import InputError
-from evalcli.ragged import Array
+from evalcli.kernels.detection.drawing import FAR, draw, spans_of, united
+from evalcli.kernels.detection.masks import filled
+from evalcli.ragged import Array, Ragged
 
-FAR = 1 << 20  # no polygon reaches beyond this; drawing one takes memory for each step along its outline
-
-
-@cache
-def library() -> Any:
-    try:
-        from rlemasklib import RLEMask
-    except ImportError as error:  # it comes with evalcli only on the platforms that it has wheels for
-        message = "Polygons, dense masks and uncompressed RLE need rlemasklib. Install evalcli[masks]."
-        raise InputError(message) from error
-    return RLEMask
+Polygons = Sequence[Sequence[float]]  # each x, y, x, y and so on
 
 
 def checked_shape(size: Any) -> tuple[int, int]:
@@ -32,28 +23,33 @@ def checked_shape(size: Any) -> tuple[int, int]:
     return height, width
 
 
-def drawn(polygons: Sequence[Sequence[float]], shape: tuple[int, int]) -> Any:
-    """The union of polygons, each x, y, x, y and so on."""
-    parts = []
+def checked_polygons(polygons: Polygons) -> Polygons:
     for points in polygons:
         if len(points) % 2 or math.isnan(sum(points)) or max(map(abs, points), default=0) >= FAR:
             raise ValueError("a polygon must be pairs of finite pixel coordinates")
-        if len(points) >= 6:  # fewer points enclose nothing
-            parts.append(library().from_polygon(np.array(points, np.float64), shape))
-    return parts[0] if len(parts) == 1 else library().union(parts) if parts else library().zeros(shape)
+    return polygons
 
 
-def placed(pixels: Array, corner: Array, shape: tuple[int, int]) -> Any:
-    """A patch of flags in an empty image. What lies beyond the edges is cut off."""
+def as_column(masks: Sequence[Polygons]) -> Ragged:
+    """As `draw` takes them."""
+    parts = list(chain.from_iterable(masks))
+    numbers = np.fromiter(chain.from_iterable(parts), np.float64)
+    polygons = Ragged.from_lengths(numbers, np.fromiter(map(len, parts), np.int64))
+    return Ragged.from_lengths(polygons, np.fromiter(map(len, masks), np.int64))
+
+
+def as_json(shape: tuple[int, int], patches: Sequence[tuple[Array, Any]], polygons: Polygons = ()) -> str:
+    """The union of patches, each flags and their (left, top), and of polygons, as COCO's `segmentation`."""
+    spans = [_placed(pixels, corner, shape) for pixels, corner in patches]
+    if polygons:
+        spans.append(filled(draw(as_column([checked_polygons(polygons)]), np.array([shape])))[0].values)
+    joined = np.concatenate(spans)
+    (counts,) = united(Ragged(joined, np.array([0, len(joined)])), np.array([math.prod(shape)])).tolist()
+    return json.dumps({"size": list(shape), "counts": counts})
+
+
+def _placed(pixels: Array, corner: Any, shape: tuple[int, int]) -> Array:
+    """What lies beyond the image's edges is cut off."""
     left, top = map(int, corner)
     pixels = pixels[max(-top, 0) : max(shape[0] - top, 0), max(-left, 0) : max(shape[1] - left, 0)]
-    if not pixels.size:
-        return library().zeros(shape)
-    left, top = max(left, 0), max(top, 0)
-    below, right = shape[0] - top - pixels.shape[0], shape[1] - left - pixels.shape[1]
-    return library().from_array(np.ascontiguousarray(pixels, np.uint8)).pad(top, below, left, right)
-
-
-def as_json(mask: Any) -> str:
-    """As COCO's `segmentation` holds it."""
-    return json.dumps({"size": list(map(int, mask.shape)), "counts": mask.to_dict()["counts"].decode()})
+    return spans_of(pixels, max(left, 0), max(top, 0), shape[0])

@@ -87,9 +87,7 @@ def _mask(shapes: Sequence[Shape], image: dict[str, Any]) -> str:
         return json.dumps(polygons)
     try:
         size = rle.checked_shape((image["height"], image["width"]))
-        patches = [rle.placed(shape.pixels(), shape.points[0], size) for shape in parts if shape.pixels]
-        return rle.as_json(rle.library().union([rle.drawn(polygons, size), *patches]))
-    except InputError:
-        raise
+        patches = [(shape.pixels(), shape.points[0]) for shape in parts if shape.pixels]
+        return rle.as_json(size, patches, polygons)
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{parts[0].place}: the mask cannot be read: {error}.") from error

@@ -6,6 +6,7 @@
 #include <limits>
 #include <memory>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "../arrays.h"
@@ -237,6 +238,7 @@ auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8
   return to_array(std::move(figures), {Draws, classes, RANGES, width});
 }
 
+#include "drawing.h"
 #include "fusion.h"
 #include "keypoints.h"
 #include "masks.h"
@@ -248,6 +250,8 @@ auto average_precision(In<int64_t, -1> offsets, In<int32_t, -1> images, In<uint8
 NB_MODULE(_detection, module) {
   module.def("best_first", best_first<double>, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg());
   module.def("best_first", best_first<float>, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg());
+  module.def("compress", compress);
+  module.def("draw", draw);
   module.def("measure", measure);
   module.def("shared_pixels", shared_pixels);
   module.def("overlapping", overlapping);

@@ -24,22 +24,22 @@ def measure(masks: Ragged, shapes: Array) -> tuple[Array, Array]:
         measured: tuple[Array, Array] = detection.native.measure(masks.values, masks.offsets, shapes)
         return measured
     areas, boxes = np.zeros(len(masks)), np.zeros((len(masks), 4))
-    for block in _blocks(masks.offsets[:-1]):
+    for block in blocks(masks.offsets[:-1]):
         areas[block], boxes[block] = _measure(masks[block], shapes[block])
     return areas, boxes
 
 
 def _measure(masks: Ragged, shapes: Array) -> tuple[Array, Array]:
-    spans, pixels = _filled(masks)
+    spans, pixels = filled(masks)
     sound = (pixels > 0) & (pixels == shapes.prod(axis=1))
     spans = spans.where(sound[spans.owners()])
     (start, stop), heights = spans.values.T, np.repeat(shapes[:, 0], spans.lengths)
     (left, top), (right, bottom) = np.divmod(start, heights), np.divmod(stop - 1, heights)
     top, bottom = np.where(left < right, 0, top), np.where(left < right, heights - 1, bottom)
-    boxes, filled = np.zeros((len(masks), 4)), np.flatnonzero(spans.lengths)
+    boxes, occupied = np.zeros((len(masks), 4)), np.flatnonzero(spans.lengths)
     for axis, (low, high) in enumerate([(left, right), (top, bottom)]):
-        boxes[filled, axis] = least = np.minimum.reduceat(low, spans.offsets[filled])
-        boxes[filled, 2 + axis] = np.maximum.reduceat(high, spans.offsets[filled]) + 1 - least
+        boxes[occupied, axis] = least = np.minimum.reduceat(low, spans.offsets[occupied])
+        boxes[occupied, 2 + axis] = np.maximum.reduceat(high, spans.offsets[occupied]) + 1 - least
     return np.where(sound, spans.sums(stop - start), -1.0), boxes
 
 
@@ -51,9 +51,9 @@ def shared_pixels(masks: Ragged, rows: Array, others: Ragged, other_rows: Array)
         )
         return shared
     shared = np.zeros(len(rows), np.int64)
-    for block in _blocks(np.cumsum(masks.lengths[rows] + others.lengths[other_rows])):
+    for block in blocks(np.cumsum(masks.lengths[rows] + others.lengths[other_rows])):
         distinct, partners = np.unique(other_rows[block], return_inverse=True)
-        shared[block] = _shared(_filled(masks[rows[block]])[0], _filled(others[distinct])[0], partners)
+        shared[block] = _shared(filled(masks[rows[block]])[0], filled(others[distinct])[0], partners)
     return shared
 
 
@@ -63,11 +63,11 @@ def sampled(mask: Ragged, height: int, box: Array, most: int) -> Array:
         (start + (np.arange(steps := min(int(side), most)) + 0.5) * side / steps).astype(np.int64)
         for start, side in box.reshape(2, 2).T
     )
-    edges = _filled(mask)[0].values.ravel()
+    edges = filled(mask)[0].values.ravel()
     return np.asarray(np.searchsorted(edges, xs * height + ys[:, None], "right") % 2 == 1)
 
 
-def _blocks(characters: Array) -> list[slice]:
+def blocks(characters: Array) -> list[slice]:
     """Of rows, given the running total of their characters."""
     return [slice(*ends) for ends in pairwise([*run_starts(characters // _BLOCK), len(characters)])]
 
@@ -81,7 +81,7 @@ def _shared(own: Ragged, theirs: Ragged, partners: Array) -> Array:
     return own.sums(before[:, 1] - before[:, 0])
 
 
-def _filled(masks: Ragged) -> tuple[Ragged, Array]:
+def filled(masks: Ragged) -> tuple[Ragged, Array]:
     """Each mask's filled runs as (start, stop), and its pixels in all, or -1 if it is broken."""
     digits = masks.values.astype(np.int64) - 48
     closes, broken = digits & 32 == 0, (digits < 0) | (digits > 63)
