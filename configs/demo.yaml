@@ -1,6 +1,8 @@
-# Every scoring command on the synthetic files in sample_data/:
+# The demo, on the synthetic files in sample_data/. The jobs here are every command but inspect,
+# which scores nothing and so is no job:
 #
 #   evalcli run configs/demo.yaml
+#   evalcli inspect sample_data/classification/predictions.parquet
 #
 # Keys are the flags with underscores, and paths are relative to this file. It writes no file;
 # add --html report.html or --json report.json for one. See docs/config.md.
@@ -25,6 +27,12 @@ jobs:
     b: ../sample_data/classification/candidate.parquet
     classes: ../sample_data/classification/classes.txt
     fail_if_worse: true
+
+  halves:
+    command: merge
+    states: ../sample_data/classification/shards
+    min:
+      top1: 0.85
 
   payments:
     command: accuracy

@@ -6,6 +6,7 @@ the kinds of mistake that models make. Each part has its own seed.
 
 import json
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ import pyarrow.parquet as pq
 from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
+
+import evalcli
 
 Array = NDArray[Any]
 
@@ -310,10 +313,19 @@ def tickets(folder: Path, rng: Generator, rows: int = 600) -> None:
     write_lines(folder / "tickets.csv", lines)
 
 
+def shards(folder: Path, parts: int = 2) -> None:
+    """States for `evalcli merge`. They name their input, so they are saved from its folder."""
+    with chdir(folder):
+        for part in range(1, parts + 1):
+            shard = {"shard": f"{part}/{parts}", "save_state": f"shards/{part}.state"}
+            evalcli.accuracy("candidate.parquet", classes="classes.txt", workers=1, **shard)
+
+
 def main(root: Path) -> None:
     for seed, make in enumerate([classification, segmentation, detection, tagging, panoptic, fraud, tickets]):
         (root / make.__name__).mkdir(parents=True, exist_ok=True)
         make(root / make.__name__, np.random.default_rng(seed))
+    shards(root / "classification")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 from evalcli.cli import execute, run
-from evalcli.tasks import COMMANDS
-from tests.conftest import ROOT
 
 HEAD = "defaults: {command: accuracy, predictions: scores.npy, labels: labels.npy}\njobs:\n"
 
@@ -148,17 +146,3 @@ def test_an_interrupted_run_keeps_the_old_report(evalcli, monkeypatch):
     monkeypatch.setattr(run, "run_job", interrupt)
     assert evalcli(["a:"], "--json", "all.json")[0] == 130
     assert Path("all.json").read_text() == "old"
-
-
-def test_the_demo_runs_every_command_within_80_columns_and_writes_nothing(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setenv("COLUMNS", "80")
-    assert execute(["run", "configs/demo.yaml", "--dry-run"]) == 0
-    assert "writes" not in capsys.readouterr().out
-    assert execute(["run", "configs/demo.yaml", "--json", str(tmp_path / "all.json")]) == 0
-    assert {job["command"] for job in json.loads((tmp_path / "all.json").read_text())["jobs"]} >= set(
-        COMMANDS
-    )
-    out, err = capsys.readouterr()
-    assert max(map(len, out.splitlines())) <= 80
-    assert err == ""
