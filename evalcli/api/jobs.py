@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from evalcli import kernels
 from evalcli.api.options import Option, OptionError, build, options_in, paths_in
 from evalcli.api.targets import check_reachable, check_targets
-from evalcli.api.tensors import with_host_arrays
+from evalcli.api.tensors import reads_on_card, with_host_arrays
 from evalcli.doubts import Strictness
 from evalcli.engine.run import Judge, run
 from evalcli.engine.scan import Keep, Scan
@@ -199,7 +199,7 @@ def open_scan(job: Job, settings: Struct, analysis: Slicing = Slicing(), draws: 
     command, device = _compared(job.command) or job.command, job[Execution].device
     on_cluster = any(isinstance(each, Scaling) and each.scheduler for each in job.settings)
     with (backend := kernels.select("cpu" if on_cluster else device)).current():
-        own: Any = settings if backend.on_gpu else with_host_arrays(settings)
+        own: Any = settings if reads_on_card(command, backend) else with_host_arrays(settings)
         resolver, slicer = Resolver(command, own, analysis.by_table), None
         resolver.draws = draws
         if analysis.by:

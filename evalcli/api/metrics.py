@@ -10,7 +10,7 @@ from evalcli.api.jobs import judged, options_of, parse_job
 from evalcli.api.keywords import taking
 from evalcli.api.options import Option
 from evalcli.api.running import Running
-from evalcli.api.tensors import on_host
+from evalcli.api.tensors import on_host, reads_on_card
 from evalcli.engine.settings import Analysis, Execution
 from evalcli.errors import InputError, nearest
 from evalcli.formats.arrays.memory import plain_array
@@ -62,9 +62,12 @@ class Metric:
         if len(arrays) == len(batch) and self._running.took(arrays):
             return
         self._check(batch)
-        if not all(map(_is_empty, batch.values())):
-            on_gpu = kernels.select(self._running.job[Execution].device).on_gpu
-            self._add(batch if on_gpu else {name: on_host(value) for name, value in batch.items()})
+        if all(map(_is_empty, batch.values())):
+            return
+        with (backend := kernels.select(self._running.job[Execution].device)).current():
+            # The first batches are kept, and a metric that held a card's memory could not move to another.
+            stays = self._running.scored and reads_on_card(self.command, backend)
+            self._add(batch if stays else {name: on_host(value) for name, value in batch.items()})
 
     def compute(self) -> Result:
         """The result of all the batches so far, with its gates applied and its reports written."""

@@ -1,4 +1,4 @@
-"""Tensors on a GPU, given to a job that runs on the CPU."""
+"""Tensors on a GPU, given to a job that may run on the CPU."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -7,10 +7,17 @@ import numpy as np
 from msgspec import Struct, structs
 
 from evalcli.columns import to_host
+from evalcli.kernels.backend import Backend
+from evalcli.tasks import task_type
 
 S = TypeVar("S", bound=Struct)
 
 _CUDA = 2  # DLPack's device type
+
+
+def reads_on_card(command: str, backend: Backend) -> bool:
+    """Whether the command's tensors can stay where they are."""
+    return backend.on_gpu and task_type(command).has_gpu_kernels
 
 
 def with_host_arrays(settings: S) -> S:

@@ -60,7 +60,7 @@ def conclude(
         from evalcli.engine.pictures import worst_pictures
 
         with unchanged(reading):
-            result.pictures.extend(worst_pictures(scan, result))
+            result.pictures.extend(worst_pictures(scan, result, bool(scaling.scheduler)))
         if result.pictures and all(picture.absence for picture in result.pictures):
             result.run.notes.append(f"The report shows no image. {result.pictures[0].absence}")
     if scaling.save_state:

@@ -98,7 +98,7 @@ class Scan(Struct, frozen=True):
         """`writers` take the rows of `outputs`."""
         totals, done = Totals(), 0
         expected = self.reading.source.count(quick=True)
-        with closing(self._scored(shard)) as results:
+        with self.task.backend.current(), closing(self._scored(shard)) as results:
             for scored in results:
                 totals.update(scored.totals)
                 for write, rows in zip(writers, scored.rows, strict=False):

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalcli import limits
-from evalcli.columns import Column
+from evalcli.columns import Column, to_host
 from evalcli.errors import InputError, examples
 from evalcli.formats.arrays.table import BFLOAT16, Allocate, ArrayTable, Held, Member, as_column, common_shape
 from evalcli.formats.entities.values import as_records
@@ -83,6 +83,10 @@ def _members(key: str, values: Any, where: str) -> dict[str, Member]:
         return {key: Held(values)}
     if _is_array(values):
         values = _array(values, where)
+        if key != ARRAY and values.size == max(values.shape[:1], default=1):
+            values = to_host(
+                values
+            )  # one number a row may be an id or a slice, which the CPU pairs and groups
         if not values.dtype.hasobject:
             return {key: Held(values if values.ndim else values.reshape(1))}
         values = values.tolist() if values.ndim else values.item()
@@ -153,7 +157,7 @@ def _columns(key: str, rows: list[Any], where: str, depth: int) -> dict[str, Col
     if all(map(is_number, types)):
         return {key: scalars(rows)}
     if any(hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") for kind in types):
-        rows = [np.asarray(_array(row, where)).tolist() if _is_array(row) else row for row in rows]
+        rows = [_array(row, where).tolist() if _is_array(row) else row for row in rows]
         rows = [row.item() if isinstance(row, np.generic) else row for row in rows]
     rows = [row if row == row else None for row in rows]  # pandas writes NaN for any missing value
     present = [row for row in rows if row is not None]

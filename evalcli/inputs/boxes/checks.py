@@ -168,7 +168,7 @@ def _add_masks(found: Columns, read: Columns, boxes: BoxInput, sizes: Array) -> 
     if boxes.relative_polygons:  # each has whole points
         column = column.with_values(column.values * np.repeat(sizes, column.lengths // 2, axis=0).ravel())
     masks, faults = read_masks(column, read.get(str(chosen.get("mask_size"))), sizes)
-    found |= masks
+    found |= {role: to_host(column) for role, column in found.items()} | masks
     boxless = np.isnan(found["box"]).all(axis=1)
     found["box"] = np.where(boxless[:, None], from_xywh(found["mask_box"], boxes.format), found["box"])
     area = found.get("area", np.full(len(boxless), np.nan))

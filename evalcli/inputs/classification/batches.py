@@ -69,7 +69,7 @@ class ScoreReader(Struct, frozen=True, dict=True):
         predictions = self._predictions(values, where)
         kind = "scores" if self.to_scores else self.layout.kind if self.layout.has_scores else "ranked"
         if self.layout.kind == "pairs" and not self.layout.sequential:
-            scores = without_nan(matrix(batch["scores"], self.layout.width, where, "scores"), where)
+            scores = without_nan(matrix(to_host(batch["scores"]), self.layout.width, where, "scores"), where)
             if self.to_scores:
                 listed = as_ragged(predictions)
                 predictions = by_class(listed, scores.reshape(-1), self.layout.width, where, complete=True)

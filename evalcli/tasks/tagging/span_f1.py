@@ -23,6 +23,7 @@ class SpanF1(scoring.Tagging):
     name = "span-f1"
     Settings = SpanF1Settings
     sample = "sentences"
+    has_gpu_kernels = False
     scales = scoring.SCALES
 
     def observe(self, batch: Sentences | Documents) -> Columns:

@@ -89,11 +89,13 @@ class Tensor:
         return self._array if hasattr(self._array, "_gpu") else self._array.__dlpack__(**options)
 
 
-def as_tensors(cupy, settings):
-    return {
-        name: Tensor(cupy.asarray(value)) if isinstance(value, np.ndarray) else value
-        for name, value in settings.items()
-    }
+def as_tensors(cupy, value):
+    """With every array on the card, within dicts and lists too."""
+    if isinstance(value, dict):
+        return {name: as_tensors(cupy, item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [as_tensors(cupy, item) for item in value]
+    return Tensor(cupy.asarray(value)) if isinstance(value, np.ndarray) else value
 
 
 def outcome(command, settings, folder):
