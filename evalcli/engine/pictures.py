@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from evalcli.engine.scan import Scan
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Shard
-from evalcli.result import Picture, Result
+from evalcli.pictures import Picture
+from evalcli.result import Result
 
 
 def worst_pictures(scan: Scan, result: Result, on_cluster: bool) -> list[Picture]:

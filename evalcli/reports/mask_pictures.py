@@ -11,10 +11,10 @@ from evalcli.errors import EvalError, InputError
 from evalcli.formats.images.masks import read_raster
 from evalcli.formats.images.photos import in_grey, thumbnail
 from evalcli.formats.registry import NIFTI
+from evalcli.pictures import Layers, Picture
 from evalcli.ragged import Array
 from evalcli.reports.pictures import data_url
 from evalcli.reports.text import abridged, counted
-from evalcli.result import Layers, Picture
 
 NAMED = 12  # classes in a picture's key
 # What a pixel of the difference shows, in colours that the colour-blind tell apart.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from evalcli.pictures import Mention, Passage
 from evalcli.reports.text import abridged
-from evalcli.result import Mention, Passage
 
 SHOWN = 1200  # characters
 LEAD = 100  # of them, before the first error

@@ -12,8 +12,8 @@ import numpy as np
 
 from evalcli.errors import EvalError
 from evalcli.formats.images.photos import thumbnail
+from evalcli.pictures import Mark, Picture, Shape
 from evalcli.reports.text import abridged, counted
-from evalcli.result import Mark, Picture, Shape
 
 PAGE_BYTES = 6_000_000  # for all of a page's pictures: half for the images, and half for the marks
 SIDE = 960

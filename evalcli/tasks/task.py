@@ -13,8 +13,9 @@ from evalcli import kernels
 from evalcli.columns import Columns, concat
 from evalcli.doubts import Outcome
 from evalcli.kernels.backend import Backend
+from evalcli.pictures import Picture
 from evalcli.ragged import Array
-from evalcli.result import Picture, Result, Scale
+from evalcli.result import Result, Scale
 from evalcli.samples import Output, Spec
 from evalcli.settings.common import TaskSettings
 from evalcli.state import State

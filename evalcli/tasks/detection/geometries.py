@@ -9,8 +9,8 @@ from evalcli.errors import InputError
 from evalcli.kernels.detection.geometry import CORNER_NAMES, NAMES, to_xyxy
 from evalcli.kernels.detection.matching import Pairs, overlapping
 from evalcli.kernels.digest import digest
+from evalcli.pictures import Shape
 from evalcli.ragged import Array
-from evalcli.result import Shape
 from evalcli.samples import Boxes, Instances, Spec
 
 Runs: TypeAlias = tuple[Array, Array]  # the start and the length of the detections that each object meets

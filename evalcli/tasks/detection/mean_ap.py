@@ -11,8 +11,9 @@ from evalcli.doubts import SPELT_ALIKE, doubt
 from evalcli.errors import InputError, examples
 from evalcli.kernels.detection.ordering import run_starts
 from evalcli.names import near_misses, spelt_alike
+from evalcli.pictures import Picture
 from evalcli.ragged import Array
-from evalcli.result import Headline, Picture, Result, Row
+from evalcli.result import Headline, Result, Row
 from evalcli.samples import NAMED, Instances, Output, Spec, name_keys
 from evalcli.settings.detection import DetectionSettings, MeanApSettings
 from evalcli.state import Counts, Kept, State, Total

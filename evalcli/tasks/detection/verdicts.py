@@ -6,8 +6,8 @@ import numpy as np
 
 from evalcli.columns import Columns, concat, take
 from evalcli.kernels.detection.ordering import code_keys, count_keys
+from evalcli.pictures import Mark, Picture
 from evalcli.ragged import Array, Nullable, Strings
-from evalcli.result import Mark, Picture
 from evalcli.samples import INDEX, NAMED, Boxes, Instances, Spec
 from evalcli.tasks.detection import errors
 from evalcli.tasks.detection.scene import Scene

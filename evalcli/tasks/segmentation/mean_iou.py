@@ -11,8 +11,9 @@ from evalcli.errors import InputError
 from evalcli.kernels.backend import Confusion
 from evalcli.kernels.digest import digest_unordered
 from evalcli.kernels.numpy.confusion import joined, tally
+from evalcli.pictures import Picture
 from evalcli.ragged import Array, Ragged
-from evalcli.result import Headline, Picture, Result, Scale
+from evalcli.result import Headline, Result, Scale
 from evalcli.samples import MaskPair, Masks, Output, Spec
 from evalcli.settings.mean_iou import MeanIouSettings
 from evalcli.state import Counts, Keyed, Lowest, State, Tally, Total

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from evalcli.pictures import Layers
 from evalcli.ragged import Array
-from evalcli.result import Layers
 from evalcli.tasks.segmentation.maps import ClassMaps
 from evalcli.tasks.segmentation.structures import Structures
 

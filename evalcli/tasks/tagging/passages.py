@@ -4,8 +4,8 @@ from collections import Counter
 
 from evalcli.columns import Columns, value_at
 from evalcli.kernels.entities.text import spaced
+from evalcli.pictures import Mention, Passage, Picture
 from evalcli.ragged import Ragged
-from evalcli.result import Mention, Passage, Picture
 from evalcli.samples import Documents
 from evalcli.tasks.tagging.entities import KINDS, SIDES, START, STOP, UNTYPED
 

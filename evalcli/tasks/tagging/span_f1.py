@@ -5,8 +5,9 @@ import numpy as np
 from evalcli.columns import Columns
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
+from evalcli.pictures import Picture
 from evalcli.ragged import Array, Ragged, Strings, ranges
-from evalcli.result import Picture, Result
+from evalcli.result import Result
 from evalcli.samples import Documents, Output, Sentences, Spec
 from evalcli.schemes import scheme_index
 from evalcli.settings.tagging import SpanF1Settings

@@ -10,8 +10,9 @@ from evalcli.columns import Columns, to_host, value_at
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Decoded
+from evalcli.pictures import Picture
 from evalcli.ragged import Array, Ragged, Strings, ranges
-from evalcli.result import Headline, Picture, Result, Scale
+from evalcli.result import Headline, Result, Scale
 from evalcli.samples import Emissions, Output, Spec, Tags
 from evalcli.settings.tagging import ViterbiSettings
 from evalcli.state import Counts, State, Total
