@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalcli.figures import Scope, class_keys, class_name, finder, slice_label
-from evalcli.formats.writers.tables import spreadsheet_safe
+from evalcli.formats.writers.text import spreadsheet_safe
 from evalcli.reports import layout, runs
 from evalcli.reports.text import plain, warnings
 from evalcli.result import JobResult, Result, Row, RunResult
