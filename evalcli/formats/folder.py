@@ -9,27 +9,27 @@ from urllib.parse import unquote
 import numpy as np
 from msgspec.structs import replace
 
-from evalcli.columns import Column, Columns, concat, is_list
+from evalcli.columns import Column, Columns, concat
 from evalcli.doubts import doubt
-from evalcli.errors import InputError, examples
-from evalcli.formats.arrays.table import common_shape, repeated
+from evalcli.errors import InputError
+from evalcli.formats.arrays.table import repeated
 from evalcli.formats.arrow.records import Records
+from evalcli.formats.common_fields import (
+    TextOrNumbers,
+    agree,
+    blank,
+    conform,
+    source_of,
+)
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import END, ROWS, Field, Kind, Piece, Plan, Request, Table
-from evalcli.ragged import Array, Ragged, Strings, offsets_of
+from evalcli.ragged import Array, offsets_of
 
-NUMBERS = ("bool", "int", "float")  # each holds those before it
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 FILES_PER_PIECE = 64  # opening is the work in tiny files, so it is shared among the workers
 HELD_BYTES = 32 << 20  # of small text files that stay open, since opening one parses it
 COLUMN_BYTES = 1 << 11  # about what an open table holds for each column, beside its values
-
-
-class TextOrNumbers(InputError):
-    """A column is text in one file and numbers in another. Where types were guessed, it is text."""
-
-    column: str
 
 
 def open_folder(listing: Listing, open_file: Callable[..., Table], request: Request) -> Table:
@@ -69,7 +69,7 @@ class FolderTable(Table):
                 model, self.fields, self.format = table, dict(table.fields), table.format
                 self.choices, self.first_line = table.choices, table.first_line
             elif table.rows != 0:
-                self._agree(model, table)
+                agree(self.fields, model, table)
         self.rows = None if (self._rows < 0).any() else int(self._rows.sum())
         self.nbytes = int(self._bytes.sum())
         self.partitions = self._find_partitions(text)
@@ -111,45 +111,6 @@ class FolderTable(Table):
         starts = offsets_of(self.file_rows)
         index = min(int(np.searchsorted(starts, row, side="right")), len(self.files)) - 1
         return self.open_file(self.files[index]).locate(row - int(starts[index]))
-
-    def _agree(self, model: Table, table: Table) -> None:
-        own = dict(table.fields)
-        for ours, theirs in ((self.fields, own), (own, self.fields)):
-            for empty in [
-                field for field in ours.values() if field.stored == "null" and field.name not in theirs
-            ]:
-                if keys := {name: field for name, field in theirs.items() if _stands_for(empty, name)}:
-                    del ours[empty.name]
-                    ours |= keys
-        for lacking, known, having, names in (
-            (table, own, model, self.fields),
-            (model, self.fields, table, own),
-        ):
-            if absent := [name for name in names if name not in known]:
-                raise InputError(
-                    f"{lacking.name} has no column {examples(absent)}, but {having.name} has. "
-                    "The files of a folder must have the same columns; choose some with a quoted glob."
-                )
-        for name, new in own.items():
-            old = self.fields[name]
-            if old == new and "null" not in (old.stored, new.stored):
-                continue
-            if _is_blank(new, old) or _is_blank(old, new):
-                self.fields[name] = old if _is_blank(new, old) else new
-                continue
-            numeric = old.kind in NUMBERS and new.kind in NUMBERS
-            if len(old.shape) != len(new.shape) or (old.kind != new.kind and not numeric):
-                fault = f"{table.name}: {name!r} holds {_kind(new)}, but in {model.name} {_kind(old)}."
-                if old.shape or new.shape or "text" not in (old.kind, new.kind):
-                    raise InputError(fault)
-                error = TextOrNumbers(fault)
-                error.column = name
-                raise error
-            if old.class_names and new.class_names and old.class_names != new.class_names:
-                raise InputError(f"{table.name}: {name!r} has other class names than in {model.name}.")
-            wider = max(old, new, key=lambda field: NUMBERS.index(field.kind)) if numeric else old
-            shape = common_shape(old.shape, new.shape)
-            self.fields[name] = replace(wider, shape=shape, class_names=old.class_names or new.class_names)
 
     def _partition(self, index: int) -> dict[str, str]:
         pairs = (part.partition("=") for part in self.stems[index].split("/")[:-1])
@@ -211,14 +172,14 @@ class FolderTable(Table):
         table = self._held.get(path) or self.open_file(path)
         if table.rows is not None and self._rows[index] not in (-1, table.rows):
             raise InputError(f"{path} changed while it was being read.")
-        own = {name: _source(table, name) for name in columns if name not in self.partitions}
+        own = {name: source_of(table, name) for name in columns if name not in self.partitions}
         values = self._partition(index) if self.partitions else {}
 
         def read(piece: Piece, start: int, stop: int) -> Columns:
             found = piece.read(start, stop) if own else {}
             for name, source in own.items():
                 if name != ROWS:
-                    found[name] = _conform(found[source], table.fields[source], self.fields[name])
+                    found[name] = conform(found[source], table.fields[source], self.fields[name])
             for name, field in self.partitions.items():
                 if name in columns or ROWS in columns:
                     found[name] = _constant(values.get(name, HIVE_NULL), field, stop - start)
@@ -232,48 +193,7 @@ class FolderTable(Table):
             yield Piece(piece.rows, piece.nbytes, partial(read, piece))
 
 
-def _kind(field: Field) -> str:
-    return field.kind + (f" of shape {field.shape} a row".replace("None", "any") if field.shape else "")
-
-
-def _stands_for(field: Field, name: str) -> bool:
-    """Whether `name` would be a key of the objects in a column, if this file had any."""
-    return field.stored == "null" and name.startswith(f"{field.name}.")
-
-
-def _source(table: Table, name: str) -> str:
-    fields = () if name in table.fields else table.fields.values()
-    return next((field.name for field in fields if _stands_for(field, name)), name)
-
-
-def _is_blank(field: Field, other: Field) -> bool:
-    """Only nulls or empty lists, which say nothing against the other file's type."""
-    return field.stored == "null" and len(field.shape) <= len(other.shape)
-
-
 def _constant(value: str, field: Field, rows: int) -> Column:
     if value == HIVE_NULL:
         return blank(field, 0, rows)
     return np.full(rows, int(value)) if field.kind == "int" else repeated(value, rows)
-
-
-def blank(field: Field, depth: int, rows: int) -> Column:
-    """Nulls of a field's type, `depth` levels within its lists."""
-    offsets, missing = np.zeros(rows + 1, np.int64), np.ones(rows, bool)
-    if None in field.shape[depth:] or (field.kind not in NUMBERS and depth < len(field.shape)):
-        return Ragged(blank(field, depth + 1, 0), offsets, missing)
-    if field.kind not in NUMBERS:
-        return (Strings if field.kind == "text" else Ragged)(np.zeros(0, np.uint8), offsets, missing)
-    shape = [rows, *(size or 0 for size in field.shape[depth:])]
-    return np.zeros(shape, np.int64) if field.kind == "int" and not rows else np.full(shape, np.nan)
-
-
-def _conform(column: Column, own: Field, common: Field, depth: int = 0) -> Column:
-    """One file's column with the kind of value that the folder's field has."""
-    if own.kind == common.kind and own.stored != "null":
-        return column
-    if is_list(column):
-        return Ragged(_conform(column.values, own, common, depth + 1), column.offsets, column.missing)
-    if own.stored == "null":
-        return blank(common, depth, len(column))
-    return column.astype(np.result_type(column.dtype, np.float64 if common.kind == "float" else np.int64))

@@ -6,7 +6,7 @@ import numpy as np
 
 from evalcli.columns import Column, as_strings, factorize
 from evalcli.errors import InputError, examples
-from evalcli.formats.folder import blank
+from evalcli.formats.common_fields import blank
 from evalcli.formats.subset import Subset
 from evalcli.formats.table import END, Field, Piece, Plan, Table, View
 from evalcli.formats.token_rows import TokenRows
