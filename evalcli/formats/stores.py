@@ -5,40 +5,30 @@ A request takes as long as reading a megabyte does, so what a store has said is 
 
 import io
 import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import IO, Any, Literal
 from zlib import crc32
 
-from evalcli.errors import InputError, ResourceError, shorten
-from evalcli.urls import without_secrets
+from evalcli.errors import InputError
+from evalcli.formats.store_clients import (
+    asking,
+    locate,
+)
 
 Kind = Literal["file", "folder"] | None
 
-ATTEMPTS = 3
-PATIENCE = 10  # seconds that an attempt may go without an answer
 HEAD_BYTES = 1 << 16  # kept of an object, since several readers look at its start
 ALL_HEAD_BYTES = 32 << 20
 READ_AHEAD = 1 << 21  # at most
 REQUEST_BYTES = 1 << 23
 PART_BYTES = 10 << 20  # as PyArrow uploads them
 CONNECTIONS = 16
-_SETTINGS = ("AWS_", "GOOGLE_", "STORAGE_EMULATOR_", "CLOUD_STORAGE_")
-_SECRET = re.compile("KEY|SECRET|TOKEN")
-# PyArrow raises a bare OSError, with the store's own code in its text.
-_ABSENT = re.compile("NO_SUCH_(KEY|BUCKET)|RESOURCE_NOT_FOUND|NOT_FOUND")
-_DENIED = re.compile(
-    "ACCESS_DENIED|INVALID_ACCESS|SIGNATURE_DOES|PERMISSION_DENIED|UNAUTHENTICATED|status 301"
-)
 
 
 class _Object:
     def __init__(self, url: str) -> None:
-        system, path = _locate(url)
-        with _asking(url):
+        system, path = locate(url)
+        with asking(url):
             self.file = system.open_input_file(path)  # holds no connection
             self.size, tags = int(self.file.size()), self.file.metadata()
         # A time is to the second, within which an object can be replaced.
@@ -55,7 +45,7 @@ class _Object:
     def read(self, start: int, count: int) -> bytes:
         if (count := min(count, self.size - start)) <= 0:
             return b""
-        with _asking(self.url):
+        with asking(self.url):
             data: bytes = self.file.read_at(count, start)
         if len(data) < count:
             raise InputError(f"{self.url} changed while it was being read. Run again once it is complete.")
@@ -83,9 +73,9 @@ def kind(url: str) -> Kind:
     if (listing := known.listings.get(folder)) is not None:
         return None if name not in listing else "folder" if listing[name] else "file"
     if url not in known.kinds:
-        system, path = _locate(url)
+        system, path = locate(url)
         try:
-            with _asking(url):
+            with asking(url):
                 found = system.get_file_info(path).type.name
         except InputError:  # keys that are limited to a prefix may not ask about its own name
             if not entries(url):
@@ -106,8 +96,8 @@ def _listed(url: str) -> dict[str, dict[str, bool]]:
     from pyarrow.fs import FileSelector
 
     # Of Google's store, PyArrow lists only the prefixes that have an object of their own name.
-    (system, path), deep = _locate(url), url.startswith("gs:")
-    with _asking(url):
+    (system, path), deep = locate(url), url.startswith("gs:")
+    with asking(url):
         found = system.get_file_info(FileSelector(path, recursive=deep, allow_not_found=True))
     listings: dict[str, dict[str, bool]] = {url: {}}
     for each in found:
@@ -192,8 +182,8 @@ def upload(file: IO[bytes], url: str) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     def send() -> None:
-        system, path = _locate(url)
-        with _asking(url, "write"), system.open_output_stream(path, compression=None) as stream:
+        system, path = locate(url)
+        with asking(url, "write"), system.open_output_stream(path, compression=None) as stream:
             while part := file.read(PART_BYTES):
                 stream.write(part)
                 stream.flush()  # or the parts would pile up in memory
@@ -205,58 +195,6 @@ def upload(file: IO[bytes], url: str) -> None:
 
 
 def remove_folder(url: str) -> None:
-    system, path = _locate(url)
-    with _asking(url, "remove"):
+    system, path = locate(url)
+    with asking(url, "remove"):
         system.delete_dir(path)
-
-
-def _locate(url: str) -> tuple[Any, str]:
-    scheme, _, path = url.partition("://")
-    with _asking(url):
-        return _system(
-            scheme, tuple(item for item in os.environ.items() if item[0].startswith(_SETTINGS))
-        ), path
-
-
-@lru_cache(maxsize=4)
-def _system(scheme: str, environment: tuple[tuple[str, str], ...]) -> Any:
-    from pyarrow import fs
-
-    given = dict(environment)
-    if scheme == "gs":
-        emulator = given.get("STORAGE_EMULATOR_HOST")
-        protocol, _, host = (emulator or "").rpartition("://")
-        own = {"anonymous": True, "scheme": protocol or "http", "endpoint_override": host} if emulator else {}
-        return fs.GcsFileSystem(retry_time_limit=timedelta(seconds=PATIENCE), **own)
-    if "@" in (endpoint := given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL") or ""):
-        raise ValueError("the endpoint's URL holds a user, which would be taken for its host")
-    return fs.S3FileSystem(
-        endpoint_override=endpoint or None,
-        connect_timeout=PATIENCE,
-        request_timeout=PATIENCE,
-        retry_strategy=fs.AwsStandardS3RetryStrategy(ATTEMPTS),
-    )
-
-
-@contextmanager
-def _asking(url: str, verb: str = "read") -> Iterator[None]:
-    """The store's failures as errors that name the object. Their causes are dropped, with any secrets."""
-    try:
-        yield
-    except ImportError:
-        raise InputError(f"{url}: this build of PyArrow has no {url[:2]}:// file system.") from None
-    except (OSError, ValueError) as error:
-        text = " ".join(str(error).split())
-        for name, value in os.environ.items():
-            if name.startswith(_SETTINGS) and _SECRET.search(name) and len(value) > 7:
-                text = text.replace(value, "...")
-        cause = shorten(without_secrets(text), 400).rstrip(".")
-        if isinstance(error, FileNotFoundError) or _ABSENT.search(text):
-            raise InputError(
-                f"{url}: no such {'bucket' if verb == 'write' else 'object or prefix'}."
-            ) from None
-        if isinstance(error, PermissionError | ValueError) or _DENIED.search(text):
-            raise InputError(
-                f"{url}: cannot {verb} it: {cause}. Check the credentials and the region."
-            ) from None
-        raise ResourceError(f"{url}: cannot {verb} it, since the store failed: {cause}.") from None

@@ -7,7 +7,7 @@ import pytest
 
 import evalcli
 from evalcli.api.jobs import parse_job, run_job
-from evalcli.formats import stores
+from evalcli.formats import store_clients
 from tests.engine.conftest import cli, job  # noqa: F401
 from tests.stores.conftest import KEY, SECRET, free_port, minio, point_at
 
@@ -46,7 +46,7 @@ def test_a_refused_connection_is_exit_4(job, cli, monkeypatch):  # noqa: F811
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
 def test_a_server_that_stops_in_mid_read(tmp_path, monkeypatch, stop):
-    monkeypatch.setattr(stores, "PATIENCE", 1)
+    monkeypatch.setattr(store_clients, "PATIENCE", 1)
     np.save(tmp_path / "a.npy", np.zeros((4000, 1000), np.float32))
     with minio(tmp_path) as server:
         point_at(monkeypatch, server.port)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 import evalcli
-from evalcli.formats import stores
+from evalcli.formats import store_clients, stores
 from evalcli.formats.writers.atomic import replacing
 from tests.stores.conftest import LOOPBACK, free_port
 
@@ -49,7 +49,7 @@ def test_reading_writing_and_failing(emulator, monkeypatch):
     assert evalcli.merge("gs://own/a.state").counts["total"] == 40_000
     with pytest.raises(evalcli.InputError, match="no such object"):
         evalcli.accuracy("gs://own/absent.csv")
-    monkeypatch.setattr(stores, "PATIENCE", 1)
+    monkeypatch.setattr(store_clients, "PATIENCE", 1)
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://{LOOPBACK}:{free_port()}")
     with pytest.raises(evalcli.ResourceError, match="the store failed"):
         evalcli.accuracy("gs://own/in")

@@ -169,7 +169,7 @@ def test_any_reads_and_seeks_give_the_objects_bytes(bucket, monkeypatch):
 
 def test_keys_that_may_not_ask_about_a_prefixs_own_name(bucket, monkeypatch):
     bucket.put("in/a?b=1.csv", b"prediction,label\n1,1\n")
-    locate = stores._locate
+    locate = stores.locate
 
     class Limited:
         def __init__(self, system):
@@ -180,5 +180,5 @@ def test_keys_that_may_not_ask_about_a_prefixs_own_name(bucket, monkeypatch):
                 raise OSError("AWS Error ACCESS_DENIED during HeadObject operation")
             return self.system.get_file_info(asked)
 
-    monkeypatch.setattr(stores, "_locate", lambda url: (Limited(locate(url)[0]), locate(url)[1]))
+    monkeypatch.setattr(stores, "locate", lambda url: (Limited(locate(url)[0]), locate(url)[1]))
     assert evalcli.accuracy(f"{bucket.url}/in").counts["total"] == 1
