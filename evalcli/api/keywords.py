@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from evalcli.api.options import Option, members_of
+from evalcli.api.coercion import members_of
+from evalcli.api.options import Option
 
 F = TypeVar("F", bound=Callable[..., Any])
 
