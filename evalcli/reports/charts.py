@@ -106,16 +106,8 @@ def _slices(result: Result) -> Chart | None:
     if len(parts) > POINTS:
         title = f"{layout.metric_title(result, key)} in the {POINTS} worst of {len(parts):,} slices"
         parts = layout.worst_slices(result)[:POINTS]
-    axes = _points(
-        [
-            (
-                f"{part.model or ''} {slice_label(part)}".lstrip(),
-                part.metrics.get(key),
-                part.intervals.get(key),
-            )
-            for part in parts
-        ]
-    )
+    named = ((f"{part.model or ''} {slice_label(part)}".lstrip(), part) for part in parts)
+    axes = _points([(name, part.metrics.get(key), part.intervals.get(key)) for name, part in named])
     if (overall := result.metrics.get(key)) is not None:
         axes.axvline(overall, color=GREY, linestyle="--")
     axes.set_xlabel(f"{plain(key)} (dashed: the whole input)")
@@ -137,9 +129,8 @@ def _spread(result: Result) -> Chart | None:
 
 
 def _errors(result: Result) -> Chart | None:
-    if not (
-        rows := [row for row in result.tables.get("errors", []) if "gain" in row]
-    ):  # a tagger's have none
+    rows = [row for row in result.tables.get("errors", []) if "gain" in row]  # a tagger's have no gain
+    if not rows:
         return None
     axes, gains = _axes(2.8), [row["gain"] or 0 for row in rows]
     bars = axes.barh([_label(row["type"]) for row in rows], gains, color=BLUE, height=0.65)
@@ -163,9 +154,8 @@ def _confusions(result: Result) -> Chart | None:
             chosen.update([row["label"], row["prediction"]])
     # Among few classes, ids give the usual order; among many, the worst pairs sit together at the top.
     order = [class_id for class_id in chosen if class_id is not None]
-    order = (sorted(order) if len(result.per_class) <= HEAT_MAP_CLASSES else order) + [None] * (
-        None in chosen
-    )
+    order = sorted(order) if len(result.per_class) <= HEAT_MAP_CLASSES else order
+    order += [None] * (None in chosen)
     place = {class_id: index for index, class_id in enumerate(order)}
     grid = np.zeros((len(order), len(order)))
     for row in rows:

@@ -50,18 +50,12 @@ def _runs(text: str, start: int, stop: int, mentions: Sequence[Mention]) -> list
         (each for each in mentions if each.start < stop and each.stop > start),
         key=lambda each: (each.start, -each.stop),
     )
-    edges = {
-        start,
-        stop,
-        *(edge for each in shown for edge in (each.start, each.stop) if start < edge < stop),
-    }
+    edges = {edge for each in shown for edge in (each.start, each.stop) if start < edge < stop}
     runs = []
-    for first, last in pairwise(sorted(edges)):
+    for first, last in pairwise(sorted({start, *edges, stop})):
         over = [each for each in shown if each.start <= first and last <= each.stop]
         style = "" if not over else "right" if over[-1].kind == "correct" else "wrong"
-        opened, closed = (
-            [each for each in over if each.start == first],
-            [each for each in over[::-1] if each.stop == last],
-        )
+        opened = [each for each in over if each.start == first]
+        closed = [each for each in over[::-1] if each.stop == last]
         runs.append(Run(opened, re.sub(r"[\t\n\r]", " ", text[first:last]), closed, style))
     return runs

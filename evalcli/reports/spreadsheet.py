@@ -42,10 +42,8 @@ def _rows(job: JobResult) -> Iterator[Row]:
     yield from _tests(layout.differences(result))
     earlier = {slice_label(part): part for part in result.earlier.slices} if result.earlier else {}
     for part in result.slices:
-        place, model = (
-            {"slice_column": part.column, "slice_value": part.value},
-            f"/{part.model}" * bool(part.model),
-        )
+        place = {"slice_column": part.column, "slice_value": part.value}
+        model = f"/{part.model}" if part.model else ""
         for row in (*_figures(part, earlier.get(slice_label(part))), *_tests(part.differences or [])):
             yield row | place | {"name": row["name"] + model}
     for gate in result.gates:

@@ -112,14 +112,7 @@ class ListReader(Struct, frozen=True):
             read = {key: of_version(column, chosen) for key, column in read.items()}
         lists = {key: as_ragged(column) for key, column in read.items()}
         if layout.form == "by type":
-            owners = np.concatenate([each.owners() for each in lists.values()])
-            kinds = Strings.of(lists)[
-                np.repeat(np.arange(len(lists)), [len(each.values) for each in lists.values()])
-            ]
-            mentions = concat_column([_texts(each.values) for each in lists.values()])
-            return take(
-                {"owner": owners, "type": kinds, "mention": mentions}, np.argsort(owners, kind="stable")
-            )
+            return _of_types(lists)
         first = lists[lead := next(iter(lists))]
         for key, own in lists.items():
             if (uneven := own.lengths != first.lengths).any():
@@ -152,6 +145,15 @@ class ListReader(Struct, frozen=True):
         return codes, [
             renamed(type_name(text, self.classes), self.tag_map) for text in as_strings(distinct).tolist()
         ]
+
+
+def _of_types(lists: Mapping[str, Ragged]) -> Columns:
+    """Each type's lists of strings as flat columns, in the order of their documents."""
+    owners = np.concatenate([each.owners() for each in lists.values()])
+    places = np.repeat(np.arange(len(lists)), [len(each.values) for each in lists.values()])
+    mentions = concat_column([_texts(each.values) for each in lists.values()])
+    columns = {"owner": owners, "type": Strings.of(lists)[places], "mention": mentions}
+    return take(columns, np.argsort(owners, kind="stable"))
 
 
 def _equals(column: Column, text: str) -> Array:

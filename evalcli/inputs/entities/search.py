@@ -165,11 +165,8 @@ class Search:
             return None
         if "type" not in keys:  # spans alone might be tokens' offsets, and strings alone any words
             is_meant = (name and self._is_meant(found)) or "type" in self.side.overrides
-            return (
-                found
-                if (is_meant and found.has_offsets) or (self.by_text and self._is_meant(found))
-                else None
-            )
+            fits = (is_meant and found.has_offsets) or (self.by_text and self._is_meant(found))
+            return found if fits else None
         is_stated = found.has_offsets and self.settings.match == "offsets"
         return found if is_stated or "index" in keys or not self.are_tags(keys["type"]) else None
 

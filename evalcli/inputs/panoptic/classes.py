@@ -180,8 +180,8 @@ def doubt_numbering(resolver: Resolver, true: Sequence[Category], predicted: Seq
     """In case the predictions' JSON gives the labels' names to other ids."""
     ids = {each.name: each.id for each in true}
     same = {(each.id, each.name) for each in true}
-    moved = [each for each in predicted if each.name in ids and (each.id, each.name) not in same]
-    if moved := [each for each in moved if each.name is not None]:
+    shared = (each for each in predicted if each.name is not None and each.name in ids)
+    if moved := [each for each in shared if (each.id, each.name) not in same]:
         first, pairs = moved[0], ",".join(f"{each.id}={ids[each.name]}" for each in moved)
         numbers = f"{first.id} in the predictions' categories and {ids[first.name]} in the labels'"
         message = f"{first.name!r} is {numbers}, and classes are matched by id. See --prediction-map."
