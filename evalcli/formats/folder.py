@@ -14,13 +14,7 @@ from evalcli.doubts import doubt
 from evalcli.errors import InputError
 from evalcli.formats.arrays.table import repeated
 from evalcli.formats.arrow.records import Records
-from evalcli.formats.common_fields import (
-    TextOrNumbers,
-    agree,
-    blank,
-    conform,
-    source_of,
-)
+from evalcli.formats.common_fields import TextOrNumbers, agree, blank, conform, source_of
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import END, ROWS, Field, Kind, Piece, Plan, Request, Table

@@ -10,10 +10,7 @@ from typing import IO, Any, Literal
 from zlib import crc32
 
 from evalcli.errors import InputError
-from evalcli.formats.store_clients import (
-    asking,
-    locate,
-)
+from evalcli.formats.store_clients import asking, locate
 
 Kind = Literal["file", "folder"] | None
 

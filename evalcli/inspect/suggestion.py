@@ -9,19 +9,10 @@ from evalcli.formats.boxes.table import BoxTable
 from evalcli.formats.panoptic import PanopticTable
 from evalcli.formats.table import Table
 from evalcli.inspect import panoptic
-from evalcli.inspect.guesses import (
-    Guess,
-    guesses_for,
-    guesses_for_labels,
-)
+from evalcli.inspect.guesses import Guess, guesses_for, guesses_for_labels
 from evalcli.inspect.neighbours import is_labels, is_named_as
 from evalcli.inspect.survey import Survey, survey
-from evalcli.inspect.trials import (
-    Trial,
-    by_its_own_rules,
-    mended,
-    pinned,
-)
+from evalcli.inspect.trials import Trial, by_its_own_rules, mended, pinned
 
 
 class Suggestion(Struct, kw_only=True):

@@ -11,9 +11,7 @@ from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Shard
 from evalcli.inputs.reading import Reading
 from evalcli.inspect import masks
-from evalcli.inspect.guesses import (
-    Guess,
-)
+from evalcli.inspect.guesses import Guess
 from evalcli.inspect.neighbours import neighbours
 from evalcli.result import Doubt
 
