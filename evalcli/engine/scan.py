@@ -101,7 +101,7 @@ class Scan(Struct, frozen=True):
         """`writers` take the rows of `outputs`."""
         totals, backlog, done = Totals(), Backlog(), 0
         expected = self.reading.source.count(quick=True)
-        with closing(self._scored(shard)) as results:
+        with self.task.backend.current(), closing(self._scored(shard)) as results:
             for scored in results:
                 totals.update(scored.totals)
                 self._tally_slices(backlog.add(scored.waiting) if scored.waiting else (), totals)

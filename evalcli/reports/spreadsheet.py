@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalcli.figures import Scope, class_keys, class_name, finder, slice_label
-from evalcli.formats.writers.tables import spreadsheet_safe
+from evalcli.formats.writers.text import spreadsheet_safe
 from evalcli.reports import layout, runs
 from evalcli.reports.text import plain, warnings
 from evalcli.result import JobResult, Result, Row, RunResult
@@ -42,10 +42,8 @@ def _rows(job: JobResult) -> Iterator[Row]:
     yield from _tests(layout.differences(result))
     earlier = {slice_label(part): part for part in result.earlier.slices} if result.earlier else {}
     for part in result.slices:
-        place, model = (
-            {"slice_column": part.column, "slice_value": part.value},
-            f"/{part.model}" * bool(part.model),
-        )
+        place = {"slice_column": part.column, "slice_value": part.value}
+        model = f"/{part.model}" if part.model else ""
         for row in (*_figures(part, earlier.get(slice_label(part))), *_tests(part.differences or [])):
             yield row | place | {"name": row["name"] + model}
     for gate in result.gates:

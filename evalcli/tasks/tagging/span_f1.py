@@ -5,8 +5,9 @@ import numpy as np
 from evalcli.columns import Columns
 from evalcli.doubts import doubt
 from evalcli.errors import InputError
+from evalcli.pictures import Picture
 from evalcli.ragged import Array, Ragged, Strings, ranges
-from evalcli.result import Picture, Result
+from evalcli.result import Result
 from evalcli.samples import Documents, Output, Sentences, Spec
 from evalcli.schemes import scheme_index
 from evalcli.settings.tagging import SpanF1Settings
@@ -23,6 +24,7 @@ class SpanF1(scoring.Tagging):
     name = "span-f1"
     Settings = SpanF1Settings
     sample = "sentences"
+    has_gpu_kernels = False
     scales = scoring.SCALES
 
     def observe(self, batch: Sentences | Documents) -> Columns:
