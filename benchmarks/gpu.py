@@ -23,12 +23,12 @@ import workloads
 from harness import Failure, cached, measure, print_header, print_row
 from workloads import Array
 
-from evalcli.engine.stream import usable_cores
 from evalcli.errors import EvalError
 from evalcli.kernels import select
 from evalcli.kernels.backend import Backend
 from evalcli.kernels.cuda.card import Call
 from evalcli.ragged import Ragged
+from evalcli.stream import usable_cores
 
 T = TypeVar("T")
 TOKENS = 128

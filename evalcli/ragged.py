@@ -8,9 +8,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from evalcli.optional import load_native
+
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = slice | Array  # a range without a step, or row numbers
-_LONG = 64  # values in a row, from which a slice of each row beats an index of each value
+
+native = load_native("evalcli._ragged")
 
 
 def offsets_of(lengths: Array) -> Array:
@@ -26,7 +29,7 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return joined
 
 
-def _is_vector(values: Any) -> bool:
+def _is_flat(values: Any) -> bool:
     plain = type(values) is np.ndarray and values.ndim == 1 and values.flags.c_contiguous
     return bool(plain and values.dtype.kind in "biuf")
 
@@ -54,9 +57,9 @@ class Ragged(Struct, frozen=True, eq=False):
         starts = self.offsets[:-1][rows]
         lengths = self.offsets[1:][rows] - starts
         offsets = offsets_of(lengths)
-        if offsets[-1] > _LONG * len(lengths) and _is_vector(self.values):
-            data, bounds = self.values.data, zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
-            values = np.frombuffer(bytearray().join([data[a:b] for a, b in bounds]), self.values.dtype)
+        if native and _is_flat(self.values):
+            kind = self.values.dtype
+            values = native.gather(self.values.view(np.uint8), starts, offsets, kind.itemsize).view(kind)
             return type(self)(values, offsets, missing)
         return type(self)(self.values[ranges(starts, lengths)], offsets, missing)
 
@@ -129,6 +132,9 @@ class Strings(Ragged, frozen=True):
         """Each row's int32 code, and the distinct texts in order of first appearance."""
         if not len(self):
             return np.zeros(0, np.int32), self
+        if native:
+            codes, firsts = native.factorize(self.values, self.offsets)
+            return codes, Strings(self.values, self.offsets)[firsts]
         encoded = self.to_arrow().dictionary_encode()
         return np.from_dlpack(encoded.indices), Strings.from_arrow(encoded.dictionary)
 

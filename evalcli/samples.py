@@ -191,13 +191,13 @@ class Tags(Struct, frozen=True):
         """Flags the tokens whose tags have the same name."""
         ids = {name: index for index, name in enumerate(self.names)}
         mine, theirs = (np.array([ids.get(n, -1) for n in tags.names], np.int32) for tags in (self, other))
-        return np.asarray(mine[self.codes.values] == theirs[other.codes.values])
+        return np.asarray(mine.take(self.codes.values) == theirs.take(other.codes.values))
 
     def digests(self) -> Array:
         """One for each sequence. `O` is most of the tags, so it is left to the length to stand for."""
-        marked = np.flatnonzero(np.array([name != "O" for name in self.names], bool)[self.codes.values])
+        marked = np.flatnonzero(np.array([name != "O" for name in self.names], bool).take(self.codes.values))
         places = by_sequence(marked, self.codes.offsets)
-        names = digest(Strings.of(self.names))[self.codes.values[marked]]
+        names = digest(Strings.of(self.names)).take(self.codes.values.take(marked))
         return digest(self.codes.lengths, digest_unordered(places, [places.values, names]))
 
 

@@ -16,7 +16,6 @@ from evalcli.doubts import Strictness
 from evalcli.engine.run import Judge, run
 from evalcli.engine.scan import Keep, Scan
 from evalcli.engine.settings import Analysis, CompareSettings, Execution, MergeSettings, Scaling, Slicing
-from evalcli.engine.stream import Progress
 from evalcli.errors import BaselineError, InputError, nearest
 from evalcli.formats import stores
 from evalcli.formats.location import Location, stamps_of
@@ -26,6 +25,7 @@ from evalcli.options import flag
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import GateSettings, ReportSettings
 from evalcli.result import Result
+from evalcli.stream import Progress
 from evalcli.tasks import task_type
 from evalcli.urls import STANDARD_STREAM
 from evalcli.version import __version__
@@ -188,7 +188,7 @@ def _model_scan(job: Job, settings: Struct, ids: Sequence[str] | None) -> Scan:
 def _sliced_scan(job: Job, draws: bool) -> Scan:
     """Its reading also lists the files that no reader streams, such as --classes and --by-table."""
     named = map(Location.of, paths_in([job.settings[0], job[Analysis]], "data", "read"))
-    stamps = stamps_of(path for path in named if path.is_file())
+    stamps = stamps_of(named, regular=True)
     scan = open_scan(job, job.settings[0], job[Analysis], draws)
     files = list(dict.fromkeys([*scan.reading.files, *(scan.slicer.files if scan.slicer else ()), *stamps]))
     return replace(scan, reading=replace(scan.reading, files=files, stamps={**scan.reading.stamps, **stamps}))

@@ -16,7 +16,6 @@ from evalcli.doubts import Strictness
 from evalcli.engine.run import Judge, conclude
 from evalcli.engine.scan import Observed, Scan
 from evalcli.engine.settings import Analysis, Execution, Scaling
-from evalcli.engine.stream import usable_cores
 from evalcli.engine.totals import IDS, LABELLED_IDS, WHOLE, Totals
 from evalcli.errors import InputError, shorten
 from evalcli.formats.table import ARRAY, Plan
@@ -26,6 +25,7 @@ from evalcli.inputs.batch import Shard
 from evalcli.ragged import Array
 from evalcli.result import Result, Run
 from evalcli.samples import Spec
+from evalcli.stream import usable_cores
 
 THREADED_BYTES = 1 << 24  # a larger batch is worth starting threads for
 GLANCED_BYTES = 1 << 19  # a smaller batch is copied in less time than it is scored alone

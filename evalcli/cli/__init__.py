@@ -17,6 +17,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(100_000)
+    # Once glibc has freed so large a block, it reuses the batches' memory and does not map it anew for each.
+    bytes(16 << 20)
     # A request to stop, or a hang-up outside nohup, also removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:

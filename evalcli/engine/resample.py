@@ -8,12 +8,12 @@ import numpy as np
 
 from evalcli.columns import Columns, take
 from evalcli.engine.settings import Resampling
-from evalcli.engine.stream import in_order
 from evalcli.kernels.digest import digest
 from evalcli.ragged import Array
 from evalcli.result import Interval, Metrics
 from evalcli.samples import Spec
 from evalcli.stats import bootstrap, permutation
+from evalcli.stream import in_order
 from evalcli.tasks.task import Statistic, Task
 
 Models = Sequence[tuple[Spec, Columns]]  # row i of each one's summaries is the same sample

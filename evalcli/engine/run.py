@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from evalcli.engine.scan import Scan
 from evalcli.engine.settings import Analysis, Scaling
-from evalcli.engine.stream import Progress
 from evalcli.engine.totals import WHOLE, Totals
 from evalcli.errors import ResourceError
 from evalcli.inputs.reading import Reading
 from evalcli.result import Result, Run
+from evalcli.stream import Progress
 
 
 class Judge(NamedTuple):

@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from evalcli.engine.run import Judge
 from evalcli.engine.settings import Analysis, MergeSettings, Resampling
-from evalcli.engine.stream import usable_cores
 from evalcli.engine.totals import WHOLE, Totals
 from evalcli.errors import InputError, examples, shorten
 from evalcli.formats.failures import damaged
@@ -24,6 +23,7 @@ from evalcli.options import defaults_of
 from evalcli.result import Input, Result, Run
 from evalcli.samples import Spec
 from evalcli.state import Counts, Kept, Keyed, Lowest, State, Total
+from evalcli.stream import usable_cores
 from evalcli.tasks import task_type
 
 _TALLIES: dict[str, Any] = {"total": Total, "counts": Counts, "keyed": Keyed, "kept": Kept, "lowest": Lowest}

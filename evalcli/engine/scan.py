@@ -15,7 +15,6 @@ from msgspec import Struct
 from evalcli.columns import Columns, concat, concat_column, take
 from evalcli.engine.settings import Execution
 from evalcli.engine.slices import FEW, Backlog, Sliced
-from evalcli.engine.stream import Progress, in_order, usable_cores
 from evalcli.engine.totals import COUNTS, FINGERPRINT, IDS, LABELLED_IDS, SUMMARIES, WHOLE, Totals
 from evalcli.formats.table import Plan
 from evalcli.inputs.batch import Pending, Shard
@@ -26,6 +25,7 @@ from evalcli.kernels.groups import members
 from evalcli.ragged import Array, Strings
 from evalcli.samples import Output, Samples
 from evalcli.state import Kept, Keyed, State, Total
+from evalcli.stream import Progress, in_order, usable_cores
 from evalcli.tasks.task import Task
 
 # What is kept of each sample: nothing, what the bootstrap needs, or that and what `compare` pairs it by.

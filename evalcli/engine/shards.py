@@ -15,7 +15,6 @@ import msgspec
 from evalcli.engine.saved import pack, unpack
 from evalcli.engine.scan import Scan, Writers
 from evalcli.engine.settings import Scaling
-from evalcli.engine.stream import Progress, in_order
 from evalcli.engine.totals import Totals
 from evalcli.errors import EvalError, InputError
 from evalcli.formats import stores
@@ -25,6 +24,7 @@ from evalcli.formats.location import Location
 from evalcli.inputs.batch import Shard
 from evalcli.options import defaults_of
 from evalcli.result import Run
+from evalcli.stream import Progress, in_order
 from evalcli.urls import is_url
 
 SHARD_BYTES = 1 << 28

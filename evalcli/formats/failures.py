@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from evalcli.errors import InputError, ResourceError, shorten
+from evalcli.errors import EvalError, InputError, ResourceError, shorten
 
 EXHAUSTED = {errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 UNWRITABLE = {
@@ -26,13 +26,8 @@ def reading(path: object) -> Iterator[None]:
         if asked and hasattr(path, "size") and int(asked[1]) > EXPANSION * path.size():
             raise damaged(path, f"it claims to hold {int(asked[1]):,} bytes") from error
         raise ResourceError(f"{path}: out of memory while reading it.") from error
-    except FileNotFoundError as error:
-        raise InputError(f"{path}: no such file or folder.") from error
     except OSError as error:
-        if error.errno is None:
-            raise damaged(path, error) from error
-        kind = ResourceError if error.errno in EXHAUSTED else InputError
-        raise kind(f"{path}: cannot read it: {error.strerror}.") from error
+        raise unreadable(path, error) from error
     except RecursionError as error:
         raise InputError(f"{path}: its values are nested too deeply.") from error
     except NotImplementedError as error:
@@ -42,6 +37,15 @@ def reading(path: object) -> Iterator[None]:
         if isinstance(error, EOFError | UnicodeError) or type(error).__module__.split(".")[0] in DECODERS:
             raise damaged(path, error) from error
         raise
+
+
+def unreadable(path: object, error: OSError) -> EvalError:
+    if isinstance(error, FileNotFoundError):
+        return InputError(f"{path}: no such file or folder.")
+    if error.errno is None:
+        return damaged(path, error)
+    kind = ResourceError if error.errno in EXHAUSTED else InputError
+    return kind(f"{path}: cannot read it: {error.strerror}.")
 
 
 @contextmanager

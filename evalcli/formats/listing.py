@@ -96,7 +96,12 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
     if files == [source]:
         return Listing(source, files, member)
     names = dict(zip(files, Listing(source, files).names(), strict=True))
+    endings = {file: file.ending for file in files}
     passed = {"hidden, or a tool's own": sorted(litter)} if litter else {}
+
+    def of_kind(reason: str, unwanted: Callable[[str], bool], even_all: bool = False) -> None:
+        if kinds := set(filter(unwanted, set(endings.values()))):
+            pass_over(reason, lambda file: endings[file] in kinds, even_all)
 
     def pass_over(reason: str, unwanted: Callable[[Location], object], even_all: bool = False) -> None:
         nonlocal files
@@ -105,27 +110,30 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
             files = [file for file in files if file not in others]
 
     if pattern is None:
-        pass_over("not in state.json", _left_out_of_state(files).__contains__)
+        arrows = [file for file, own in endings.items() if own == ".arrow"]
+        pass_over("not in state.json", _left_out_of_state(arrows).__contains__)
         if boxes:
-            pass_over(AMONG_IMAGES, lambda file: file.ending in PICTURES, even_all=True)
+            of_kind(AMONG_IMAGES, PICTURES.__contains__, even_all=True)
             pass_over(IN_A_RUN, runs.other_files(names).__contains__, even_all=True)
-        if documents := {without_ending(file.name) for file in files if file.ending == BRAT}:
+        if documents := {without_ending(file.name) for file in files if endings[file] == BRAT}:
             if all(file.ending in (BRAT, *NOTES) for file in files if file.ending in FAMILIES):
                 # Each text is read with its .ann.
                 files = [file for file in files if file.name.removesuffix(".txt") not in documents]
             else:
-                pass_over("brat's, beside other data", lambda file: file.ending == BRAT)
+                of_kind("brat's, beside other data", BRAT.__eq__)
         pass_over("about the data", _is_side_file, source.is_folder())
-        pass_over("named with a leading _", lambda file: _is_set_aside(names[file]))
-        pass_over("of no known format", lambda file: file.ending not in FAMILIES)
-        kinds = {FAMILIES.get(file.ending) for file in files if file.ending not in NOTES}
-        pass_over("notes beside the data", lambda file: FAMILIES.get(file.ending) not in kinds)
+        pass_over(
+            "named with a leading _", lambda file: endings[file] in TABLES and _is_set_aside(names[file])
+        )
+        of_kind("of no known format", lambda own: own not in FAMILIES)
+        families = {FAMILIES.get(own) for own in set(map(endings.__getitem__, files)) if own not in NOTES}
+        of_kind("notes beside the data", lambda own: bool(families) and FAMILIES.get(own) not in families)
     else:
         pass_over(f"not {pattern}", lambda file: not fnmatch(names[file], pattern), even_all=True)
     if not files:
         fault = f"{source} holds no data files" + (f", only such as {found[0]}." if found else ".")
         raise InputError(fault + runs.UNSAVED * (boxes and AMONG_IMAGES in passed))
-    if len(formats := {FAMILIES.get(file.ending): file.name for file in reversed(files)}) > 1:
+    if len(formats := {FAMILIES.get(endings[file]): file.name for file in reversed(files)}) > 1:
         first, second, *_ = sorted(formats.values())
         glob = os.path.join(os.path.dirname(first), "*" + first[len(without_ending(first)) :])
         raise InputError(
@@ -147,14 +155,16 @@ def _is_side_file(file: Location) -> bool:
 
 def _is_set_aside(name: str) -> bool:
     """PyArrow and Spark pass over such folders and Parquet files. A camera's `_DSC1.csv` is data."""
+    if "_" not in name:
+        return False
     *folders, last = name.split("/")
     parts = [*folders, last] if FAMILIES.get(ending(name)) in ("Parquet", "Arrow") else folders
-    return ending(name) in TABLES and any(part.startswith("_") and "=" not in part for part in parts)
+    return any(part.startswith("_") and "=" not in part for part in parts)
 
 
-def _left_out_of_state(files: Sequence[Location]) -> set[Location]:
+def _left_out_of_state(arrows: Sequence[Location]) -> set[Location]:
     """The Arrow files that a Hugging Face data set does not list as its own, such as those of its cache."""
-    arrows, others = [file for file in files if file.ending == ".arrow"], set()
+    others = set()
     for folder in {file.parent for file in arrows}:
         from evalcli.formats.text.decoding import read_json
 

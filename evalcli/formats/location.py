@@ -6,23 +6,32 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from stat import S_ISREG
 from typing import Any, NamedTuple, TypeAlias
 
 from evalcli import urls
 from evalcli.errors import InputError
 from evalcli.formats import stores
-from evalcli.formats.failures import reading
+from evalcli.formats.failures import reading, unreadable
 
 Stamp: TypeAlias = tuple[int, int, int]  # the size, and two numbers that any change moves
 
 
 def ending(name: str) -> str:
     """The ending in lower case, apart from any `.gz`."""
-    return os.path.splitext(name.lower().removesuffix(".gz"))[1]
+    name = name.lower().removesuffix(".gz")
+    return name[_dot(name) :]
 
 
 def without_ending(name: str) -> str:
-    return os.path.splitext(name[:-3] if name.lower().endswith(".gz") else name)[0]
+    name = name[:-3] if name[-3:].lower() == ".gz" else name
+    return name[: _dot(name)]
+
+
+def _dot(name: str) -> int:
+    """Where `os.path.splitext` cuts. That takes too long for a folder of many small files."""
+    usual = name[-4:-3] == "." and name[-3:].isalnum() and name[-5:-4].isalnum()
+    return len(name) - 4 if usual else len(os.path.splitext(name)[0])
 
 
 class Location(NamedTuple):
@@ -46,11 +55,12 @@ class Location(NamedTuple):
 
     @property
     def url(self) -> str | None:
-        return urls.tidy(self.name) if urls.is_url(self.name) else None
+        return urls.tidy(self.name) if ":/" in self.name and urls.is_url(self.name) else None
 
     @property
     def path(self) -> str:
-        return self.url or os.path.join(self.base, os.path.expanduser(self.name))
+        name = os.path.expanduser(self.name) if self.name.startswith("~") else self.name
+        return self.url or (os.path.join(self.base, name) if self.base else name)
 
     @property
     def absolute(self) -> str:
@@ -83,9 +93,10 @@ class Location(NamedTuple):
         """The change time also moves when a copy brings its old modification time along."""
         if url := self.url:
             return stores.stamp(url)
-        with reading(self):
-            status = os.stat(self.path)
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        try:
+            return _stamp(os.stat(self.path))
+        except OSError as error:
+            raise unreadable(self, error) from error
 
     def size(self) -> int:
         return self.stamp()[0]
@@ -97,6 +108,20 @@ class Location(NamedTuple):
             raw: Any = (url := self.url) and stores.Ranges(url)
             with io.BufferedReader(raw) if raw else open(self.path, "rb") as file:
                 yield file
+
+    def head(self, size: int) -> bytes:
+        """Its first bytes, with less ado than `open`."""
+        if self.url:
+            with self.open() as file:
+                return file.read(size)
+        try:
+            with open(self.path, "rb", buffering=0) as raw:
+                data = raw.read(size)
+                while len(data) < size and (more := raw.read(size - len(data))):
+                    data += more
+                return data
+        except OSError as error:
+            raise unreadable(self, error) from error
 
     def open_for_arrow(self) -> Any:
         import pyarrow as pa
@@ -151,7 +176,11 @@ class Location(NamedTuple):
         if head == "**":
             yield from self._walk(rest, wanted, above)
         for name, is_folder in self.entries():
-            fits = is_folder if head == "**" else fnmatch(name, head) and (is_folder or not rest)
+            fits = (
+                is_folder
+                if head == "**"
+                else (head == "*" or fnmatch(name, head)) and (is_folder or not rest)
+            )
             if fits and wanted(entry := self.child(name)):
                 below = pattern if head == "**" else rest
                 yield from entry._walk(below, wanted, (*above, real)) if is_folder else [entry]
@@ -164,12 +193,30 @@ def _kind(url: str) -> stores.Kind:
     return None
 
 
-def stamps_of(files: Iterable[Location], to_read: bool = True) -> dict[Location, Stamp]:
-    """A store is asked about many at once, and for their first bytes too if they are `to_read`."""
-    files = list(files)
+def stamps_of(
+    files: Iterable[Location], to_read: bool = True, regular: bool = False
+) -> dict[Location, Stamp]:
+    """A store is asked about many at once, and for their first bytes too if they are `to_read`.
+
+    With `regular`, whatever is not a file, such as a pipe, is left out.
+    """
+    files = [file for file in files if not (regular and file.url) or file.is_file()]
     if len(remote := [url for file in files if (url := file.url)]) > 1:
         stores.prefetch(remote, to_read)
-    return {file: file.stamp() for file in files}
+    if not regular:
+        return {file: file.stamp() for file in files}
+    stamps = {}
+    for file in files:
+        try:
+            if file.url or S_ISREG((status := os.stat(file.path)).st_mode):
+                stamps[file] = file.stamp() if file.url else _stamp(status)
+        except OSError:  # its reader will say what is wrong
+            continue
+    return stamps
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 AnyPath: TypeAlias = str | os.PathLike[str] | Location

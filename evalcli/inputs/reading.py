@@ -102,7 +102,7 @@ class Resolver:
         source = self.sources[name]
         if name not in self._listings and isinstance(source, str | os.PathLike):
             self._listings[name] = listing = list_files(source, self.given(name).get("files"), boxes)
-            self._stamps |= stamps_of(file for file in listing.files if file.is_file())
+            self._stamps |= stamps_of(listing.files, regular=True)
         return self._listings.get(name)
 
     def watch(self, files: Iterable[Location]) -> None:

@@ -6,7 +6,7 @@ from typing import cast
 
 from evalcli.errors import InputError
 from evalcli.kernels.backend import Backend
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 
 
 @cache

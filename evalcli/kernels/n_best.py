@@ -11,7 +11,7 @@ import numpy as np
 
 from evalcli.kernels import select
 from evalcli.kernels.backend import Crf
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 from evalcli.ragged import Array, Ragged, ranges
 
 BLOCK = 1 << 20  # sums at a time

@@ -13,12 +13,12 @@ from evalcli.engine.compare.pair import Tests, compare_pair
 from evalcli.engine.compare.several import combined
 from evalcli.engine.run import Judge
 from evalcli.engine.settings import CompareSettings
-from evalcli.engine.stream import Progress
 from evalcli.errors import InputError
 from evalcli.names import short_names
 from evalcli.ragged import Strings
 from evalcli.result import Result, Row
 from evalcli.stats import holm
+from evalcli.stream import Progress
 
 
 def compare(

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from evalcli.columns import Column, Columns, take, value_at
 from evalcli.engine.run import unchanged
 from evalcli.engine.scan import ID, LABELS, POSITION, Scan
-from evalcli.engine.stream import Progress
 from evalcli.engine.totals import SUMMARIES, WHOLE
 from evalcli.errors import InputError, examples
 from evalcli.inputs.batch import Shard
@@ -19,6 +18,7 @@ from evalcli.inputs.ids import lookup
 from evalcli.inputs.spellings import Unpaired
 from evalcli.ragged import Array
 from evalcli.result import Result
+from evalcli.stream import Progress
 from evalcli.tasks.task import Task
 
 Opener: TypeAlias = Callable[[Sequence[str] | None], Scan]  # from any ids that alone are to be read

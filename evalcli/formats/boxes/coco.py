@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 from evalcli import limits
 from evalcli.columns import Columns, row_count
 from evalcli.errors import InputError
-from evalcli.formats.boxes.coco_chunks import Chunk, parsed
+from evalcli.formats.boxes.coco_chunks import Chunk
 from evalcli.formats.boxes.coco_records import MASK_BYTES, NULL, Annotation, decode, joined, to_columns
 from evalcli.formats.boxes.table import BoxTable, Skeleton, place_in
 from evalcli.formats.listing import Listing
@@ -21,6 +21,7 @@ from evalcli.formats.table import RECORD, Field, Kind, Request
 from evalcli.formats.text.decoding import read_utf8, utf8_chunks
 from evalcli.formats.values import scalars, texts
 from evalcli.ragged import Ragged, Strings
+from evalcli.stream import on_threads
 
 HEAD_BYTES = 1 << 18
 KEYS = Annotation.__struct_fields__
@@ -144,7 +145,7 @@ class CocoTable(BoxTable):
         growing = ("chunk_rows", "_held", "_id_runs", "_kinds")
         before = vars(self) | {key: vars(self)[key].copy() for key in growing}
         try:
-            for columns in parsed(chunks):
+            for columns in on_threads(Chunk.columns, chunks):
                 self.add(self._note(columns))
         except InputError:
             self.__dict__ = before

@@ -2,10 +2,8 @@
 
 import io
 import json
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -92,12 +90,3 @@ def _at(record: Mapping[str, Any], key: str) -> Any:
     """The key can be a path such as attributes.rotation."""
     outer, _, inner = key.partition(".")
     return record[outer].get(inner) if inner and isinstance(record.get(outer), dict) else record.get(key)
-
-
-def parsed(chunks: Sequence[Chunk]) -> Iterator[Columns]:
-    if len(chunks) < 2:
-        yield from map(Chunk.columns, chunks)
-        return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-        for first in range(0, len(chunks), 32):
-            yield from threads.map(Chunk.columns, chunks[first : first + 32])

@@ -15,7 +15,7 @@ from evalcli.columns import Columns
 from evalcli.errors import InputError
 from evalcli.formats.text.decoding import parse_json
 from evalcli.formats.values import scalars
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 from evalcli.ragged import Array, Ragged, Strings
 
 T = TypeVar("T")

@@ -1,23 +1,14 @@
 // A fast reader for plain COCO records: an image_id and an integer category_id beside numbers, a bbox and other
 // values whose texts are ASCII. It declines all else, and the general parser takes over.
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <cstdlib>
-#include <cstring>
 #include <string_view>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
-#include "../../kernels/arrays.h"
+#include "../../arrays.h"
+#include "../decimals.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 namespace {
-
-#include "decimals.h"
 
 // The text ends with a NUL, which no rule accepts, so the scanner never passes it.
 struct Scanner {
@@ -30,45 +21,9 @@ struct Scanner {
 
   bool take(char wanted) { return peek() == wanted && ++at; }
 
-  bool digits(uint64_t &value) {
-    const char *start = at;
-    for (; *at >= '0' && *at <= '9'; ++at) value = 10 * value + (*at - '0');
-    return at != start;
-  }
-
-  bool integer(int64_t &value) {
-    const bool negative = take('-');
-    const char *start = at;
-    uint64_t size = 0;
-    if (!digits(size) || at - start > 18 || (*start == '0' && at - start > 1)) return false;
-    value = negative ? -int64_t(size) : int64_t(size);
-    return true;
-  }
-
-  [[gnu::always_inline]] bool number(double &value) {
-    const bool negative = peek() == '-';
-    const char *after = end - at > 32 ? decimal(at + negative, value) : nullptr;
-    if (!after || (negative && !value)) return any_number(value);
-    at = after, value = negative ? -value : value;
-    return true;
-  }
-
-  [[gnu::noinline]] bool any_number(double &value) {
-    const char *start = at;
-    int64_t whole;
-    uint64_t unused = 0;
-    if (!integer(whole)) return false;
-    if (*at != '.' && (*at | 32) != 'e') return value = whole, true;
-    if (*at == '.' && !(++at, digits(unused))) return false;
-    if ((*at | 32) == 'e' && !(at += 1 + (at[1] == '+' || at[1] == '-'), digits(unused))) return false;
-#ifdef __cpp_lib_to_chars
-    return std::from_chars(start, at, value).ec == std::errc();
-#else
-    char *stop;  // short of `at` in a locale with a decimal comma
-    value = std::strtod(start, &stop);
-    return stop == at && std::isfinite(value);
-#endif
-  }
+  bool reach(const char *after) { return after && (at = after); }
+  bool integer(int64_t &value) { return peek(), reach(whole_number(at, value)); }
+  [[gnu::always_inline]] bool number(double &value) { return peek(), reach(read_number(at, end, value)); }
 
   // To the next quote, backslash or byte that is not printable ASCII.
   void pass_letters() {

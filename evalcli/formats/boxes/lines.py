@@ -9,10 +9,13 @@ from itertools import islice
 import numpy as np
 
 from evalcli import limits
+from evalcli.columns import Column
 from evalcli.formats.location import Location
+from evalcli.formats.text import plain
 from evalcli.formats.text.decoding import read_utf8
-from evalcli.ragged import Array
+from evalcli.ragged import Array, offsets_of
 
+PLAIN_BYTES = 1 << 17  # in a file that is read together with others
 SEPARATOR = re.compile(r"\s*[;\t]\s*|,\s+")
 
 
@@ -50,6 +53,22 @@ def split(fields: list[str]) -> tuple[str, list[float], bool]:
         except ValueError:
             continue
     return "", [], difficult
+
+
+def plain_files(files: Sequence[Location], width: int) -> tuple[Array, list[Column]] | None:
+    """Each file's lines, and the columns of all, if every line is plainly one word and `width` numbers."""
+    if not plain.native:
+        return None
+    texts = [file.head(PLAIN_BYTES) for file in files]
+    if max(map(len, texts)) == PLAIN_BYTES:
+        return None
+    texts = [text if text[-1:] in b"\n" else text + b"\n" for text in texts]
+    data = b"".join(texts)
+    is_plain = data.isascii() and b"," not in data and b";" not in data
+    if not (is_plain and (found := plain.read_plain(data, plain.TEXT + plain.FLOAT * width, " "))):
+        return None
+    ends = plain.filled_lines(data, 1)[1]
+    return np.diff(np.searchsorted(ends, offsets_of(np.array([*map(len, texts)])))), found.columns
 
 
 def plain_rows(text: bytes, width: int) -> tuple[list[str], Array] | None:

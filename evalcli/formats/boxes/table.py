@@ -146,8 +146,11 @@ class FilePerImage(BoxTable):
         for chunk in range(-(-len(self.files) // FILES_PER_CHUNK)):
             yield self.parse(chunk, ())
 
+    def files_of(self, chunk: int) -> slice:
+        return slice(chunk * FILES_PER_CHUNK, (chunk + 1) * FILES_PER_CHUNK)
+
     def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
-        own = slice(chunk * FILES_PER_CHUNK, (chunk + 1) * FILES_PER_CHUNK)
+        own = self.files_of(chunk)
         parsed = list(map(self.parse_file, range(len(self.files))[own]))
         self.file_rows[own] = [len(each.names) for each in parsed]
         return joined(parsed, [name for name in self.fields if name != "class"])

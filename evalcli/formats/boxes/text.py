@@ -9,8 +9,9 @@ from itertools import chain, islice
 
 import numpy as np
 
+from evalcli.columns import Column, Columns
 from evalcli.errors import InputError, shorten
-from evalcli.formats.boxes.lines import first_numbers, line_of, lines, plain_rows, read, split
+from evalcli.formats.boxes.lines import first_numbers, line_of, lines, plain_files, plain_rows, read, split
 from evalcli.formats.boxes.table import KEYPOINTS, MASKS, FilePerImage, Objects, place_in
 from evalcli.formats.boxes.yolo_lines import FRACTION, UNSCORED, LineShapes, outside
 from evalcli.formats.listing import Listing
@@ -38,7 +39,8 @@ class BoxTextTable(FilePerImage):
         fractional = np.zeros(len(numbers), bool)
         for columns in self.parse_all():
             self.add(columns)
-            values = np.nan_to_num([columns[key] for key in numbers], posinf=0, neginf=0)
+            values = np.array([columns[key] for key in numbers])
+            values[~np.isfinite(values)] = 0
             large += (abs(values) > self.shapes.fraction).sum(axis=1)
             misfits += [outside(*values[-4:]), outside(*values[:4])]
             fractional |= (values != np.floor(values)).any(axis=1)
@@ -76,6 +78,19 @@ class BoxTextTable(FilePerImage):
         self.score_first = self.score == numbers[0]
         self.box = tuple(key for key in numbers if key != self.score)
         self.lists_empty = not self.relative  # YOLO writes no file for an image without boxes
+
+    def parse(self, chunk: int, columns: Sequence[str]) -> Columns:
+        own, numbers = self.files_of(chunk), NUMBERS[: self.shapes.width]
+        found = None if self.outline else plain_files(self.files[own], len(numbers))
+        if found is None or not self._is_usual(*found):
+            return super().parse(chunk, columns)
+        self.file_rows[own], (names, *values) = found
+        self.shapes.has_boxes |= bool(len(names))
+        return {"class": names, **dict(zip(numbers, values, strict=True)), "difficult": np.zeros(len(names))}
+
+    def _is_usual(self, counts: Array, columns: Sequence[Column]) -> bool:
+        """Whether plain files need no look at each line."""
+        return True
 
     def parse_file(self, index: int) -> Objects:
         text, masks = read(self.files[index]), bool(self.outline)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from evalcli.columns import Column
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, examples
 from evalcli.formats.boxes.lines import lines, read, split
@@ -18,8 +19,11 @@ from evalcli.formats.boxes.yolo_manifest import Manifest, label_file
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
 from evalcli.formats.table import Request
+from evalcli.kernels.digest import digest
+from evalcli.ragged import Array
 from evalcli.result import Doubt
 
+_BEYOND = 0.01  # the edge, as far as Ultralytics lets a label reach
 _WHOLE = re.compile(r"[0-9]+\.0*|[0-9]\.[0-9]+e\+0[0-9]")  # as programs write a float
 
 
@@ -93,6 +97,15 @@ class YoloDataSet(BoxTextTable):
                 shown = examples(str(self.files[index]) for index in sorted(files))
                 self.warnings.append(f"{len(files):,} label files {text}: {shown}.")
 
+    def _is_usual(self, counts: Array, columns: Sequence[Column]) -> bool:
+        names, *values = columns
+        box, files = np.array(values[: self.shapes.length]), np.repeat(np.arange(len(counts)), counts)
+        within = box.min(initial=0) >= -_BEYOND and box.max(initial=0) <= 1 + _BEYOND
+        lines = np.sort(digest(files, *values))
+        return bool(within and (lines[1:] != lines[:-1]).all()) and all(
+            map(str.isdecimal, names.factorize()[1].tolist())
+        )
+
     def parse_file(self, index: int) -> Objects:
         names, numbers, masks = super().parse_file(index)
         rows = np.asarray(numbers, np.float64).reshape(-1, self.shapes.width + 1)
@@ -101,7 +114,7 @@ class YoloDataSet(BoxTextTable):
             if not name.isdecimal() and not _WHOLE.fullmatch(name):
                 where = f"{self.files[index]}, line {super()._line(index, place)}"
                 raise InputError(f"{where}: the class is {name!r}; expected its place in names, from 0.")
-            if min(box := row[: self.shapes.length]) < -0.01 or max(box) > 1.01:
+            if min(box := row[: self.shapes.length]) < -_BEYOND or max(box) > 1 + _BEYOND:
                 self._beyond.add(index)
             boxes.add((name, *row))
         # Polygons that differ can have one extent, so equal boxes only say that the lines need a look.

@@ -118,7 +118,7 @@ def _is_sentence_a_line(lines: Sequence[bytes], unbroken: bool) -> bool:
 
 def find_delimiter(head: bytes) -> str | None:
     """The delimiter, if a spreadsheet saved the file: commas, semicolons, or tabs between quoted tags."""
-    lines = [line for line in head.split(b"\n")[:200] if line.strip(b' \t,;"')]
+    lines = [line for line in head.split(b"\n")[:200] if line.strip(b' \t\v\f,;"')]
     if 2 * sum(bool(_ENTITY_TAG.fullmatch(line.split()[-1])) for line in lines) > len(lines):
         return None
     found = Counter((match[1] or match[2]).decode() for match in map(_SHEET_TAG.search, lines) if match)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from evalcli import limits
 from evalcli.errors import InputError
 from evalcli.formats.failures import damaged
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 from evalcli.ragged import Array
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"

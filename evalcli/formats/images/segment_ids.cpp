@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "../../kernels/arrays.h"
+#include "../../arrays.h"
 
 // A colour is R + 256 G + 65536 B. Black has the code 0.
 struct Palette {

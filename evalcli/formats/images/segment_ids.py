@@ -10,7 +10,7 @@ from evalcli.formats.images import png
 from evalcli.formats.images.masks import decode_png
 from evalcli.formats.images.pillow import decoding
 from evalcli.formats.location import Location
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 from evalcli.ragged import Array
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from evalcli import limits
 from evalcli.formats.arrow.columns import to_column
-from evalcli.formats.text import json_blocks
+from evalcli.formats.text import json_blocks, plain
 from evalcli.ragged import Strings
 
 TEXT = json_blocks.TEXT
@@ -50,6 +50,12 @@ class Cells:
             self.lists = json_blocks.unify(self.lists, _list_type(cells))
         else:
             self.seen.add("text")
+
+    def plain_kind(self) -> str:
+        """The kind of plain cell that cannot change its type, if there is one."""
+        if "text" in self.seen:
+            return plain.UNREAD
+        return plain.INTEGER if self.seen == {"int"} else plain.FLOAT if "float" in self.seen else ""
 
     def type(self, decimal_comma: bool) -> Any:
         """`decimal_comma` is whether the file as a whole is known to use one."""

@@ -1,8 +1,9 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,18 @@ from evalcli.formats.arrow.records import to_arrow
 from evalcli.formats.failures import reading
 from evalcli.formats.location import Location
 from evalcli.formats.table import ARRAY, Request
+from evalcli.formats.text import plain
 from evalcli.formats.text import table as text_table
 from evalcli.formats.text.csv_cells import NUMBERS, TEXT, Abbreviated, Cells, number_kinds
 from evalcli.formats.text.csv_layout import DELIMITER_NAMES, NUMBER, TITLE, find_layout
 from evalcli.formats.text.decoding import count_lines, line_chunks
+from evalcli.formats.text.plain import Plain, read_plain
 from evalcli.formats.text.table import Block, TextTable, cut_blocks
+from evalcli.stream import on_threads
 
 HEAD_BYTES = 1 << 16
 HEAD_LINES = 12
+PLAIN_KINDS = {pa.int64(): plain.INTEGER, pa.float64(): plain.FLOAT, TEXT: plain.TEXT}
 INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)?|")  # what pandas makes of an index that it reads back
 
 
@@ -70,9 +75,7 @@ class CsvTable(TextTable):
         unnamed = not layout.names and not {ARRAY, "value"}.isdisjoint(request.text)
         self.cells = [Cells({"text"} if unnamed or name in request.text else set()) for name in names]
         with reading(file):
-            scanned = deque(map(self._scan, self.blocks()), maxlen=1)
-        if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:
-            self._small = scanned[0]
+            self._scan_all()
         self.rows = sum(self.block_rows)
         super().__init__(file.name, self._schema())
         for name, index in self.positions.items():
@@ -114,11 +117,11 @@ class CsvTable(TextTable):
         """Without the lines above the data."""
         left = self.layout.skipped
         for chunk in chunks:
-            *above, rest = chunk.split(b"\n", left)
+            *above, rest = chunk.split(b"\n", left) if left else [chunk]
             left -= len(above)
             yield rest
 
-    def _last_record(self, data: bytes | bytearray) -> int:
+    def _last_record(self, data: bytes) -> int:
         if b'"' not in data:
             return data.rfind(b"\n") + 1
         whole = re.match(b"(?:" + self.record + b")*+", data)
@@ -185,13 +188,36 @@ class CsvTable(TextTable):
                     raise InputError(message) from error
             raise
 
+    def _plain(self, block: Block, kinds: Sequence[str]) -> Plain | None:
+        """Only with a kind for each column, and a number among them, which shows that no row is empty."""
+        known = all(kinds) and not {plain.INTEGER, plain.FLOAT}.isdisjoint(kinds)
+        if not known or (self.header and self.header in block.data):
+            return None
+        return read_plain(block.data, "".join(kinds), self.delimiter, self.quoted)
+
+    def _scan_all(self) -> None:
+        """The first block shows what the columns hold. A later one that plainly holds the same is counted."""
+        blocks, kinds, cells = self.blocks(), list[str](), []
+
+        def glance(block: Block) -> tuple[Block, int | None]:
+            return block, found.rows if (found := self._plain(block, kinds)) else None
+
+        for block, rows in chain(map(glance, islice(blocks, 1)), on_threads(glance, blocks)):
+            if rows is None:
+                rows = len((cells := self._scan(block))[0])
+                kinds = [each.plain_kind() for each in self.cells]
+                if self.layout.names is None and plain.UNREAD in kinds[self.layout.keyed :]:
+                    kinds = []  # each of those texts must still look like a number
+            self.block_rows.append(rows)
+            self.nbytes += len(block.data)
+            if b'"' in block.data:
+                self.choices = {**self.choices, "quotes": ("yes" if self.quoted else "no", "default")}
+        if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:
+            self._small = cells
+
     def _scan(self, block: Block) -> list[Any]:
         """Note what each column holds. Gives the cells."""
         columns = self._split(block, self.keys)
-        self.block_rows.append(len(columns[0]))
-        self.nbytes += len(block.data)
-        if b'"' in block.data:
-            self.choices = {**self.choices, "quotes": ("yes" if self.quoted else "no", "default")}
         if count_lines(block.data) > len(columns[0]):
             self._account(block)
         # Columns of scores can number thousands, so those that have only held floats are tried together.
@@ -237,19 +263,31 @@ class CsvTable(TextTable):
         if self.layout.names is None:
             return self._parse_bare(block).select(list(names))
         indices = [self.positions[name] for name in names]
-        columns = zip(indices, self._split(block, [self.keys[index] for index in indices]), strict=True)
-        arrays = [self.cells[index].convert(column, self.types[index]) for index, column in columns]
-        return pa.Table.from_arrays(arrays, names=list(names))
+        return pa.Table.from_arrays(
+            self._arrays(block, {at: self.types[at] for at in indices}), names=list(names)
+        )
+
+    def _arrays(self, block: Block, types: Mapping[int, Any]) -> list[Any]:
+        """Some columns, by their places, in these types."""
+        kinds = [
+            PLAIN_KINDS.get(types[at], "") if at in types else cells.plain_kind() or plain.UNREAD
+            for at, cells in enumerate(self.cells)
+        ]
+        if not self._small and (found := self._plain(block, kinds)):
+            arrays = (to_arrow(found.columns[at]) for at in types)
+            return [own.cast(TEXT) if own.type == pa.large_string() else own for own in arrays]
+        columns = zip(types.items(), self._split(block, [self.keys[at] for at in types]), strict=True)
+        return [self.cells[at].convert(column, type) for (at, type), column in columns]
 
     def _parse_bare(self, block: Block) -> Any:
-        columns = self._split(block, self.keys)
-        arrays = [self.cells[index].convert(columns[index], self.common) for index in self.positions.values()]
+        keyed = {0: self.types[0]} if self.layout.keyed else {}
+        arrays = self._arrays(block, keyed | dict.fromkeys(self.positions.values(), self.common))
+        keys, arrays = arrays[: len(keyed)], arrays[len(keyed) :]
         values = arrays[0]
         if len(arrays) > 1:
             by_row = np.arange(len(arrays) * len(values)).reshape(len(arrays), -1).T.reshape(-1)
             flat = pa.concat_arrays(arrays).take(to_arrow(by_row))
             values = pa.FixedSizeListArray.from_arrays(flat, len(arrays))
-        keys = [self.cells[0].convert(columns[0], self.types[0])] if self.layout.keyed else []
         return pa.Table.from_arrays([*keys, values], names=self.schema.names)
 
 

@@ -54,13 +54,12 @@ def count_lines(data: bytes) -> int:
 
 def line_chunks(file: Location, size: int, crlf: bool = False) -> Generator[bytes, None, None]:
     """The same, cut after whole lines. An overlong one is refused before it is all read."""
-    parts: list[bytes] = []
+    parts: list[bytes | memoryview] = []
     for chunk in utf8_chunks(file, size, crlf):
-        whole, newline, rest = chunk.rpartition(b"\n")
-        if newline:
-            yield b"".join([*parts, whole, newline])
+        if end := chunk.rfind(b"\n") + 1:
+            yield b"".join([*parts, memoryview(chunk)[:end]])
             parts = []
-        parts.append(rest)
+        parts.append(chunk[end:])
         limits.check(sum(map(len, parts)), limits.LINE_BYTES, "bytes or more in one line", file)
     if last := b"".join(parts):
         yield last + b"\n"
@@ -105,7 +104,7 @@ def without_escapes(data: bytes) -> bytes:
     return data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in data else data
 
 
-def json_brackets(data: bytes | bytearray) -> tuple[Array, Array]:
+def json_brackets(data: bytes) -> tuple[Array, Array]:
     """The positions of the brackets round each outermost value, and the depth just after each.
 
     It ends soon after any that is nested too deeply, which it also gives. A chunk is looked at at a time,
@@ -115,7 +114,7 @@ def json_brackets(data: bytes | bytearray) -> tuple[Array, Array]:
     depth, quoted, text = 0, False, data[:0]
     for start in range(0, len(data), CHUNK):
         escaped, text = text.endswith(b"\\"), data[start : start + CHUNK]
-        text = without_escapes(b"_" + text[1:] if escaped else bytes(text))
+        text = without_escapes(b"_" + text[1:] if escaped else text)
         steps = np.frombuffer(text.translate(_STEPS), np.int8)
         positions = np.flatnonzero(steps != 0)
         quotes = steps[positions] == 2

@@ -172,7 +172,7 @@ class JsonTable(TextTable):
         return [line for line, _ in json_values(*block, self.name)]
 
 
-def _last_object(data: bytearray) -> int:
+def _last_object(data: bytes) -> int:
     positions, depths = json_brackets(data)
     ends = positions[depths == 0]
     if len(ends):

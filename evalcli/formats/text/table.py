@@ -26,26 +26,27 @@ class Block(NamedTuple):
 
 
 def cut_blocks(
-    chunks: Iterator[bytes], where: str, line: int, cut: Callable[[bytearray], int], cuts: list[int]
+    chunks: Iterator[bytes], where: str, line: int, cut: Callable[[bytes], int], cuts: list[int]
 ) -> Iterator[Block]:
     """`cut` gives the end of the last whole record, and `cuts` remembers its answers for later passes.
 
     What is left at the end is the last block.
     """
-    held, wait, turns = bytearray(), 0, count()
+    waiting, wait, turns = list[bytes](), 0, count()
     for chunk in chunks:
-        held += chunk
-        if len(held) < min(wait, limits.RECORD_BYTES):
+        waiting.append(chunk)
+        if sum(map(len, waiting)) < min(wait, limits.RECORD_BYTES):
             continue  # so that a long record is not searched once for each chunk
+        held = b"".join(waiting)  # one whole chunk, as is usual, is never copied
         if (turn := next(turns)) == len(cuts):
             cuts.append(cut(held))
         if end := cuts[turn]:
-            yield (block := Block(bytes(memoryview(held)[:end]), line))
+            yield (block := Block(held[:end], line))
             line, held = line + count_lines(block.data), held[end:]
-        wait = 2 * len(held)
+        wait, waiting = 2 * len(held), [held] if held else []
         limits.check(len(held), limits.RECORD_BYTES, "bytes or more in one row", f"{where}, line {line}")
-    if held:
-        yield Block(bytes(held), line)
+    if held := b"".join(waiting):
+        yield Block(held, line)
 
 
 class TextTable(ArrowTable):

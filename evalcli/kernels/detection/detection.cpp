@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "../arrays.h"
+#include "../../arrays.h"
 
 namespace {
 

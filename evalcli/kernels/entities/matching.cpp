@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "../arrays.h"
+#include "../../arrays.h"
 
 namespace {
 

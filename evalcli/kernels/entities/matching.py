@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 from evalcli.ragged import Array, Ragged
 
 # Which of the true spans that it overlaps a predicted one takes. The last two are SemEval's, as nervaluate

@@ -7,6 +7,7 @@
 #else
 
 constexpr int TEAM = 4;  // sequences in step: they share each load of the transitions, and hide latency
+constexpr size_t CACHE_BYTES = 1 << 18;
 constexpr int64_t TRELLIS_BYTES = 8 << 20;  // beyond this, scores are recomputed from checkpoints
 
 struct Sequence {
@@ -66,7 +67,7 @@ template <class T, class Stored> class Decoder {
       Slot* row = &trellis[(token - first + 1) * N * width];
       int64_t slot = 0;
       if constexpr (N == 1) advance<N, 4>(team, token, row, slot, sound);
-      advance<N, 2>(team, token, row, slot, sound);
+      if constexpr (N <= TEAM || VECTOR_BYTES == 64) advance<N, 2>(team, token, row, slot, sound);
       advance<N, 1>(team, token, row, slot, sound);
     }
   }
@@ -140,9 +141,13 @@ template <class T, class Stored> class Decoder {
 
   void decode_all(const std::vector<Sequence>& sequences) {
     for (size_t i = 0; i < sequences.size();) {
-      const bool together = i + TEAM <= sequences.size() && 2 * sequences[i + 1].length >= sequences[i].length;
-      together ? decode<TEAM>(&sequences[i]) : decode<1>(&sequences[i]);
-      i += together ? TEAM : 1;
+      auto alike = [&](size_t count, size_t other) {
+        return i + count <= sequences.size() && 2 * sequences[i + other].length >= sequences[i].length;
+      };
+      // Transitions that outgrow the cache are worth sharing more widely.
+      if (leaving.size() * sizeof(Slot) > CACHE_BYTES && alike(2 * TEAM, TEAM + 1)) decode<2 * TEAM>(&sequences[i]), i += 2 * TEAM;
+      else if (alike(TEAM, 1)) decode<TEAM>(&sequences[i]), i += TEAM;
+      else decode<1>(&sequences[i++]);
     }
   }
 };

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <limits>
 
-#include "../arrays.h"
+#include "../../arrays.h"
 
 using Point = std::array<int32_t, 3>;
 

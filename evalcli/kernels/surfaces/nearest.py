@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evalcli.kernels.optional import load_native
+from evalcli.optional import load_native
 from evalcli.ragged import Array
 
 _PAIRS = 1 << 15  # that are compared at once

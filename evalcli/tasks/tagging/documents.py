@@ -9,6 +9,7 @@ from evalcli.doubts import Name, doubt
 from evalcli.kernels.digest import digest, digest_unordered
 from evalcli.kernels.entities import clues, matching
 from evalcli.kernels.entities.text import Bounds, Text
+from evalcli.kernels.spans import in_pairs
 from evalcli.ragged import Array, Strings
 from evalcli.result import Doubt, Result
 from evalcli.samples import Documents
@@ -27,7 +28,9 @@ def observe(batch: Documents) -> Columns:
     partners = matching.match(gold, predicted, matching.SAME_BOUNDS, within_type=False, partners=partners)
     partners = matching.match(gold, predicted, matching.FIRST, within_type=False, partners=partners)
     sides = [side.with_values(side.values[:, :2]) for side in (gold, predicted)]
-    pairs = entities.paired(sides, [gold.values[:, 2], predicted.values[:, 2]], partners, batch.types)
+    pairs = entities.columns_of(
+        in_pairs(sides, [gold.values[:, 2], predicted.values[:, 2]], partners), batch.types
+    )
     return pairs | {"clues": batch.clues, "entities": gold.lengths}
 
 

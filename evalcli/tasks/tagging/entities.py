@@ -11,8 +11,7 @@ import numpy as np
 from evalcli import schemes
 from evalcli.columns import Columns, take, to_rows
 from evalcli.kernels.digest import digest
-from evalcli.kernels.groups import order_by
-from evalcli.kernels.spans import MOVES, Spans, find_spans, pair_spans
+from evalcli.kernels.spans import MOVES, Paired, paired_tags
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Headline, Result, Row
 from evalcli.schemes import ALLOWED, CLOSES, OPENS, PREFIXES, SCHEMES, TagSet
@@ -20,6 +19,8 @@ from evalcli.state import Counts, Keyed, State
 from evalcli.stats.counts import defined, mean_where, precision_recall_f1, weighted_sums
 from evalcli.tasks.confusions import most_confused
 from evalcli.tasks.task import Statistic
+
+Types = tuple[Array, Strings]  # codes, and the names that they stand for
 
 SIDES = ("gold", "predicted")
 ROLES = (*SIDES, "correct")
@@ -32,114 +33,88 @@ UNTYPED = "_"  # the type of bare B and I tags
 _BITS = (np.arange(1 << READINGS)[:, None] >> np.arange(READINGS)) & 1
 # The readings, as bits, in which a move opens or closes a span.
 _OPENED, _CLOSED = (1 + (2 << np.arange(len(SCHEMES))) @ table for table in (OPENS, CLOSES))
+_IN_ROLE = [np.kron(own, _BITS) for own in np.eye(len(ROLES), dtype=np.int64)]
+# An error belongs to its gold type, if it has one.
+_OF_SIDE = [np.diag((np.arange(len(KINDS)) == SPURIOUS) == side).astype(np.int64) for side in (0, 1)]
 _TO_OUTSIDE = np.array([after == "O" for _, after, _ in MOVES])
 _TELLING = sum(1 << PREFIXES.index(prefix) for prefix in PREFIXES if prefix not in "OI")
 
 
 def observe(gold: Ragged, gold_tags: TagSet, predicted: Ragged, predicted_tags: TagSet) -> Columns:
     """The pairs of entities in tags, and `prefixes` (sentences, side), with a bit for each that is used."""
-    offsets, tagsets = gold.offsets, (gold_tags, predicted_tags)
     types = dict.fromkeys(["", *gold_tags.type_names, *predicted_tags.type_names])
     ids = {name: index for index, name in enumerate(types)}
 
-    def spans_of(side: Ragged, tags: TagSet) -> Spans:
+    def meaning(tags: TagSet) -> Array:
         shared = np.array([ids[name] for name in tags.type_names], np.int32)
-        return find_spans(side.values, offsets, tags.letters, shared[tags.types])
+        return np.stack([tags.letters, shared[tags.types], 1 << tags.prefixes], axis=1, dtype=np.int32)
 
-    truth, found = spans_of(gold, gold_tags), spans_of(predicted, predicted_tags)
-    sides = [_by_sentence(spans, offsets) for spans in (truth, found)]
-    pairs = paired(sides, [truth.type, found.type], pair_spans(truth, found), Strings.of(ids))
-    return pairs | {"prefixes": np.stack(list(map(_prefixes, (gold, predicted), tagsets)), axis=1)}
-
-
-def _by_sentence(spans: Spans, offsets: Array) -> Ragged:
-    rows = Ragged(spans.start, np.searchsorted(spans.start, offsets))
-    first = np.repeat(offsets[:-1], rows.lengths)
-    return rows.with_values(
-        np.stack([spans.start - first, spans.stop - first, spans.enter, spans.leave], axis=1)
-    )
+    meanings = [meaning(gold_tags), meaning(predicted_tags)]
+    pairs, prefixes = paired_tags([gold.values, predicted.values], meanings, gold.offsets)
+    return columns_of(pairs, Strings.of(ids)) | {"prefixes": prefixes}
 
 
-def paired(sides: Sequence[Ragged], types: Sequence[Array], partners: Array, names: Strings) -> Columns:
-    """For each sentence, its pairs in order: a gold span and a predicted one that overlap, or either alone.
-
-    `partners` has the gold span of each predicted one, or -1. `kind` is (pairs,), and `spans`
-    (pairs, side, 4), or with 2 in place of 4 if the sides have no moves.
-    """
-    truth, found = sides
-    missed = np.delete(np.arange(len(truth.values)), partners[partners >= 0])
-    owners = np.concatenate([found.owners(), truth.owners()[missed]])
-    order = order_by(owners, np.concatenate([found.values[:, START], truth.values[missed, START]]))
-    members = (
-        np.concatenate([partners, missed])[order],
-        np.concatenate([np.arange(len(partners)), np.full(len(missed), -1)])[order],
-    )
-    absent = np.zeros((1, truth.values.shape[1]), np.int64)
-    true, guess = (
-        np.concatenate([side.values, absent]).take(rows, 0) for side, rows in zip(sides, members, strict=True)
-    )
-    true_type, guess_type = (
-        np.append(own, len(names))[rows] for own, rows in zip(types, members, strict=True)
-    )
+def columns_of(pairs: Paired, names: Strings) -> Columns:
+    """For each sentence, its pairs' `kind`, their `spans` as `Paired` has them, and each side's type."""
+    (true, guess), (true_type, guess_type) = pairs.bounds.swapaxes(0, 1), pairs.types.T
     bounds_agree = (true[:, START] == guess[:, START]) & (true[:, STOP] == guess[:, STOP])
-    kind = np.select(
-        [members[0] < 0, members[1] < 0, ~bounds_agree, true_type != guess_type],
-        [SPURIOUS, MISSED, WRONG_BOUNDARY, WRONG_TYPE],
-        CORRECT,
-    )
-    pairs = Ragged.from_lengths(kind, np.bincount(owners, minlength=len(truth)))
+    kind = np.where(bounds_agree, (true_type != guess_type) * WRONG_TYPE, WRONG_BOUNDARY)
+    kind[guess_type < 0], kind[true_type < 0] = MISSED, SPURIOUS
     names = Strings(names.values, np.append(names.offsets, names.offsets[-1]))  # the last is an absent span's
-    return {
-        "kind": pairs,
-        "spans": pairs.with_values(np.stack([true, guess], axis=1)),
-        "gold_type": pairs.with_values(names[true_type]),
-        "predicted_type": pairs.with_values(names[guess_type]),
+    columns = {
+        "kind": kind,
+        "spans": pairs.bounds,
+        "gold_type": names[true_type],
+        "predicted_type": names[guess_type],
     }
+    return {name: Ragged(values, pairs.offsets) for name, values in columns.items()}
 
 
-def _prefixes(tags: Ragged, tagset: TagSet) -> Array:
-    bits = np.append(np.left_shift(1, tagset.prefixes, dtype=np.uint8)[tags.values], np.uint8(0))
-    return np.where(tags.lengths, np.bitwise_or.reduceat(bits, tags.offsets[:-1]), 0).astype(np.uint8)
+def _counted(samples: Columns) -> list[Array]:
+    """For each of `ROLES`, the readings that count each pair in it, as bits."""
+    sides = []
+    for spans in samples["spans"].values.swapaxes(0, 1):
+        readings = (
+            _OPENED.take(spans[:, ENTER]) & _CLOSED.take(spans[:, LEAVE]) if "prefixes" in samples else 1
+        )
+        sides.append(readings * (spans[:, STOP] > 0))
+    return [*sides, (sides[0] & sides[1]) * (samples["kind"].values == CORRECT)]
 
 
-def _counted(samples: Columns) -> list[tuple[Array, Strings]]:
-    """For each of `ROLES`: the readings that count each pair in it, as bits, and the pair's type."""
-    spans = samples["spans"].values
-    readings = _OPENED[spans[..., ENTER]] & _CLOSED[spans[..., LEAVE]] if "prefixes" in samples else 1
-    gold, predicted = (readings * (spans[..., STOP] > 0)).T
-    correct = gold & predicted & -(samples["kind"].values == CORRECT).astype(np.int64)
-    gold_type, predicted_type = samples["gold_type"].values, samples["predicted_type"].values
-    return [(gold, gold_type), (predicted, predicted_type), (correct, gold_type)]
+def types_in(samples: Columns) -> list[Types]:
+    """Of each pair, for each of `ROLES`."""
+    gold, predicted = (samples[f"{side}_type"].values.factorize() for side in SIDES)
+    return [gold, predicted, gold]
 
 
-def by_type(names: Strings, cells: Array, width: int, spread: Array) -> Keyed:
+def by_type(types: Types, cells: Array, width: int, spread: Array) -> Keyed:
     """Count each type's `cells`, in [0, width), and multiply by `spread` (width, k)."""
-    codes, distinct = names.factorize()
-    counts = np.bincount(codes.astype(np.int64) * width + cells, minlength=len(distinct) * width)
+    codes, distinct = types
+    counts = np.bincount(codes * np.int64(width) + cells, minlength=len(distinct) * width)
     return Keyed(distinct, counts.reshape(len(distinct), width) @ spread)
 
 
 def tally(samples: Columns) -> State:
-    state, kind, spans = State(), samples["kind"].values, samples["spans"].values
-    for role, (readings, names) in enumerate(_counted(samples)):
-        spread = np.zeros((len(_BITS), len(ROLES), READINGS), np.int64)
-        spread[:, role] = _BITS
-        state.add("types", by_type(names, readings, len(_BITS), spread.reshape(len(_BITS), -1)))
-    for side in SIDES:  # an error belongs to its gold type, if it has one
-        own = np.diag((np.arange(len(KINDS)) == SPURIOUS) == (side == "predicted")).astype(np.int64)
-        state.add("kinds", by_type(samples[f"{side}_type"].values, kind, len(KINDS), own))
+    state, kind, spans, types = State(), samples["kind"].values, samples["spans"].values, types_in(samples)
+    for own, readings, spread in zip(types, _counted(samples), _IN_ROLE, strict=True):
+        state.add("types", by_type(own, readings, len(_BITS), spread))
+    for own, spread in zip(types, _OF_SIDE, strict=False):
+        state.add("kinds", by_type(own, kind, len(KINDS), spread))
 
     if "prefixes" in samples:  # a move between two spans is counted once, on entering the second
-        sides = spans.swapaxes(0, 1)
-        moves = [np.concatenate([side[:, ENTER], side[_TO_OUTSIDE[side[:, LEAVE]], LEAVE]]) for side in sides]
-        state.add("moves", Counts(np.stack([np.bincount(side, minlength=len(MOVES)) for side in moves])))
+        entering, leaving = (
+            np.array([np.bincount(side[:, move], minlength=len(MOVES)) for side in spans.swapaxes(0, 1)])
+            for move in (ENTER, LEAVE)
+        )
+        state.add("moves", Counts(entering + leaving * _TO_OUTSIDE))
         state.add("prefixes", Counts(_used(samples["prefixes"])))
 
-    confused = np.flatnonzero(kind == WRONG_TYPE)
-    true, true_names = samples["gold_type"].values[confused].factorize()
-    guess, guess_names = samples["predicted_type"].values[confused].factorize()
-    cells, counts = np.unique(np.stack([true, guess], axis=1), axis=0, return_counts=True)
-    pairs = zip(true_names[cells[:, 0]].tolist(), guess_names[cells[:, 1]].tolist(), strict=True)
+    confused, ((true, true_names), (guess, guess_names), _) = np.flatnonzero(kind == WRONG_TYPE), types
+    cells, counts = np.unique(
+        true[confused] * np.int64(len(guess_names)) + guess[confused], return_counts=True
+    )
+    true, guess = np.divmod(cells, len(guess_names))
+    pairs = zip(true_names[true].tolist(), guess_names[guess].tolist(), strict=True)
     state.add("confusions", Keyed(Strings.of(map("\n".join, pairs)), counts))
     return state
 
@@ -154,12 +129,13 @@ def errors_in(samples: Columns) -> Array:
     return kind.sums(kind.values != CORRECT)
 
 
-def first_invalid(samples: Columns, offsets: Array) -> dict[int, int]:
-    """For each scheme that the gold tags break, the first token at fault, counted over all sentences."""
+def first_invalid(samples: Columns, offsets: Array, wanted: Sequence[int]) -> dict[int, int]:
+    """For each wanted scheme that the gold tags break, the first token at fault among all the tokens."""
     spans: Ragged = samples["spans"]
-    gold, first = spans.values[:, 0], offsets[spans.owners()]
-    found = {}
-    for scheme in range(len(SCHEMES)):
+    gold, bits, found = spans.values[:, 0], sum(2 << scheme for scheme in wanted), {}
+    rows = np.flatnonzero(bits & ~(_OPENED.take(gold[:, ENTER]) & _CLOSED.take(gold[:, LEAVE])))
+    gold, first = gold[rows], offsets[np.searchsorted(spans.offsets, rows, "right") - 1]
+    for scheme in wanted if len(rows) else ():
         opening = (first + gold[:, START])[~OPENS[scheme][gold[:, ENTER]]]
         closing = (first + gold[:, STOP] - 1)[~CLOSES[scheme][gold[:, LEAVE]]]
         if len(faults := np.concatenate([opening, closing])):
@@ -252,8 +228,9 @@ def summarise(samples: Columns) -> Columns:
     """Each sentence's spans, sorted, as integers: a digest of the type, the role and the readings."""
     pairs: Ragged = samples["kind"]
     marks = []
-    for role, (readings, names) in enumerate(_counted(samples)):
-        codes, distinct = names.factorize()
+    for role, (readings, (codes, distinct)) in enumerate(
+        zip(_counted(samples), types_in(samples), strict=True)
+    ):
         types = (digest(distinct) >> np.uint64(16)).astype(np.int64)[codes]
         marks.append(np.where(readings, (types * len(ROLES) + role) << READINGS | readings, -1))
     stacked = np.stack(marks, axis=1).reshape(-1)

@@ -13,7 +13,7 @@ from evalcli.names import near_misses, spelt_alike
 from evalcli.ragged import Array, Ragged, Strings
 from evalcli.result import Headline, Result
 from evalcli.samples import Samples, Spec, Tags, Where
-from evalcli.schemes import FOREIGN, PREFIXES, scheme_index
+from evalcli.schemes import FOREIGN, PREFIXES, SCHEMES, scheme_index
 from evalcli.state import Lowest, State, Total
 from evalcli.stats.counts import defined, ratio
 from evalcli.tasks.tagging import entities
@@ -45,6 +45,20 @@ class Tagging(Task):
                 texts.append(f"{kind}\t{describe()}")
         return Ragged.from_lengths(Strings.of(texts), np.bincount(np.array(rows, int), minlength=len(batch)))
 
+    def invalid_gold(self, batch: Samples, where: Where, gold: Tags, samples: Columns) -> list[Fault]:
+        """The first true tag that breaks the scheme, or while that is unknown, each scheme."""
+        scheme, start = self.spec.settings["scheme"], int(batch.positions[0])
+        indices = [scheme_index(scheme)] if scheme else range(len(SCHEMES))
+        unseen = [index for index in indices if start <= self._earliest.get(f"invalid{index}", start)]
+
+        def describe(token: int) -> str:
+            return f"{gold.names[gold.codes.values[token]]!r} at {where(token)}"
+
+        return [
+            (gold.codes.locate(token)[0], f"invalid{index}", partial(describe, token))
+            for index, token in entities.first_invalid(samples, gold.codes.offsets, unseen).items()
+        ]
+
 
 def first_fault(state: State, kind: str) -> str:
     rows = to_rows(state.rows(f"first:{kind}"))
@@ -58,19 +72,6 @@ def observe(gold: Tags, predicted: Tags) -> Columns:
     if gold.meaning and predicted.meaning:
         samples |= entities.observe(gold.codes, gold.meaning, predicted.codes, predicted.meaning)
     return samples
-
-
-def invalid_gold(where: Where, gold: Tags, samples: Columns, scheme: str | None) -> list[Fault]:
-    """The first true tag that breaks the scheme, or while that is unknown, each scheme."""
-
-    def describe(token: int) -> str:
-        return f"{gold.names[gold.codes.values[token]]!r} at {where(token)}"
-
-    return [
-        (gold.codes.locate(token)[0], f"invalid{index}", partial(describe, token))
-        for index, token in entities.first_invalid(samples, gold.codes.offsets).items()
-        if not scheme or index == scheme_index(scheme)
-    ]
 
 
 def tally(samples: Columns) -> State:

@@ -47,7 +47,9 @@ def observe(samples: Columns) -> Columns:
 
 
 def tally(samples: Columns) -> Keyed:
-    return entities.by_type(samples["predicted_type"].values, samples["partial"].values, len(_BITS), _BITS)
+    return entities.by_type(
+        samples["predicted_type"].values.factorize(), samples["partial"].values, len(_BITS), _BITS
+    )
 
 
 def _figures(outcomes: Array, predicted: Array, gold: Array) -> dict[str, dict[str, Array]]:

@@ -36,7 +36,7 @@ class SpanF1(scoring.Tagging):
         else:
             samples = scoring.observe(batch.gold, batch.predicted) | {"differing": batch.differing}
             samples |= {} if batch.unscored is None else {"unscored": batch.unscored}
-            faults = scoring.invalid_gold(batch.where, batch.gold, samples, self.spec.settings["scheme"])
+            faults = self.invalid_gold(batch, batch.where, batch.gold, samples)
             if batch.differing.any():
                 faults.append((int(np.flatnonzero(batch.differing)[0]), "differing", batch.first_differing))
         samples |= semeval.observe(samples) if "partial" in self.spec.settings else {}

@@ -57,7 +57,7 @@ class Viterbi(scoring.Tagging):
         argmax = path.with_values(to_host(emissions.argmax(axis=1))[ranges(starts, lengths)])
         samples |= scoring.observe(gold, self._named(batch, path))
         if batch.meaning:
-            faults = scoring.invalid_gold(partial(batch.where, "label"), gold, samples, settings["scheme"])
+            faults = self.invalid_gold(batch, partial(batch.where, "label"), gold, samples)
             samples["notices"] = self.notices(batch, faults)
         samples |= _of_argmax(scoring.observe(gold, self._named(batch, argmax)))
         samples["changed"] = path.sums(path.values != argmax.values)

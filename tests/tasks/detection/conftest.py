@@ -1,8 +1,9 @@
 import pytest
 
-from evalcli import kernels
+from evalcli import kernels, ragged
 from evalcli.formats.boxes import coco_records
-from evalcli.kernels import detection
+from evalcli.formats.text import plain
+from evalcli.kernels import detection, spans
 from tests.conftest import unavailable
 
 
@@ -10,8 +11,8 @@ from tests.conftest import unavailable
 def without_native(monkeypatch):
     """As with EVALCLI_NATIVE=0, also for the modules that are already imported."""
     monkeypatch.setenv("EVALCLI_NATIVE", "0")
-    monkeypatch.setattr(detection, "native", None)
-    monkeypatch.setattr(coco_records, "native", None)
+    for module in (coco_records, detection, plain, ragged, spans):
+        monkeypatch.setattr(module, "native", None)
     kernels.select.cache_clear()
     yield
     kernels.select.cache_clear()

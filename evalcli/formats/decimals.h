@@ -1,4 +1,13 @@
-// Plainly written numbers, rounded as from_chars rounds them, but faster. Part of coco_scan.cpp.
+// Numbers as JSON writes them, rounded as from_chars rounds them, but faster. The text must end with a NUL.
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 struct Ten {
@@ -62,3 +71,44 @@ inline int few_digits(const char *at, int most, uint64_t &value) {
 #else
 inline const char *decimal(const char *, double &) { return nullptr; }
 #endif
+
+inline const char *after_digits(const char *at) {
+  const char *start = at;
+  while (unsigned(*at - '0') < 10) ++at;
+  return at == start ? nullptr : at;
+}
+
+// The end of an integer of up to 18 digits, or null.
+inline const char *whole_number(const char *at, int64_t &value) {
+  const bool negative = *at == '-';
+  const char *start = at += negative;
+  uint64_t size = 0;
+  for (; unsigned(*at - '0') < 10; ++at) size = 10 * size + (*at - '0');
+  if (at == start || at - start > 18 || (*start == '0' && at - start > 1)) return nullptr;
+  value = negative ? -int64_t(size) : int64_t(size);
+  return at;
+}
+
+[[gnu::noinline]] inline const char *unusual_number(const char *start, double &value) {
+  int64_t whole;
+  const char *at = whole_number(start, whole);
+  if (!at) return nullptr;
+  if (*at != '.' && (*at | 32) != 'e') return value = whole, at;
+  if (*at == '.' && !(at = after_digits(at + 1))) return nullptr;
+  if ((*at | 32) == 'e' && !(at = after_digits(at + 1 + (at[1] == '+' || at[1] == '-')))) return nullptr;
+#ifdef __cpp_lib_to_chars
+  return std::from_chars(start, at, value).ec == std::errc() ? at : nullptr;
+#else
+  char *stop;  // short of `at` in a locale with a decimal comma
+  value = std::strtod(start, &stop);
+  return stop == at && std::isfinite(value) ? at : nullptr;
+#endif
+}
+
+// The end of any number, or null. -0 is an integer, and so has no sign.
+[[gnu::always_inline]] inline const char *read_number(const char *at, const char *end, double &value) {
+  const bool negative = *at == '-';
+  const char *after = end - at > 32 ? decimal(at + negative, value) : nullptr;
+  if (!after || (negative && !value)) return unusual_number(at, value);
+  return value = negative ? -value : value, after;
+}

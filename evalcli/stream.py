@@ -3,20 +3,20 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from itertools import chain, islice
+from typing import TypeAlias, TypeVar
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
-
+A = TypeVar("A")
 T = TypeVar("T")
 
 Progress: TypeAlias = Callable[[int, int | None], None]  # done, total
 
 
 def in_order(
-    executor: "Executor", calls: Iterable[tuple[int, "partial[T]"]], most: int, budget: float = float("inf")
+    executor: Executor, calls: Iterable[tuple[int, "partial[T]"]], most: int, budget: float = float("inf")
 ) -> Generator[T, None, None]:
     """The results of (cost, call) pairs, with at most `most` calls and `budget` of cost in flight.
 
@@ -37,6 +37,18 @@ def in_order(
     finally:
         for _, future in flying:
             future.cancel()
+
+
+def on_threads(function: Callable[[A], T], items: Iterable[A]) -> Generator[T, None, None]:
+    """As `map`, a few items ahead. For the first pass over a file, which `--workers` has no say in."""
+    first = list(islice(items := iter(items), 2))
+    if len(first) < 2:
+        yield from map(function, first)
+        return
+    with ThreadPoolExecutor(count := min(usable_cores(), 4)) as threads:
+        yield from in_order(
+            threads, ((0, partial(function, item)) for item in chain(first, items)), 2 * count
+        )
 
 
 def usable_cores() -> int:

@@ -1,0 +1,6 @@
+from evalcli.ragged import Array
+
+def cells(
+    data: bytes, starts: Array | None, kinds: str, delimiter: str, quoted: bool, /
+) -> tuple[int, list[Array | tuple[Array, Array] | None]] | None: ...
+def filled_lines(data: bytes, number: int, /) -> tuple[Array, Array, Array, Array]: ...
