@@ -1,5 +1,6 @@
 """Flags and YAML jobs in, exit codes out."""
 
+import atexit
 import gc
 import io
 import os
@@ -23,9 +24,19 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    code = execute(sys.argv[1:])
-    gc.freeze()  # spares the collection at exit
-    sys.exit(code)
+    # CPython maps and unmaps a block whenever the depth of calls crosses the end of one, as imports do a
+    # thousand times. A frame that claims just over half of a large block leaves the rest to those below it.
+    execute.__code__ = execute.__code__.replace(co_stacksize=(1 << 13) + 1)
+    codes: list[int] = []
+    atexit.register(_leave, codes)  # first, so that it runs last
+    codes.append(execute(sys.argv[1:]))
+    sys.exit(codes[0])
+
+
+def _leave(codes: list[int]) -> None:
+    """Threads have ended and files are closed. Taking the modules apart would be a tenth of a short job."""
+    for code in codes:
+        os._exit(code)
 
 
 def execute(arguments: Sequence[str]) -> int:

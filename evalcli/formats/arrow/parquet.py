@@ -1,7 +1,6 @@
 """Parquet. Small row groups are decoded on the workers; large ones are streamed."""
 
 import re
-import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -192,6 +191,8 @@ class Spill:
     """Columns of numbers that arrive one at a time, kept on disk to be read a few rows at a time."""
 
     def __init__(self) -> None:
+        import tempfile
+
         self._where = tempfile.gettempdir()
         with writing(self._where):
             self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115

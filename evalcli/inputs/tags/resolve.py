@@ -126,6 +126,7 @@ def add_extents(resolver: Resolver, sides: Sequence[Side]) -> list[Side]:
 def pair_sentences(resolver: Resolver, sides: Sequence[Side], growth: float = 6) -> RowSource:
     """Scoring a batch takes about `growth` times the bytes that were read."""
     padded = max((side.column("label").shape[0] or 0 for side in sides if "label" in side.chosen), default=0)
-    sizing = Sizing(8 * padded, growth, scale=0.5 if growth > 2 else 1)  # however narrow, ids become int64
+    scale = 1 if growth <= 2 or sides[0].table.conll else 0.5  # CoNLL's pieces count their own growth
+    sizing = Sizing(8 * padded, growth, scale=scale)  # however narrow, ids become int64
     resolver.gallery = RowGallery(source := pair_rows(resolver, sides, sizing))
     return source
