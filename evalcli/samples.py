@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from msgspec import Struct
@@ -13,7 +13,9 @@ from evalcli.kernels.detection.geometry import to_xywh, to_xyxy
 from evalcli.kernels.digest import digest, digest_unordered
 from evalcli.ragged import Array, Ragged, Strings, by_sequence
 from evalcli.result import Doubt
-from evalcli.schemes import TagSet
+
+if TYPE_CHECKING:
+    from evalcli.schemes import TagSet
 
 Where: TypeAlias = Callable[[int], str]  # a value's place in a column -> its file and row
 NAMED = -(1 << 62)  # the keys of boxes' classes that nothing declares lie below this
@@ -182,7 +184,7 @@ class Tags(Struct, frozen=True):
 
     codes: Ragged
     names: Sequence[str]
-    meaning: TagSet | None = None  # if entities are scored
+    meaning: "TagSet | None" = None  # if entities are scored
 
     def texts(self) -> Ragged:
         return self.codes.with_values(Strings.of(self.names)[self.codes.values])
@@ -237,7 +239,7 @@ class Emissions(Samples, frozen=True, kw_only=True):
     starts: Array
     lengths: Array
     crf: Crf
-    meaning: TagSet | None  # of the model's tags, under a scheme
+    meaning: "TagSet | None"  # of the model's tags, under a scheme
     gold: Tags | None
     words: Ragged | None  # only if an output shows them
     where: Callable[[str, int], str]  # by the role, emissions or label, and the token

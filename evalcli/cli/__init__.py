@@ -16,6 +16,8 @@ def main() -> None:
     """The console script: sets the process up for one short job."""
     # The engine has its own threads, and starting BLAS's would only add to the start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With an allocator of its own, Arrow would hold on to memory that NumPy could have used.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage.
     gc.set_threshold(100_000)
     # Once glibc has freed so large a block, it reuses the batches' memory and does not map it anew for each.

@@ -17,11 +17,10 @@ from evalcli.result import Doubt
 from evalcli.urls import tidy
 
 NOTES = (".txt", ".json")  # data only where nothing else is
-SIDE_FILE = re.compile(
-    r"(readme|licen[cs]e)([_-][a-z]+|\.rst|([._-][a-z]+)?\.(txt|json))?|.*\.(md|ya?ml|names|log|py|ipynb)"
+SIDE_FILE = (  # compiled only for a folder
+    r"(?i)(readme|licen[cs]e)([_-][a-z]+|\.rst|([._-][a-z]+)?\.(txt|json))?|.*\.(md|ya?ml|names|log|py|ipynb)"
     r"|(classes|class_names|config|dataset_dict|dataset_info|manifest|metadata|notes|state)\.(txt|json)"
-    r"|classes\.[ct]sv",
-    re.IGNORECASE,
+    r"|classes\.[ct]sv"
 )
 LITTER = re.compile(
     r"\..*|~\$.*|.*\.crc|_SUCCESS|_(common_|spark_)?metadata|_(started|committed)_.*|_temporary|_delta_log"
@@ -145,7 +144,7 @@ def list_files(path: AnyPath, pattern: str | None = None, boxes: bool = False) -
 
 def _is_side_file(file: Location) -> bool:
     """A file such as notes.txt that begins with a box belongs to the image notes.jpg."""
-    if not SIDE_FILE.fullmatch(os.path.basename(file.name)):
+    if not re.fullmatch(SIDE_FILE, os.path.basename(file.name)):
         return False
     if file.ending != ".txt":
         return True

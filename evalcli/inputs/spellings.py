@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +36,10 @@ def match_names(names: Sequence[str], others: Sequence[str]) -> Match:
     """By the plainest spelling that pairs the most, one to one. Words go only if nothing pairs with them."""
     best = Match(np.full(len(names), -1), 0, names)
     for way, (keys, theirs) in enumerate(zip(_spellings(names), _spellings(others), strict=True)):
-        uses = Counter(theirs)
-        places = {key: place for place, key in enumerate(theirs) if key and uses[key] == 1}
+        places = dict(zip(theirs, count()))
+        if len(places) < len(theirs):
+            places |= {key: -1 for key, uses in Counter(theirs).items() if uses > 1}
+        places[""] = -1
         match = Match(np.array([places.get(key, -1) for key in keys], np.int64), way, keys)
         if len(set(match.places.tolist()) - {-1}) == match.found > best.found:
             best = match

@@ -28,6 +28,7 @@ OPTIONS = {"page_checksum_verification": True}
 if int(pa.__version__.split(".")[0]) >= 21:  # as `ParquetFile` does, so that UUIDs arrive as such
     OPTIONS["arrow_extensions_enabled"] = True
 GROUP_BYTES = 1 << 23  # decoding a row group whole takes several times its size
+THREADED_ROWS = 1 << 16  # from which the columns of a file that is one piece are decoded side by side
 MOST_STREAMED = 48  # columns at once
 BUFFER_BYTES = 1 << 20
 MIN_BATCH_BYTES = 1 << 16  # below this, a call into pyarrow costs more than its decoding
@@ -170,7 +171,9 @@ class ParquetTable(ArrowTable):
 
     def _decode(self, groups: list[int], rows: int, indices: list[int], columns: Sequence[str]) -> Columns:
         with self._open(len(indices)) as file:
-            data = file.read_row_groups(groups, column_indices=indices, use_threads=False)
+            # One piece keeps only one worker busy.
+            alone = rows == self.rows and rows > THREADED_ROWS
+            data = file.read_row_groups(groups, column_indices=indices, use_threads=alone)
         self._check_rows(data.num_rows, rows)
         return self.convert(data, columns)
 

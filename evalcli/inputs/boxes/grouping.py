@@ -16,9 +16,10 @@ from evalcli.formats.cursor import Cursor
 from evalcli.formats.failures import writing
 from evalcli.formats.table import END, Plan, Table
 from evalcli.inputs.shapes import scalars
-from evalcli.kernels.detection.ordering import code_keys, count_keys, run_starts
+from evalcli.kernels.detection.ordering import run_starts
 from evalcli.ragged import Array, Strings, offsets_of
 from evalcli.samples import INDEX
+from evalcli.stream import on_threads
 
 ImageId: TypeAlias = int | str
 
@@ -67,8 +68,12 @@ class Grouping(Struct, frozen=True, dict=True):
         """A table's rows as they come, with their INDEX, and the number of each one's image."""
         numbers = {key: number for number, key in enumerate(self.ids)} if self.scattered else {}
         wanted = list(dict.fromkeys([*columns, *filter(None, [self.scattered])]))
-        for piece in table.pieces(wanted, Plan(), start, stop):
-            read, end = piece.load(), start + piece.rows
+        pieces = table.pieces(wanted, Plan(), start, stop)
+        # Arrays in memory need no decoding, and may be on this thread's GPU.
+        for count, read in (on_threads if table.files else map)(
+            lambda piece: (piece.rows, piece.load()), pieces
+        ):
+            end = start + count
             if self.scattered:
                 found, starts = _runs(read[self.scattered], numbers, table, start)
             else:
@@ -77,7 +82,7 @@ class Grouping(Struct, frozen=True, dict=True):
                 )
                 starts = np.maximum(self.offsets[found] - start, 0)
             rows = {name: read[name] for name in columns} | {INDEX: np.arange(start, end)}
-            yield rows, np.repeat(found, np.diff(starts, append=piece.rows))
+            yield rows, np.repeat(found, np.diff(starts, append=count))
             start = end
 
     def read(
@@ -179,7 +184,7 @@ def _runs(column: Column, numbers: dict[ImageId, int], table: Table, row: int) -
     else:
         ids = to_host(ids)
         starts = run_starts(ids)
-        codes, distinct = _factorize(ids[starts])
+        codes, distinct = factorize(ids[starts])
     keys = distinct.tolist()
     if not isinstance(distinct, Strings) and distinct.dtype.kind == "f":
         keys = list(map(image_id, keys))
@@ -187,17 +192,6 @@ def _runs(column: Column, numbers: dict[ImageId, int], table: Table, row: int) -
         place = table.locate(row + int(starts[np.argmax(codes == keys.index(""))]))
         raise InputError(f"{place}: the image id is missing; expected a number or text.")
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])[codes], starts
-
-
-def _factorize(ids: Array) -> tuple[Array, Column]:
-    """As `factorize`, but without sorting every row where the ids are small."""
-    if ids.dtype.kind != "i":
-        return factorize(ids)
-    distinct = count_keys(ids)[0]
-    codes, firsts = code_keys(ids, distinct), np.full(len(distinct), len(ids))
-    np.minimum.at(firsts, codes, np.arange(len(ids)))
-    order = np.argsort(firsts, kind="stable")
-    return np.argsort(order, kind="stable")[codes], distinct[order]
 
 
 def image_id(value: float | str) -> ImageId:

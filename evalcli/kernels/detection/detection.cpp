@@ -20,7 +20,8 @@ using Boxes = In<double, -1, 4>;
 
 struct Item { uint64_t key; int64_t row; };
 
-// Stable. Each level deals the items into buckets of equal width between their least and greatest keys.
+// Stable. Two rounds of dealing put the items in order of the leading bits in which their keys differ. That
+// leaves few out of order, and only their runs are sorted again.
 void sort_items(Item *items, Item *spare, size_t count) {
   if (count <= 24) {
     for (size_t i = 1, j; i < count; ++i) {
@@ -33,14 +34,24 @@ void sort_items(Item *items, Item *spare, size_t count) {
   uint64_t low = ~0ull, high = 0;
   for (size_t i = 0; i < count; ++i) low = std::min(low, items[i].key), high = std::max(high, items[i].key);
   if (low == high) return;
-  const int shift = std::max(0, std::max(__builtin_clzll(count), 64 - 12) - __builtin_clzll(high - low));
-  std::vector<size_t> ends(((high - low) >> shift) + 2);
-  for (size_t i = 0; i < count; ++i) ++ends[1 + ((items[i].key - low) >> shift)];
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  for (size_t i = 0; i < count; ++i) spare[ends[(items[i].key - low) >> shift]++] = items[i];
-  std::copy_n(spare, count, items);
-  for (size_t bucket = 0, start = 0; start < count; start = ends[bucket++])
-    if (ends[bucket] - start > 1) sort_items(items + start, spare, ends[bucket] - start);
+  const int bits = std::min(63 - __builtin_clzll(count), 12);  // in each round
+  const int shift = std::max(0, 64 - __builtin_clzll(high - low) - 2 * bits);
+  auto leading = [&](const Item &item) { return (item.key - low) >> shift; };
+  const size_t buckets = size_t(1) << bits;
+  std::vector<size_t> next(2 * buckets);
+  size_t *minor = next.data(), *major = minor + buckets;
+  for (size_t i = 0; i < count; ++i) ++minor[leading(items[i]) & (buckets - 1)], ++major[leading(items[i]) >> bits];
+  for (size_t *own : {minor, major})
+    for (size_t bucket = 0, total = 0; bucket < buckets; ++bucket) total += std::exchange(own[bucket], total);
+  for (size_t i = 0; i < count; ++i) spare[minor[leading(items[i]) & (buckets - 1)]++] = items[i];
+  for (size_t i = 0; i < count; ++i) items[major[leading(spare[i]) >> bits]++] = spare[i];
+  for (size_t stop = 1; stop < count; ++stop) {
+    if (items[stop - 1].key <= items[stop].key) continue;
+    size_t start = stop - 1;
+    while (start && leading(items[start - 1]) == leading(items[start])) --start;
+    while (stop < count && leading(items[stop]) == leading(items[start])) ++stop;
+    sort_items(items + start, spare, stop - start);
+  }
 }
 
 template <class Score>

@@ -1,6 +1,7 @@
 """Average precision of detections. A state's tallies know classes only by their keys."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ClassVar
 
@@ -26,6 +27,7 @@ from evalcli.tasks.detection.scoring import CAPPED, UNSEARCHED, Scorer, Selectio
 from evalcli.tasks.task import SHARE, Statistic, Task
 
 MATCHES, CLUES, NAMES = "matches", "clues", "class_names"
+_MANY = 100_000  # detections, which are worth a second thread
 _CLUE_TALLIES = {CLUES: mistakes.CLUES, "fitting": mistakes.FITTING, "mirrored": mistakes.MIRRORED}
 
 
@@ -158,8 +160,7 @@ def class_rows(spec: Spec, state: State, keys: Array) -> dict[int, Row]:
 
 def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result:
     """`classes` has the id and name of each key."""
-    precision, recall = next(ranking.per_class())
-    curves = Curves(ranking)
+    (precision, recall), curves = _side_by_side(ranking)
     result = Result(metrics=defined(ranking.metrics(precision, recall)), headline=Headline("ap", "ap"))
     result.counts = {
         "images": len(ranking.ids),
@@ -198,6 +199,16 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
     _warn(ranking, result, clues)
     _doubt_spellings(result, state.notes(NAMES))
     return result
+
+
+def _side_by_side(ranking: Ranking) -> tuple[tuple[Array, Array], Curves]:
+    """Each class's AP and recall, and the curves with their best F1: two passes over all the detections."""
+    if len(ranking.scores) < _MANY:
+        return next(ranking.per_class()), Curves(ranking)
+    with ThreadPoolExecutor(1) as thread:
+        figures, curves = thread.submit(next, ranking.per_class()), Curves(ranking)
+        curves.best_f1  # noqa: B018
+        return figures.result(), curves
 
 
 def _add_errors(curves: Curves, result: Result, classes: dict[int, Row]) -> None:

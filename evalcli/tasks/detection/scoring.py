@@ -123,9 +123,15 @@ class Scorer:
         keys = count_keys(selection.classes)[0]
         width = len(keys) + 1
         groups = selection.images * width + code_keys(selection.classes, keys)
-        order = best_first(groups, selection.scores)
-        groups = groups[order]
         own = self.truth.images * width + code_keys(self.truth.values("class"), keys) % width
+        if self._only_objects_matter(selection, width):
+            occupied = np.zeros(len(self.batch) * width, bool)
+            occupied[own] = True
+            rows = np.flatnonzero(occupied.take(groups))
+            order = rows.take(best_first(groups.take(rows), selection.scores.take(rows)))
+        else:
+            order = best_first(groups, selection.scores)
+        groups = groups.take(order)
         starts = np.searchsorted(groups, own)
         counts = np.searchsorted(groups, own, "right") - starts
         if not self.protocol.federated:
@@ -137,6 +143,11 @@ class Scorer:
         pairs = self._pairs(rows, starts, counts * (self.truth.areas > 0))
         counting = (ranks < self.cap) & (self.found.areas[rows] > 0)
         return order, ranks, own, pairs.take(np.flatnonzero(counting[pairs.detection]))
+
+    def _only_objects_matter(self, selection: Selection, width: int) -> bool:
+        """Whether the groups without objects can be left out of the order, and a table can tell which."""
+        uncapped = not self.protocol.federated and selection.lists.lengths.max(initial=0) <= self.cap
+        return bool(uncapped and len(self.batch) * width <= 64 * len(selection.rows))
 
     def _ranges(self, areas: Array) -> Array:
         if not self.sized:
