@@ -115,11 +115,13 @@ class Location(NamedTuple):
             with self.open() as file:
                 return file.read(size)
         try:
-            with open(self.path, "rb", buffering=0) as raw:
-                data = raw.read(size)
-                while len(data) < size and (more := raw.read(size - len(data))):
+            data, descriptor = b"", os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            try:
+                while more := os.read(descriptor, size - len(data)):
                     data += more
-                return data
+            finally:
+                os.close(descriptor)
+            return data
         except OSError as error:
             raise unreadable(self, error) from error
 
@@ -175,13 +177,14 @@ class Location(NamedTuple):
             return
         if head == "**":
             yield from self._walk(rest, wanted, above)
+        start = os.path.join(self.name, "")
         for name, is_folder in self.entries():
             fits = (
                 is_folder
                 if head == "**"
                 else (head == "*" or fnmatch(name, head)) and (is_folder or not rest)
             )
-            if fits and wanted(entry := self.child(name)):
+            if fits and wanted(entry := Location(start + name, self.base)):
                 below = pattern if head == "**" else rest
                 yield from entry._walk(below, wanted, (*above, real)) if is_folder else [entry]
 

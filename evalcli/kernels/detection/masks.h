@@ -13,12 +13,12 @@ struct Runs {
   // False at the end, and where the text is broken: then `stop` is -1.
   bool next() {
     if (at == end) return false;
-    int64_t run = 0;
-    unsigned shift = 0, digit;
-    do {
-      if (at == end || shift > 30 || (digit = *at++ - 48) > 63) return stop = -1, false;
-      run |= int64_t(digit & 31) << shift, shift += 5;
-    } while (digit & 32);
+    unsigned shift = 5, digit = *at++ - 48;
+    int64_t run = digit & 31;
+    while (__builtin_expect(digit > 31, 0)) {  // most runs take one character
+      if (digit > 63 || at == end || shift > 30) return stop = -1, false;
+      digit = *at++ - 48, run |= int64_t(digit & 31) << shift, shift += 5;
+    }
     run += (read++ > 2 ? before : 0) - (int64_t(digit & 16) << (shift - 4));
     before = last, last = run, stop += run;
     return (run >= 0 && stop <= INT32_MAX) || (stop = -1, false);
@@ -35,11 +35,14 @@ nb::tuple measure(In<uint8_t, -1> text, In<int64_t, -1> offsets, In<int64_t, -1,
     nb::gil_scoped_release unlocked;
     for (size_t row = 0; row < count; ++row) {
       const uint32_t height = shapes.data()[2 * row], width = shapes.data()[2 * row + 1];
-      uint32_t area = 0, left = ~0u, right = 0, top = ~0u, bottom = 0;
+      uint32_t area = 0, left = ~0u, right = 0, top = ~0u, bottom = 0, column = 0;  // its first pixel
       Runs runs(text, offsets, row);
       while (height && runs.next_filled()) {
         if (!runs.last) continue;
-        const uint32_t start = runs.stop - runs.last, y = start % height, wraps = y + runs.last > height;
+        const uint32_t start = runs.stop - runs.last;
+        column += start - column >= height ? height : 0;  // mostly the next, which spares a division
+        if (__builtin_expect(start - column >= height, 0)) column = start - start % height;
+        const uint32_t y = start - column, wraps = y + runs.last > height;
         area += runs.last, left = std::min(left, start), right = runs.stop - 1;
         top = std::min(top, wraps ? 0 : y), bottom = std::max<uint32_t>(bottom, wraps ? height : y + runs.last);
       }
