@@ -72,6 +72,12 @@ template <class T> INLINE uint64_t changes(const T* pixels) {
   return ~found;
 }
 
+// Apart, so that the vector code around it does not take its registers.
+template <class Label, class Prediction>
+__attribute__((noinline)) void count_pixels(const Label* labels, const Prediction* predictions, size_t size, Counts& counts) {
+  PRAGMA(GCC unroll 4) for (size_t i = 0; i < size; i++) counts.add(labels[i], predictions[i], 1);
+}
+
 template <class Label, class Prediction>
 void count_image(const void* label_data, const void* prediction_data, size_t pixels, Counts& counts) {
   constexpr size_t WORDS = 32;  // of 64 pixels, at a time
@@ -86,7 +92,7 @@ void count_image(const void* label_data, const void* prediction_data, size_t pix
       runs += __builtin_popcountll(changed[w]);
     }
     if (runs > size / 2) {  // noise
-      for (size_t i = 0; i < size; i++) counts.add(labels[i], predictions[i], 1);
+      count_pixels(labels, predictions, size, counts);
     } else {
       uint16_t ends[64 * WORDS], *end = ends;
       for (size_t w = 0; w < words; w++) end = list_bits(changed[w], 64 * w, end);
@@ -97,7 +103,7 @@ void count_image(const void* label_data, const void* prediction_data, size_t pix
     }
     labels += size, predictions += size, pixels -= size;
   }
-  for (size_t i = 0; i < pixels; i++) counts.add(labels[i], predictions[i], 1);
+  count_pixels(labels, predictions, pixels, counts);
 }
 
 template <class Label> auto counter_for(size_t prediction_size) {

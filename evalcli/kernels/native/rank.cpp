@@ -112,6 +112,9 @@ template <class T, class Stored> void rank_rows(const void* scores, const Job& j
 
 void run(AnyDense<2> scores, Dense<const int64_t, 1> labels, bool earlier_wins, bool later_wins,
          Dense<int32_t, 1> rank, Dense<bool, 1> tied, Dense<int32_t, 1> top) {
+#if VECTOR_BYTES == 64  // filling sixteen lanes one by one takes more than twice as long as filling eight
+  if (scores.shape(1) < FEW_CLASSES) return avx2::run(scores, labels, earlier_wins, later_wins, rank, tied, top);
+#endif
   for (size_t size : {labels.size(), rank.size(), tied.size(), top.size()})
     require(size == scores.shape(0), "the arrays differ in length");
   require(scores.shape(1) <= INT32_MAX, "too many classes");

@@ -101,7 +101,7 @@ class Scorer:
         order, ranks, _, pairs = self._candidates(selection)
         pairs = pairs.take(np.flatnonzero(pairs.iou >= self.iou))
         pairs = pairs.take(np.lexsort((self.ignored[pairs.object], pairs.detection)))
-        matches, capped = assign(pairs, self.shared), np.zeros(len(order), bool)
+        matches, capped = assign(pairs, self.shared), np.zeros(len(selection.rows), bool)
         capped[order] = ranks >= self.cap
         return matches._replace(detection=order[matches.detection]), capped
 
@@ -118,7 +118,8 @@ class Scorer:
     def _candidates(self, selection: Selection) -> tuple[Array, Array, Array, Pairs]:
         """The order by group and score, the ranks in it, each object's group, and the pairs that could match.
 
-        A group is one class in one image. Objects of undetected classes get a code of their own.
+        A group is one class in one image. Objects of undetected classes get a code of their own. The order
+        may leave out detections that can neither match nor be capped.
         """
         keys = count_keys(selection.classes)[0]
         width = len(keys) + 1
