@@ -1,6 +1,6 @@
 """One pass over a shard: batches are scored on threads, and their states and rows gathered in order."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -80,7 +80,7 @@ class Scored(NamedTuple):
     samples: int
     totals: Totals
     rows: list[Columns]  # for each output
-    waiting: Sliced | None  # samples whose slices are not in the totals yet
+    waiting: list[Sliced]  # samples whose slices are not in the totals yet
 
 
 class Scan(Struct, frozen=True):
@@ -99,18 +99,20 @@ class Scan(Struct, frozen=True):
 
     def run(self, shard: Shard, writers: Writers, progress: Progress | None) -> Totals:
         """`writers` take the rows of `outputs`."""
-        totals, backlog, done = Totals(), Backlog(), 0
+        totals, backlogs, done = Totals(), defaultdict[str, Backlog](Backlog), 0
         expected = self.reading.source.count(quick=True)
         with self.task.backend.current(), closing(self._scored(shard)) as results:
             for scored in results:
                 totals.update(scored.totals)
-                self._tally_slices(backlog.add(scored.waiting) if scored.waiting else (), totals)
+                for part in scored.waiting:
+                    self._tally_slices(backlogs[part.membership.column].add(part), totals)
                 for write, rows in zip(writers, scored.rows, strict=False):
                     write(rows)
                 done += scored.samples
                 if progress:
                     progress(done, expected and -(-expected // shard.parts))
-        self._tally_slices(backlog.rest(), totals)
+        for backlog in backlogs.values():
+            self._tally_slices(backlog.rest(), totals)
         return totals
 
     def _scored(self, shard: Shard) -> Generator[Scored, None, None]:
@@ -132,11 +134,13 @@ class Scan(Struct, frozen=True):
             observed = self.observe(pending.load())
             outputs = self.outputs if len(observed.batch) else ()
             rows = [output.rows(observed.batch, observed.samples) for output in outputs]
-            totals, sliced = self.tally(observed), self._sliced(observed)
-            if sliced and sliced.slices <= FEW:
-                self._tally_slices([sliced], totals)
-                sliced = None
-            return Scored(pending.samples, totals, rows, sliced)
+            totals, waiting = self.tally(observed), []
+            for part in self._sliced(observed):
+                if len(part.membership.values) > FEW:
+                    waiting.append(part.on_host())
+                else:
+                    self._tally_slices([part], totals)
+            return Scored(pending.samples, totals, rows, waiting)
 
     def observe(self, batch: Samples) -> Observed:
         """Whatever is wrong with a batch's values is refused here."""
@@ -170,24 +174,24 @@ class Scan(Struct, frozen=True):
     def _resamples(self, samples: Columns) -> bool:
         return self.keep == "summaries" and not self.task.is_tallied_whole(samples)
 
-    def _sliced(self, observed: Observed) -> Sliced | None:
-        if not (self.slicer and len(batch := observed.batch)):
-            return None
+    def _sliced(self, observed: Observed) -> list[Sliced]:
+        batch, samples, _ = observed
         positions = batch.positions if self.keep == "identified" else None
-        return Sliced(observed.samples, positions, list(self.slicer.split(batch)))
+        return (
+            [Sliced(samples, positions, own) for own in self.slicer.split(batch)]
+            if self.slicer and len(batch)
+            else []
+        )
 
     def _tally_slices(self, ready: Iterable[Sliced], totals: Totals) -> None:
-        for samples, positions, memberships in ready:
+        for samples, positions, membership in ready:
+            states, codes = [totals[key] for key in membership.names()], membership.codes
+            for state, more in zip(states, self.task.tally_slices(samples, codes, len(states)), strict=True):
+                state.update(more)
             kept = self.task.summarise(samples) if self._resamples(samples) else {}
             kept |= {} if positions is None else {POSITION: positions}
-            for membership in memberships:
-                states, codes = [totals[key] for key in membership.names()], membership.codes
-                for state, more in zip(
-                    states, self.task.tally_slices(samples, codes, len(states)), strict=True
-                ):
-                    state.update(more)
-                for state, rows in zip(states, members(codes, len(states)), strict=True) if kept else ():
-                    state.add(SUMMARIES, Kept(take(kept, rows)))
+            for state, rows in zip(states, members(codes, len(states)), strict=True) if kept else ():
+                state.add(SUMMARIES, Kept(take(kept, rows)))
 
 
 def _fingerprints(batch: Samples, labels: Array) -> State:

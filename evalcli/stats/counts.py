@@ -8,8 +8,8 @@ from evalcli.ragged import Array
 
 
 def ratio(numerator: Array | float, denominator: Array | float, undefined: float = np.nan) -> Array:
-    top, bottom = np.broadcast_arrays(numerator, denominator)
-    quotient: Array = np.divide(top, bottom, out=np.full(top.shape, undefined, float), where=bottom != 0)
+    quotient = np.full(np.broadcast(numerator, denominator).shape, undefined, float)
+    np.divide(numerator, denominator, out=quotient, where=np.not_equal(denominator, 0))
     return quotient
 
 

@@ -31,10 +31,11 @@ def test_batch_size_and_workers(case, tmp_path, batch_size, workers):
     case.assert_unchanged(tmp_path / "rows.parquet", batch_size=batch_size, workers=workers)
 
 
-@pytest.mark.parametrize("room", [0, 1 << 20])
+@pytest.mark.parametrize("room", [0, 2000, 1 << 20])
 def test_slices_that_wait_for_more_rows(case, tmp_path, monkeypatch, room):
     monkeypatch.setattr(scan, "FEW", 0)
     monkeypatch.setattr(slices, "HELD_BYTES", room)
+    monkeypatch.setattr(slices, "SHARES", 1 + (room > 0))
     case.assert_unchanged(tmp_path / "rows.parquet", batch_size=5)
 
 

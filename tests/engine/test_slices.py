@@ -1,9 +1,11 @@
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalcli.columns import factorize
-from evalcli.engine.slices import Backlog, Sliced
+from evalcli.engine import slices
 from evalcli.inputs.slices import Membership
 from evalcli.ragged import Strings
 
@@ -16,15 +18,18 @@ COLUMNS = st.one_of(
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(COLUMNS))
-def test_every_sample_keeps_its_slice_whatever_the_batches_types(columns):
-    backlog, ready, expected = Backlog(), [], []
-    for column in columns:
-        codes, values = factorize(column)
-        rows = len(expected) + np.arange(len(column))
-        ready += backlog.add(Sliced({"row": rows}, None, [Membership("site", values, codes)]))
-        expected += [("site", str(value)) for value in column.tolist()]
-    found = {}
-    for samples, _, (own,) in [*ready, *backlog.rest()]:
-        found |= {row: own.names()[code] for row, code in zip(samples["row"], own.codes, strict=True)}
-    assert found == dict(enumerate(expected))
+@given(st.lists(COLUMNS), st.sampled_from([0, 200, 1 << 20]))
+def test_every_sample_keeps_its_slice_whatever_the_batches_types(columns, room):
+    with patch.multiple(slices, HELD_BYTES=room, SHARES=2):
+        backlog, ready, expected = slices.Backlog(), [], []
+        for column in columns:
+            codes, values = factorize(column)
+            rows = len(expected) + np.arange(len(column))
+            ready += backlog.add(slices.Sliced({"row": rows}, rows, Membership("site", values, codes)))
+            expected += [("site", str(value)) for value in column.tolist()]
+        ready += backlog.rest()
+    found = []
+    for samples, positions, own in ready:
+        assert samples["row"].tolist() == positions.tolist()
+        found += [(row, own.names()[code]) for row, code in zip(positions, own.codes, strict=True)]
+    assert sorted(found) == list(enumerate(expected))

@@ -102,7 +102,7 @@ class ParquetTable(ArrowTable):
 
         Streaming holds a page and a dictionary of every column, so many are decoded in turn instead.
         """
-        spill = Spill()
+        spill = _ByColumn()
         with self._open(1) as file:
             for name, index in numbers.items():
                 data = file.read_row_groups(groups, column_indices=[index], use_threads=False)
@@ -190,7 +190,7 @@ class ParquetTable(ArrowTable):
             raise damaged(self.name, f"{found:,} rows were found where its footer lists {promised:,}")
 
 
-class Spill:
+class _ByColumn:
     """Columns of numbers that arrive one at a time, kept on disk to be read a few rows at a time."""
 
     def __init__(self) -> None:

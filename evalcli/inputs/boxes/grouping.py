@@ -1,11 +1,9 @@
 """Which image each box belongs to, and reading a table image by image in any order."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import IO, Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -13,7 +11,7 @@ from msgspec import Struct
 from evalcli.columns import Column, Columns, concat, factorize, take, to_host
 from evalcli.errors import InputError
 from evalcli.formats.cursor import Cursor
-from evalcli.formats.failures import writing
+from evalcli.formats.spill import Spill
 from evalcli.formats.table import END, Plan, Table
 from evalcli.inputs.shapes import scalars
 from evalcli.kernels.detection.ordering import run_starts
@@ -111,50 +109,34 @@ class Grouping(Struct, frozen=True, dict=True):
         firsts = np.append(run_starts(nbytes[:-1] // HELD_BYTES), len(cuts) - 1)
         slots = np.full(len(self.ids) + 1, len(numbers), np.min_scalar_type(len(numbers)))
         slots[numbers] = np.arange(len(numbers))
-        with _Buckets(cuts[firsts]) as buckets:
-            for columns, images in rows:
-                buckets.add(columns | {_SLOT: slots[images]})
-            for bucket, (first, last) in enumerate(pairwise(firsts)):
-                held = buckets.pop(bucket)
-                order = np.argsort(held.pop(_SLOT, np.zeros(0)), kind="stable")
-                for start, stop in pairwise(bounds[first : last + 1] - bounds[first]):
-                    yield partial(take, held, order[start:stop]) if start < stop else dict
+        buckets = _Buckets(cuts[firsts])
+        for columns, images in rows:
+            buckets.add(columns | {_SLOT: slots[images]})
+        for bucket, (first, last) in enumerate(pairwise(firsts)):
+            held = buckets.pop(bucket)
+            order = np.argsort(held.pop(_SLOT, np.zeros(0)), kind="stable")
+            for start, stop in pairwise(bounds[first : last + 1] - bounds[first]):
+                yield partial(take, held, order[start:stop]) if start < stop else dict
 
 
-class _Buckets(ExitStack):
-    """Rows by the range of slots that they fall in. With several ranges they wait in a nameless file."""
+class _Buckets:
+    """Rows by the range of slots that they fall in. With several ranges they wait on disk."""
 
     def __init__(self, edges: Array) -> None:
-        super().__init__()
-        self.edges = edges
-        self.parts: list[list[Any]] = [[] for _ in edges[1:]]  # columns, or where they lie in the file
-        self.file: IO[bytes] | None = None
+        self.edges, self.held, self.spill = edges, list[Columns](), Spill()
 
     def add(self, columns: Columns) -> None:
         slots = columns[_SLOT]
-        if len(self.parts) == 1:
+        if len(self.edges) == 2:
             wanted = slots < self.edges[-1]
-            self.parts[0].append(columns if wanted.all() else take(columns, np.flatnonzero(wanted)))
+            self.held.append(columns if wanted.all() else take(columns, np.flatnonzero(wanted)))
             return
         order = np.argsort(slots, kind="stable")
-        import tempfile
-
-        with writing(f"a temporary file in {tempfile.gettempdir()}"):
-            self.file = self.file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            for parts, (start, stop) in zip(
-                self.parts, pairwise(np.searchsorted(slots[order], self.edges)), strict=True
-            ):
-                if start < stop:
-                    parts.append(self.file.tell())
-                    pickle.dump(take(columns, order[start:stop]), self.file, pickle.HIGHEST_PROTOCOL)
-            self.file.flush()
+        bounds = enumerate(pairwise(np.searchsorted(slots[order], self.edges)))
+        self.spill.add({bucket: take(columns, order[a:b]) for bucket, (a, b) in bounds if a < b})
 
     def pop(self, bucket: int) -> Columns:
-        parts, self.parts[bucket] = self.parts[bucket], []
-        if self.file:
-            for index, offset in enumerate(parts):
-                self.file.seek(offset)
-                parts[index] = pickle.load(self.file)  # only what `add` wrote
+        parts, self.held = [*self.held, *self.spill.pop(bucket)], []
         return concat(parts) if parts else {}
 
 

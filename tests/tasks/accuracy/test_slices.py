@@ -1,5 +1,7 @@
 """Many slices are counted and reported together, and each still gets the figures of its own rows."""
 
+import tempfile
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -54,10 +56,14 @@ def test_a_slice_has_the_very_bits_of_its_rows_alone(form):
         assert list(part.metrics) == list(alone.metrics)
 
 
-def test_a_slice_is_not_tallied_once_for_each_batch(monkeypatch):
+@pytest.mark.parametrize("has_disk", [True, False])
+def test_a_slice_is_tallied_once_if_its_rows_can_wait(monkeypatch, tmp_path, has_disk):
+    table = pa.table(answers(20_000, 3, 400))
+    expected = evalcli.accuracy(table, by="user").slices
     tallied, real = [], Accuracy.tally_slices
     monkeypatch.setattr(Accuracy, "tally_slices", lambda *given: tallied.append(given[-1]) or real(*given))
-    monkeypatch.setattr(slices, "HELD_BYTES", 0)
-    result = evalcli.accuracy(pa.table(answers(20_000, 3, 400)), by="user", batch_size=400)
-    assert len(tallied) > 1  # the rows are not all held
-    assert sum(tallied) < 10 * len(result.slices)  # of 50 batches
+    monkeypatch.setattr(slices, "HELD_BYTES", 50_000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path if has_disk else tmp_path / "absent"))
+    assert evalcli.accuracy(table, by="user", batch_size=400).slices == expected
+    assert (sum(tallied) == len(expected)) == has_disk
+    assert len(tallied) > 1  # the rows are never all in memory
