@@ -6,6 +6,7 @@ import json
 import math
 import sys
 import tempfile
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,7 +14,19 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from harness import HERE, Absent, Failure, Job, Measurement, Race, installed, measure, print_header, print_row
+from harness import (
+    HERE,
+    Absent,
+    Failure,
+    Job,
+    Measurement,
+    Race,
+    installed,
+    measure,
+    peer,
+    print_header,
+    print_row,
+)
 
 
 def all_jobs() -> list[Job]:
@@ -21,11 +34,13 @@ def all_jobs() -> list[Job]:
     return [job for module in modules for job in import_module(f"jobs.{module.stem}").JOBS]
 
 
-def run_evalcli(race: Race, backend: str) -> tuple[Measurement, dict[str, Any]]:
+def run_evalcli(
+    race: Race, backend: str, environment: Mapping[str, str] = {}
+) -> tuple[Measurement, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "result.json")
         command = [installed("evalcli"), *race.arguments, "--quiet", "--json", output]
-        measurement = measure(command, {"EVALCLI_NATIVE": "0" if backend == "numpy" else "1"})
+        measurement = measure(command, {"EVALCLI_NATIVE": "0" if backend == "numpy" else "1", **environment})
         result = json.loads(output.read_text())
     if result["run"]["backend"] != backend:
         raise Failure(f"the back end was {result['run']['backend']}, not {backend}")
@@ -48,20 +63,36 @@ def summary(runs: list[Measurement]) -> tuple[float, float]:
 
 
 def beside_peer(job: Job, backend: str, repeat: int) -> list[str]:
+    """A job with a target is also timed on the AVX2 path, and beside its floor."""
     race = job.prepare(1)
     run_evalcli(race, backend)  # so that both sides find the files in the page cache
-    ours, theirs = [], []
+    targeted = job.target is not None and backend == "native"
+    floor = peer("read_only", *(word for word in race.arguments if isinstance(word, Path)))
+    ours, theirs, narrow, floors = [], [], [], []
     for _ in range(repeat):
         theirs.append(measure(race.peer))
         measurement, result = run_evalcli(race, backend)
         ours.append(measurement)
-    check(race, result, theirs[-1].stdout)
+        if targeted:
+            measurement, narrow_result = run_evalcli(race, backend, {"EVALCLI_ISA": "avx2"})
+            narrow.append(measurement)
+            floors.append(measure(floor))
+    for own in (result, narrow_result) if targeted else (result,):
+        check(race, own, theirs[-1].stdout)
     (seconds, peak), (peer_seconds, peer_peak) = summary(ours), summary(theirs)
-    ratio, target = seconds / peer_seconds, ""
-    if job.target and backend == "native":
-        target = f"{job.target:g} ({'met' if ratio <= job.target else 'missed'})"
-    times = [f"{seconds:.2f}", f"{peer_seconds:.2f}", f"{ratio:.3f}"]
-    return [job.peer, *times, target, f"{peak:.0f}", f"{peer_peak:.0f}"]
+    ratios = [f"{summary(runs)[0] / peer_seconds:.3f}" if runs else "" for runs in (ours, narrow, floors)]
+    target = (
+        f"{job.target:g} ({'met' if seconds <= job.target * peer_seconds else 'missed'})" if targeted else ""
+    )
+    return [
+        job.peer,
+        f"{seconds:.2f}",
+        f"{peer_seconds:.2f}",
+        *ratios,
+        target,
+        f"{peak:.0f}",
+        f"{peer_peak:.0f}",
+    ]
 
 
 def at_two_sizes(job: Job, backend: str, repeat: int, scale: int) -> list[str]:
@@ -96,7 +127,18 @@ def main() -> int:
     compileall.compile_dir(Path(find_spec("evalcli").origin).parent, quiet=1)
     backend, scale = "numpy" if options.numpy else "native", options.scale
     if scale == 1:
-        print_header("Job", "Peer", "evalcli s", "Peer s", "Ratio", "Target", "evalcli MiB", "Peer MiB")
+        print_header(
+            "Job",
+            "Peer",
+            "evalcli s",
+            "Peer s",
+            "Ratio",
+            "AVX2",
+            "Floor",
+            "Target",
+            "evalcli MiB",
+            "Peer MiB",
+        )
     else:
         print_header("Job", "Size", "s", "MiB", f"Size x{scale}", f"s x{scale}", f"MiB x{scale}")
     failed = False
