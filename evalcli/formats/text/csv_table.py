@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 from msgspec.structs import replace
 
 from evalcli import limits
 from evalcli.doubts import doubt
 from evalcli.errors import InputError, shorten
-from evalcli.formats.arrow.columns import contiguous
 from evalcli.formats.arrow.records import to_arrow
 from evalcli.formats.failures import reading
 from evalcli.formats.location import Location
@@ -23,9 +21,9 @@ from evalcli.formats.table import ARRAY, Request
 from evalcli.formats.text import plain
 from evalcli.formats.text import table as text_table
 from evalcli.formats.text.csv_cells import NUMBERS, TEXT, Abbreviated, Cells, number_kinds
-from evalcli.formats.text.csv_layout import DELIMITER_NAMES, NUMBER, TITLE, find_layout
+from evalcli.formats.text.csv_layout import DELIMITER_NAMES, NUMBER, find_layout
+from evalcli.formats.text.csv_rows import Splitter
 from evalcli.formats.text.decoding import count_lines, line_chunks
-from evalcli.formats.text.plain import Plain, read_plain
 from evalcli.formats.text.table import Block, TextTable, cut_blocks
 from evalcli.stream import on_threads
 
@@ -52,26 +50,12 @@ class CsvTable(TextTable):
         if layout is None:
             return
         self.layout, self.first_line = layout, layout.first_line
-        self.delimiter = "\t" if layout.delimiter == " " else layout.delimiter
-        self.quoted, titled = request.given.get("quotes") != "no", layout.titled
+        self.splitter, titled = Splitter(file.name, head, layout, request), layout.titled
         choices = {"header": "yes" if titled else "no"} | ({"ids": "yes"} if layout.keyed else {})
         choices |= {"delimiter": DELIMITER_NAMES.get(layout.delimiter, layout.delimiter)}
         self.choices = {key: (value, "values") for key, value in choices.items()}
         self.skipped_lines = layout.skipped - titled
-        # Appending repeats the header. In a single column, only a usual one can be told from a value.
-        repeats = titled and layout.names and (layout.width > 1 or TITLE.fullmatch(layout.names[0]))
-        self.header = head.split(b"\n", layout.skipped)[layout.skipped - 1].strip() if repeats else None
-        # A quote opens a quoted cell only as its first character.
-        inside = b"(?<=[^" + re.escape(self.delimiter.encode()) + b'\\n])"'
-        self.record = b'(?:[^"\\n]++|' + inside + b'|"(?:[^"]++|"")*+")*+\\n'
-        self.record = self.record if self.quoted else b"[^\\n]*+\\n"
-        self.keys = [str(index) for index in range(layout.width)]
-        names = layout.names or self.keys
-        # Where the header has spaces after its delimiters, the cells' are padding too.
-        is_padded = f"{self.delimiter} ".encode() in (self.header or b"")
-        self.verbatim = (
-            str(names.index(request.verbatim)) if request.verbatim in names and not is_padded else None
-        )
+        names = layout.names or self.splitter.keys
         unnamed = not layout.names and not {ARRAY, "value"}.isdisjoint(request.text)
         self.cells = [Cells({"text"} if unnamed or name in request.text else set()) for name in names]
         with reading(file):
@@ -84,7 +68,9 @@ class CsvTable(TextTable):
 
     def _schema(self) -> Any:
         seen = set().union(*(cells.seen for cells in self.cells))
-        comma = "comma" in seen or (self.delimiter == ";" and "1,234" in seen and "float" not in seen)
+        comma = "comma" in seen or (
+            self.splitter.delimiter == ";" and "1,234" in seen and "float" not in seen
+        )
         self.types = [cells.type(comma) for cells in self.cells]
         names, keyed = self.layout.names, self.layout.keyed
         if names is None:
@@ -106,9 +92,9 @@ class CsvTable(TextTable):
     def blocks(self) -> Iterator[Block]:
         width, size = self.layout.width, text_table.BLOCK_BYTES
         size = max(size, min(width << 12, 1 << 22)) if width > 128 else size
-        chunks = self._below(line_chunks(self.files[0], size, crlf=self.verbatim is not None))
+        chunks = self._below(line_chunks(self.files[0], size, crlf=self.splitter.verbatim is not None))
         first = self.layout.skipped + 1
-        for data, line in cut_blocks(chunks, self.name, first, self._last_record, self.cuts):
+        for data, line in cut_blocks(chunks, self.name, first, self.splitter.last_record, self.cuts):
             if self.layout.delimiter == " ":
                 data = b"\n".join(b"\t".join(text.split()) for text in data.split(b"\n"))
             yield Block(data, line)
@@ -121,86 +107,18 @@ class CsvTable(TextTable):
             left -= len(above)
             yield rest
 
-    def _last_record(self, data: bytes) -> int:
-        if b'"' not in data:
-            return data.rfind(b"\n") + 1
-        whole = re.match(b"(?:" + self.record + b")*+", data)
-        return whole.end() if whole else 0
-
-    def _records(self, block: Block) -> Iterator[tuple[int, bytes]]:
-        """Each row and its line, without empty rows and the headers that appending repeats."""
-        pattern = re.compile(b"\\n++|" + self.record)  # a run of empty lines in one step
-        blanks = b" \t\r\n" + self.delimiter.encode()
-        line, position = block.line, 0
-        while position < len(block.data):
-            match = pattern.match(block.data, position)
-            if match is None:
-                found = shorten(block.data[position : position + 100].decode(errors="replace").split("\n")[0])
-                raise InputError(
-                    f"{self.name}, line {line}: a quote is never closed in {found!r}. "
-                    f"If quotes are plain text, pass {self.request.flag('quotes', 'no')}."
-                )
-            record = match[0]
-            if record.strip(blanks + b'"' * (self.layout.width > 1)) and record.strip() != self.header:
-                yield line, record
-            line, position = line + record.count(b"\n"), match.end()
-
     def lines(self, block: Block) -> Sequence[int]:
-        return [line for line, _ in self._records(block)]
-
-    def _read(self, data: bytes, keys: Sequence[str]) -> list[Any]:
-        if not data.strip():
-            return [pa.nulls(0, TEXT) for _ in keys]
-        whole = pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.keys)
-        quote = self.quoted and '"'
-        parsing = pa.csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=True)
-        as_text = pa.csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
-        as_text.column_types, as_text.include_columns = dict.fromkeys(keys, TEXT), keys
-        table = pa.csv.read_csv(pa.BufferReader(data), whole, parsing, as_text)
-        columns = list(map(contiguous, table.columns))
-        padded = b" " in data or (b"\t" in data and self.delimiter != "\t")
-        return [
-            _stripped(each) if padded and key != self.verbatim else each
-            for key, each in zip(keys, columns, strict=True)
-        ]
+        return [line for line, _ in self.splitter.records(block)]
 
     def _split(self, block: Block, keys: Sequence[str]) -> list[Any]:
-        """The cells of some columns as text, or null where empty."""
-        if self._small:
-            return [self._small[int(key)] for key in keys]
-        data = block.data
-        if self._last_record(data) == len(data) and not (self.header and self.header in data):
-            try:
-                columns = self._read(data, keys)
-                if not all(column.null_count for column in columns):  # so no row is empty
-                    return columns
-            except pa.ArrowInvalid:
-                pass
-        records = list(self._records(block))
-        try:
-            return self._read(b"".join(record for _, record in records), keys)
-        except pa.ArrowInvalid as error:
-            for line, record in records:
-                cells = re.sub(rb'"[^"]*"', b"", record).count(self.delimiter.encode()) + 1
-                if cells != self.layout.width:
-                    where, shown = f"{self.name}, line {line}", shorten(record.decode().strip())
-                    message = f"{where}: found {cells} cells in {shown!r}; expected {self.layout.width}."
-                    raise InputError(message) from error
-            raise
-
-    def _plain(self, block: Block, kinds: Sequence[str]) -> Plain | None:
-        """Only with a kind for each column, and a number among them, which shows that no row is empty."""
-        known = all(kinds) and not {plain.INTEGER, plain.FLOAT}.isdisjoint(kinds)
-        if not known or (self.header and self.header in block.data):
-            return None
-        return read_plain(block.data, "".join(kinds), self.delimiter, self.quoted)
+        return [self._small[int(key)] for key in keys] if self._small else self.splitter.split(block, keys)
 
     def _scan_all(self) -> None:
         """The first block shows what the columns hold. A later one that plainly holds the same is counted."""
         blocks, kinds, cells = self.blocks(), list[str](), []
 
         def glance(block: Block) -> tuple[Block, int | None]:
-            return block, found.rows if (found := self._plain(block, kinds)) else None
+            return block, found.rows if (found := self.splitter.plain(block, kinds)) else None
 
         for block, rows in chain(map(glance, islice(blocks, 1)), on_threads(glance, blocks)):
             if rows is None:
@@ -211,13 +129,16 @@ class CsvTable(TextTable):
             self.block_rows.append(rows)
             self.nbytes += len(block.data)
             if b'"' in block.data:
-                self.choices = {**self.choices, "quotes": ("yes" if self.quoted else "no", "default")}
+                self.choices = {
+                    **self.choices,
+                    "quotes": ("yes" if self.splitter.quoted else "no", "default"),
+                }
         if len(self.block_rows) == 1 and self.nbytes < HEAD_BYTES:
             self._small = cells
 
     def _scan(self, block: Block) -> list[Any]:
         """Note what each column holds. Gives the cells."""
-        columns = self._split(block, self.keys)
+        columns = self._split(block, self.splitter.keys)
         if count_lines(block.data) > len(columns[0]):
             self._account(block)
         # Columns of scores can number thousands, so those that have only held floats are tried together.
@@ -241,10 +162,10 @@ class CsvTable(TextTable):
 
     def _account(self, block: Block) -> None:
         """Count the lines that hold no row, and doubt a quoted cell whose lines are each a whole row."""
-        records = [(line, record.splitlines()) for line, record in self._records(block)]
+        records = [(line, record.splitlines()) for line, record in self.splitter.records(block)]
         self.skipped_lines += count_lines(block.data) - sum(len(lines) for _, lines in records)
         long = [(line, lines) for line, lines in records if len(lines) > 1]
-        widths = {text.count(self.delimiter.encode()) + 1 for _, lines in long for text in lines}
+        widths = {text.count(self.splitter.delimiter.encode()) + 1 for _, lines in long for text in lines}
         if widths == {self.layout.width} and not self.doubts and "quotes" not in self.request.given:
             (line, lines), remedy = long[0], self.request.flag("quotes", "no")
             message = (
@@ -273,10 +194,12 @@ class CsvTable(TextTable):
             PLAIN_KINDS.get(types[at], "") if at in types else cells.plain_kind() or plain.UNREAD
             for at, cells in enumerate(self.cells)
         ]
-        if not self._small and (found := self._plain(block, kinds)):
+        if not self._small and (found := self.splitter.plain(block, kinds)):
             arrays = (to_arrow(found.columns[at]) for at in types)
             return [own.cast(TEXT) if own.type == pa.large_string() else own for own in arrays]
-        columns = zip(types.items(), self._split(block, [self.keys[at] for at in types]), strict=True)
+        columns = zip(
+            types.items(), self._split(block, [self.splitter.keys[at] for at in types]), strict=True
+        )
         return [self.cells[at].convert(column, type) for (at, type), column in columns]
 
     def _parse_bare(self, block: Block) -> Any:
@@ -289,8 +212,3 @@ class CsvTable(TextTable):
             flat = pa.concat_arrays(arrays).take(to_arrow(by_row))
             values = pa.FixedSizeListArray.from_arrays(flat, len(arrays))
         return pa.Table.from_arrays([*keys, values], names=self.schema.names)
-
-
-def _stripped(cells: Any) -> Any:
-    cells = pc.ascii_trim_whitespace(cells)
-    return pc.if_else(pc.binary_length(cells).cast(pa.bool_()), cells, pa.nulls(len(cells), TEXT))

@@ -15,8 +15,8 @@ from evalcli.formats.table import Field
 from evalcli.inputs.boxes import roles
 from evalcli.inputs.boxes.checks import box_numbers
 from evalcli.inputs.boxes.classes import ClassReader
-from evalcli.inputs.boxes.images import values_of
 from evalcli.inputs.boxes.layout import BoxSide
+from evalcli.inputs.boxes.per_image import values_of
 from evalcli.inputs.reading import Resolver
 from evalcli.inputs.shapes import HEAD_ROWS
 from evalcli.names import folded, is_usual

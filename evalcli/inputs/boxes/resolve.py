@@ -16,10 +16,11 @@ from evalcli.inputs.boxes.checks import SCALARS, BoxInput
 from evalcli.inputs.boxes.classes import ClassReader, read_classes
 from evalcli.inputs.boxes.geometry import geometry_for
 from evalcli.inputs.boxes.grouping import id_column, image_id
-from evalcli.inputs.boxes.images import Image, only_listed, pair_all, refuse_shared_frames, values_of
+from evalcli.inputs.boxes.images import Image, only_listed, pair_all
 from evalcli.inputs.boxes.layout import BoxSide
 from evalcli.inputs.boxes.numbering import numbered
 from evalcli.inputs.boxes.opening import open_sides
+from evalcli.inputs.boxes.per_image import refuse_shared_frames, values_of
 from evalcli.inputs.boxes.pictures import gallery_of
 from evalcli.inputs.boxes.sizes import find_sizes
 from evalcli.inputs.reading import Reading, Resolver

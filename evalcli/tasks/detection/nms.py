@@ -13,8 +13,9 @@ from evalcli.state import Keyed, State, Total
 from evalcli.stats.counts import defined, ratio
 from evalcli.tasks.detection import ensembles, mean_ap, mistakes
 from evalcli.tasks.detection.curves import Curves
-from evalcli.tasks.detection.mean_ap import CLUES, MATCHES, NAMES, MeanAp
+from evalcli.tasks.detection.mean_ap import MeanAp
 from evalcli.tasks.detection.ranking import Ranking
+from evalcli.tasks.detection.report import CLUES, MATCHES, NAMES, class_rows, report_ap, skip_warnings
 from evalcli.tasks.detection.scoring import Scorer, Selection
 from evalcli.tasks.detection.suppression import suppress, thresholds_of
 from evalcli.tasks.task import SHARE, Statistic
@@ -81,12 +82,12 @@ class Nms(MeanAp):
     @classmethod
     def report(cls, spec: Spec, state: State) -> Result:
         keys, boxes = state.keyed("box_class")
-        classes = mean_ap.class_rows(spec, state, distinct_keys(keys, state.keyed("object_class")[0]))
+        classes = class_rows(spec, state, distinct_keys(keys, state.keyed("object_class")[0]))
         best, result = 0, Result(headline=Headline("kept_fraction", "kept"))
         result.per_class = [dict(row) for row in classes.values()]
         if _is_scored(spec):
             best, ranking, sweep = _sweep(spec, state.rows(MATCHES))
-            result = mean_ap.report_ap(ranking, state, classes)
+            result = report_ap(ranking, state, classes)
             result.tables = ({"sweep": sweep} if sweep else {}) | result.tables
         total, kept = state.total("boxes"), state.total(f"{best}:count")
         result.metrics = defined({"kept_fraction": ratio(kept, total)}) | result.metrics
@@ -99,7 +100,7 @@ class Nms(MeanAp):
         if "models" in spec.settings:
             result.tables = {"models": _models(spec, state, result)} | result.tables
             result.doubt(*ensembles.doubts(state, _is_scored(spec)))
-        result.warnings += mean_ap.skip_warnings(state) + ["There are no boxes."] * (not total)
+        result.warnings += skip_warnings(state) + ["There are no boxes."] * (not total)
         return result
 
     @classmethod
