@@ -7,13 +7,14 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from evalcli.cli import exits
 from evalcli.reports.terminal import show_error
 
 
 def main() -> None:
-    """The console script: sets the process up for one short job."""
+    """Set the process up for one short job, run it, and exit."""
     # The engine has its own threads, and starting BLAS's would only add to the start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # With an allocator of its own, Arrow would hold on to memory that NumPy could have used.
@@ -29,15 +30,27 @@ def main() -> None:
     # CPython maps and unmaps a block whenever the depth of calls crosses the end of one, as imports do a
     # thousand times. A frame that claims just over half of a large block leaves the rest to those below it.
     execute.__code__ = execute.__code__.replace(co_stacksize=(1 << 13) + 1)
+    code = execute(sys.argv[1:])
+    gc.freeze()  # spares the collection at exit
+    sys.exit(code)
+
+
+def script() -> None:
+    """The installed command: `main`, and then out without taking the modules apart, which is slow."""
     codes: list[int] = []
-    atexit.register(_leave, codes)  # first, so that it runs last
-    codes.append(execute(sys.argv[1:]))
-    sys.exit(codes[0])
+    atexit.register(_leave, codes)  # so that it runs once the job's threads and exit handlers have ended
+    try:
+        main()
+    except SystemExit as stop:
+        codes += [stop.code] if isinstance(stop.code, int) else []
+        raise
 
 
 def _leave(codes: list[int]) -> None:
-    """Threads have ended and files are closed. Taking the modules apart would be a tenth of a short job."""
     for code in codes:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
         os._exit(code)
 
 

@@ -125,3 +125,19 @@ def test_plain_accuracy_loads_none_of_its_additions():
     loaded = {name.rpartition(".")[2] for name in subprocess.check_output(command, text=True).split()}
     assert "single_label" in loaded
     assert loaded.isdisjoint({"ranking", "multi_label", "calibration", "sets"})
+
+
+@pytest.mark.parametrize(("entry", "code"), [("script", 3), ("main", 7)])
+def test_only_the_installed_command_leaves_at_once(tmp_path, entry, code):
+    (tmp_path / "a.csv").write_text("label,prediction\n0,0\n1,0\n")
+    wrapper = f"""import atexit, sys
+from evalcli import cli
+try:
+    cli.{entry}()
+except SystemExit:
+    atexit.register(print, "cleaned up")
+    sys.exit(7)
+"""
+    command = [sys.executable, "-c", wrapper, "accuracy", tmp_path / "a.csv", "--min", "top1=0.9", "--quiet"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONUNBUFFERED": ""})
+    assert (done.returncode, done.stdout) == (code, "cleaned up\n")
