@@ -9,9 +9,9 @@ namespace {
 auto gather(In<uint8_t, -1> values, In<int64_t, -1> starts, In<int64_t, -1> offsets, size_t width) {
   constexpr size_t STEP = 16;  // copying this much costs less than asking how much
   check_offsets(offsets, SIZE_MAX);
-  require(width && offsets.size() == starts.size() + 1);
+  require(width && !offsets.data()[0] && offsets.size() == starts.size() + 1);
   const size_t count = values.size() / width, total = offsets.data()[starts.size()] * width;
-  std::vector<uint8_t> gathered;
+  Buffer<uint8_t> gathered;
   {
     nb::gil_scoped_release unlocked;
     gathered.resize(total + STEP);
@@ -35,7 +35,7 @@ nb::tuple factorize(In<uint8_t, -1> text, In<int64_t, -1> offsets) {
   require(offsets.size() <= INT32_MAX);
   const uint8_t *first = text.data(), *end = first + text.size();
   const int64_t *bounds = offsets.data();
-  std::vector<int32_t> codes(offsets.size() - 1);
+  Buffer<int32_t> codes(offsets.size() - 1);
   std::vector<int64_t> rows;
   {
     nb::gil_scoped_release unlocked;

@@ -20,7 +20,7 @@ def main() -> None:
     # With an allocator of its own, Arrow would hold on to memory that NumPy could have used.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     # Once glibc has freed so large a block, it reuses the batches' memory and does not map it anew for each.
     bytes(16 << 20)
     # A request to stop, or a hang-up outside nohup, also removes unfinished files.

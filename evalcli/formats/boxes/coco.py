@@ -13,7 +13,15 @@ from evalcli import limits
 from evalcli.columns import Columns, row_count
 from evalcli.errors import InputError
 from evalcli.formats.boxes.coco_chunks import Chunk
-from evalcli.formats.boxes.coco_records import MASK_BYTES, NULL, Annotation, decode, joined, to_columns
+from evalcli.formats.boxes.coco_records import (
+    MASK_BYTES,
+    NULL,
+    Annotation,
+    decode,
+    joined,
+    mask_bytes,
+    to_columns,
+)
 from evalcli.formats.boxes.table import BoxTable, Skeleton, place_in
 from evalcli.formats.listing import Listing
 from evalcli.formats.location import Location
@@ -24,6 +32,7 @@ from evalcli.ragged import Ragged, Strings
 from evalcli.stream import on_threads
 
 HEAD_BYTES = 1 << 18
+HELD_MASK_BYTES = 32 << 20
 KEYS = Annotation.__struct_fields__
 TURNING = ("angle", "theta", "rotation", "rbox", "obb")
 _BOX = re.compile(rb'"bbox"\s*:\s*\[([^]]*)')
@@ -92,7 +101,9 @@ class CocoTable(BoxTable):
         self._outlines = request.lists if request.rotated else ()
         for source in sources:
             whole, span = self._open(source._replace(further=self._further))
-            if not self._add_in_chunks(list(whole.cut(*span))):
+            # The masks of a small input are kept, which spares parsing it again for them.
+            with_masks = request.masks and self.mask_bytes + span[1] - span[0] <= HELD_MASK_BYTES
+            if not self._add_in_chunks(list(whole.cut(*span)), with_masks):
                 self.chunks.append(whole)
                 self.add(self._note(whole.columns()))
         if not self.rows:
@@ -140,13 +151,20 @@ class CocoTable(BoxTable):
             fault = f"{self.name}: each bbox has five numbers; expected four. If the last is an angle,"
             raise InputError(f"{fault} pass --iou-type rotated.", "--iou-type rotated")
 
-    def _add_in_chunks(self, chunks: Sequence[Chunk]) -> bool:
+    def _add_in_chunks(self, chunks: Sequence[Chunk], with_masks: bool) -> bool:
         """The cuts were right if every chunk parses."""
         growing = ("chunk_rows", "_held", "_id_runs", "_kinds")
         before = vars(self) | {key: vars(self)[key].copy() for key in growing}
         try:
-            for columns in on_threads(Chunk.columns, chunks):
-                self.add(self._note(columns))
+            for columns in on_threads(lambda chunk: chunk.columns(with_masks), chunks):
+                masks = columns.pop("segmentation") if MASK_BYTES not in columns else None
+                self.add(
+                    self._note(
+                        columns if masks is None else columns | {MASK_BYTES: mask_bytes(masks.lengths)}
+                    )
+                )
+                if masks is not None and (held := self._held.get(len(self.chunk_rows) - 1)):
+                    held["segmentation"] = masks
         except InputError:
             self.__dict__ = before
             return False

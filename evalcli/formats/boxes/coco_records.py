@@ -115,7 +115,12 @@ def to_columns(records: Sequence[Annotation], with_masks: bool) -> Columns:
     if with_masks:
         return columns | {"segmentation": joined(values("segmentation"))}
     lengths = np.fromiter(map(len, values("segmentation")), np.int64, len(records))
-    return columns | {MASK_BYTES: int(lengths[lengths > len(NULL)].sum())}
+    return columns | {MASK_BYTES: mask_bytes(lengths)}
+
+
+def mask_bytes(lengths: Array) -> int:
+    """Of the masks' JSON, apart from nulls and empty lists."""
+    return int(lengths[lengths > len(NULL)].sum())
 
 
 def joined(parts: Sequence[Raw]) -> Strings:

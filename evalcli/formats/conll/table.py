@@ -100,7 +100,7 @@ class ConllTable(Table):
         )
         if len(dropped := np.concatenate([breaks, others[others < after]])):
             lines = lines.take(np.delete(np.arange(after), dropped))
-        sizes = np.diff(np.searchsorted(lines.numbers, gaps), prepend=0)
+        sizes = np.diff(gaps - np.searchsorted(numbers[others], gaps), prepend=first_line - 1) - 1
         return lines, offsets_of(sizes[sizes > 0]), int(gaps[-1]) + 1 - first_line, used
 
     def _without_tokens(self, lines: Lines) -> tuple[Array, Array]:

@@ -21,9 +21,9 @@ size_t count_lines(const char *at, const char *end) {
 
 struct Column {
   char kind, stop;  // the latter follows each of its cells
-  std::vector<double> floats;
-  std::vector<int64_t> integers;  // or the offsets of texts
-  std::vector<uint8_t> text;
+  Buffer<double> floats;
+  Buffer<int64_t> integers;  // or the offsets of texts
+  Buffer<uint8_t> text;
 };
 
 // The text ends with a NUL, which no rule accepts, so the reader never passes it.
@@ -51,7 +51,7 @@ struct Reader {
     if (column.kind == 'i') return whole_number(at, column.integers[row]);
     if (column.kind == 'f') {
       const char *after = read_number(at, end, column.floats[row]);
-      if (*at == '-' && !column.floats[row]) column.floats[row] = -0.0;
+      if (after && *at == '-' && !column.floats[row]) column.floats[row] = -0.0;
       return after;
     }
     const bool enclosed = quote && *at == quote;
@@ -82,7 +82,7 @@ nb::object cells(nb::bytes data, std::optional<In<int64_t, -1>> starts, std::str
       Column &column = columns.emplace_back(Column{kind, delimiter});
       if (kind == 'f') column.floats.resize(rows);
       if (kind == 'i' || kind == 't') column.integers.resize(rows + (kind == 't'));
-      if (kind == 't') column.text.resize(data.size() / kinds.size());
+      if (kind == 't') column.text.resize(data.size() / kinds.size()), column.integers[0] = 0;
     }
     columns.back().stop = '\n';
     for (size_t row = 0; row < rows; ++row) {
@@ -110,7 +110,7 @@ nb::object cells(nb::bytes data, std::optional<In<int64_t, -1>> starts, std::str
 // The starts, ends and numbers of the lines that are not empty, and the numbers of those that are.
 nb::tuple filled_lines(nb::bytes data, int64_t number) {
   const char *first = data.c_str(), *end = first + data.size();
-  std::vector<int64_t> starts, ends, numbers, empty;
+  Buffer<int64_t> starts, ends, numbers, empty;
   {
     nb::gil_scoped_release unlocked;
     const size_t most = count_lines(first, end);

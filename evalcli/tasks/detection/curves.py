@@ -75,8 +75,12 @@ class Curves:
         false = np.searchsorted(np.flatnonzero(self.false), self.ranking.ranked.offsets)
         return bool((np.diff(false) * np.diff(self._bounds)).any())
 
-    def of_class(self, index: int) -> tuple[Row, Row]:
-        """A class's precision-recall curve and its best F1. It must have objects."""
+    @cached_property
+    def by_class(self) -> dict[int, tuple[Row, Row]]:
+        """The precision-recall curve and the best F1 of each class that has objects."""
+        return {index: self._of_class(index) for index in np.flatnonzero(self.objects).tolist()}
+
+    def _of_class(self, index: int) -> tuple[Row, Row]:
         (true, false), objects, levels = self._rows(index), int(self.objects[index]), COCO.levels
         precision = interpolated(np.arange(1, len(true) + 1), np.searchsorted(false, true), objects, levels)
         steps = precision[1:] != precision[:-1]

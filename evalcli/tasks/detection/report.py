@@ -69,7 +69,7 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
             row |= {"objects": int(curves.objects[place]), "detections": int(detections[place])}
             row |= defined({"ap": own.mean(), "ap50": np.nan if at_50 is None else own[at_50]})
             if row["objects"]:
-                curve, best = curves.of_class(place)
+                curve, best = curves.by_class[place]
                 pr_curves.append(named | curve)
                 best_f1.append(named | best)
         result.per_class.append(row)
@@ -89,12 +89,17 @@ def report_ap(ranking: Ranking, state: State, classes: dict[int, Row]) -> Result
 
 
 def _side_by_side(ranking: Ranking) -> tuple[tuple[Array, Array], Curves]:
-    """Each class's AP and recall, and the curves with their best F1: two passes over all the detections."""
+    """Each class's AP and recall, and the curves: two passes over all the detections."""
+
+    def traced() -> Curves:
+        curves = Curves(ranking)
+        curves.best_f1, curves.by_class  # noqa: B018
+        return curves
+
     if len(ranking.scores) < _MANY:
-        return next(ranking.per_class()), Curves(ranking)
+        return next(ranking.per_class()), traced()
     with ThreadPoolExecutor(1) as thread:
-        figures, curves = thread.submit(next, ranking.per_class()), Curves(ranking)
-        curves.best_f1  # noqa: B018
+        figures, curves = thread.submit(next, ranking.per_class()), traced()
         return figures.result(), curves
 
 
