@@ -4,10 +4,13 @@ import argparse
 import compileall
 import json
 import math
+import random
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,32 +67,36 @@ def summary(runs: list[Measurement]) -> tuple[float, float]:
 
 def beside_peer(job: Job, backend: str, repeat: int) -> list[str]:
     """A job with a target is also timed on the AVX2 path, and beside its floor."""
-    race = job.prepare(1)
-    run_evalcli(race, backend)  # so that both sides find the files in the page cache
-    targeted = job.target is not None and backend == "native"
-    floor = peer("read_only", *(word for word in race.arguments if isinstance(word, Path)))
-    ours, theirs, narrow, floors = [], [], [], []
+    race, results = job.prepare(1), list[dict[str, Any]]()
+
+    def ours(**environment: str) -> Measurement:
+        measurement, result = run_evalcli(race, backend, environment)
+        results[:] = [*results[-1:], result]
+        return measurement
+
+    ours()  # so that both sides find the files in the page cache
+    sides = {"peer": partial(measure, race.peer), "ours": ours}
+    if target := job.target if backend == "native" else None:
+        floor = peer("read_only", *(word for word in race.arguments if isinstance(word, Path)))
+        sides |= {"avx2": partial(ours, EVALCLI_ISA="avx2"), "floor": partial(measure, floor)}
+    runs, rng = defaultdict[str, list[Measurement]](list), random.Random(0)
     for _ in range(repeat):
-        theirs.append(measure(race.peer))
-        measurement, result = run_evalcli(race, backend)
-        ours.append(measurement)
-        if targeted:
-            measurement, narrow_result = run_evalcli(race, backend, {"EVALCLI_ISA": "avx2"})
-            narrow.append(measurement)
-            floors.append(measure(floor))
-    for own in (result, narrow_result) if targeted else (result,):
-        check(race, own, theirs[-1].stdout)
-    (seconds, peak), (peer_seconds, peer_peak) = summary(ours), summary(theirs)
-    ratios = [f"{summary(runs)[0] / peer_seconds:.3f}" if runs else "" for runs in (ours, narrow, floors)]
-    target = (
-        f"{job.target:g} ({'met' if seconds <= job.target * peer_seconds else 'missed'})" if targeted else ""
-    )
+        for side in rng.sample(list(sides), len(sides)):  # what ran just before sways a short job's time
+            runs[side].append(sides[side]())
+    for result in results:
+        check(race, result, runs["peer"][-1].stdout)
+    (seconds, peak), (peer_seconds, peer_peak) = summary(runs["ours"]), summary(runs["peer"])
+    ratios = [
+        f"{summary(runs[side])[0] / peer_seconds:.3f}" if runs[side] else ""
+        for side in ("ours", "avx2", "floor")
+    ]
+    verdict = f"{target:g} ({'met' if seconds <= target * peer_seconds else 'missed'})" if target else ""
     return [
         job.peer,
         f"{seconds:.2f}",
         f"{peer_seconds:.2f}",
         *ratios,
-        target,
+        verdict,
         f"{peak:.0f}",
         f"{peer_peak:.0f}",
     ]
