@@ -1,6 +1,6 @@
 """A floor for any job: start Python, import NumPy, and read these files and folders, scoring nothing.
 
-Parquet is decoded too, on one thread for each core.
+Parquet is decoded too. A file is read on one thread for each core.
 """
 
 import os
@@ -21,18 +21,26 @@ def read_part(path: str, part: int) -> None:
             file.readinto(buffer.data)
 
 
+def decode_part(path: str, part: int) -> None:
+    from pyarrow._parquet import ParquetReader  # the public module takes longer to import
+
+    (reader := ParquetReader()).open(path, pre_buffer=False, buffer_size=BLOCK)
+    rows = max(BLOCK * reader.metadata.num_rows // os.path.getsize(path), 1)
+    for group in range(part, reader.num_row_groups, CORES):
+        for _ in reader.iter_batches(rows, [group], use_threads=reader.num_row_groups < CORES):
+            pass
+
+
 for path in sys.argv[1:]:
     if os.path.isdir(path):
         for entry in os.scandir(path):
             with open(entry, "rb", buffering=0) as file:
                 file.read()
-    elif path.endswith(".parquet"):
-        from pyarrow._parquet import ParquetReader  # the public module takes longer to import
-
-        (reader := ParquetReader()).open(path)
-        for group in range(reader.num_row_groups):
-            reader.read_row_group(group)
     else:
         with ThreadPoolExecutor(CORES) as threads:
-            list(threads.map(read_part, [path] * CORES, range(CORES)))
+            list(
+                threads.map(
+                    decode_part if path.endswith(".parquet") else read_part, [path] * CORES, range(CORES)
+                )
+            )
 os._exit(0)  # as evalcli does, without taking the modules apart
