@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TypeAlias, TypeVar
 
@@ -49,6 +49,12 @@ def on_threads(function: Callable[[A], T], items: Iterable[A]) -> Generator[T, N
         yield from in_order(
             threads, ((0, partial(function, item)) for item in chain(first, items)), 2 * count
         )
+
+
+@cache
+def reuse_memory() -> None:
+    """Once glibc has freed so large a block, it keeps a batch's memory for the next, and maps none anew."""
+    bytes(16 << 20)
 
 
 def usable_cores() -> int:

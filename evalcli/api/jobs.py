@@ -25,7 +25,7 @@ from evalcli.options import flag
 from evalcli.reports import check_available, write_reports
 from evalcli.reports.settings import GateSettings, ReportSettings
 from evalcli.result import Result
-from evalcli.stream import Progress
+from evalcli.stream import Progress, reuse_memory
 from evalcli.tasks import task_type
 from evalcli.urls import STANDARD_STREAM
 from evalcli.version import __version__
@@ -196,6 +196,7 @@ def _sliced_scan(job: Job, draws: bool) -> Scan:
 
 def open_scan(job: Job, settings: Struct, analysis: Slicing = Slicing(), draws: bool = False) -> Scan:  # noqa: B008
     """Resolve the reading, and make the task from its spec. A doubt that stands already is refused now."""
+    reuse_memory()
     command, device = _compared(job.command) or job.command, job[Execution].device
     on_cluster = any(isinstance(each, Scaling) and each.scheduler for each in job.settings)
     with (backend := kernels.select("cpu" if on_cluster else device)).current():

@@ -21,8 +21,6 @@ def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage.
     gc.set_threshold(300_000)
-    # Once glibc has freed so large a block, it reuses the batches' memory and does not map it anew for each.
-    bytes(16 << 20)
     # A request to stop, or a hang-up outside nohup, also removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
