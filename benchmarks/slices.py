@@ -1,4 +1,4 @@
-"""What many slices add to each command, at two sizes of input. It should not grow with the size."""
+"""What many slices add to each command, at two sizes of input: it should be a sum, and not a product."""
 
 import argparse
 from collections.abc import Callable
