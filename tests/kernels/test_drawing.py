@@ -68,7 +68,8 @@ def test_real_polygons(data):
 
 def test_runs():
     rng = np.random.default_rng(0)
-    runs = [(2 ** rng.uniform(-1, 26, rng.integers(1, 12))).astype(int).tolist() for _ in range(500)]
+    # A short run comes first: pycocotools overruns its buffer if every run takes six characters.
+    runs = [[3, *(2 ** rng.uniform(-1, 26, rng.integers(12))).astype(int).tolist()] for _ in range(500)]
     wanted = [coco.frPyObjects({"size": [1, sum(own)], "counts": own}, 1, sum(own)) for own in runs]
     column = Ragged.from_lengths(np.concatenate(runs), np.array([*map(len, runs)]))
     assert compress(column).tolist() == [own["counts"].decode() for own in wanted]
